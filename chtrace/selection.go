@@ -1,0 +1,58 @@
+package chtrace
+
+import (
+	"regexp"
+	"time"
+)
+
+// A Selection says which rows to read. A row must satisfy every field that is
+// set. The zero value reads a file whole, and a server's last 15 minutes.
+type Selection struct {
+	// QueryIDs selects these queries and their children, at any age.
+	QueryIDs []string
+	// Last selects the user's latest finished initial query.
+	Last bool
+	// Match selects the initial queries whose text it matches.
+	Match *regexp.Regexp
+	// QueryHashes selects initial queries by normalized_query_hash.
+	QueryHashes []uint64
+	// Children says what becomes of the selected queries' child queries.
+	Children Children
+	// IDMatch selects rows by their query id. `^$` is work outside any query.
+	IDMatch *regexp.Regexp
+
+	// Since and Until bound the rows' times, both inclusive.
+	Since, Until time.Time
+	// Replicas selects replicas by name.
+	Replicas []string
+	// Threads selects threads by id.
+	Threads []uint64
+	// Types selects trace types.
+	Types []Type
+
+	// Detail says which rows must stay apart.
+	Detail Detail
+}
+
+// Children chooses between initial queries and those they start on other shards.
+type Children uint8
+
+// The choices of [Selection.Children].
+const (
+	AllQueries Children = iota
+	OnlyChildren
+	NoChildren
+)
+
+// Detail is a set of differences between rows that a reader cares about.
+// A source always keeps types, stacks, kinds, replicas and periods apart, and
+// may merge rows that differ in nothing else that was asked for.
+type Detail uint8
+
+// The members of [Detail].
+const (
+	ByQuery Detail = 1 << iota
+	ByThread
+	// EachRow asks for an event per row, with all its fields.
+	EachRow
+)

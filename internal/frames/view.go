@@ -1,0 +1,142 @@
+// Package frames decides how stacks are shown: which frames are the
+// profiler's own, how a name is shortened, and what an unknown frame is called.
+package frames
+
+import (
+	"fmt"
+
+	"github.com/chtrace/chtrace/chtrace"
+)
+
+// A View shows resolved stacks. The zero value gives short names and trims the
+// profiler's frames. It remembers each name, and is not safe for concurrent use.
+type View struct {
+	FullNames bool
+	RawFrames bool
+
+	functions map[string]*Function
+	locations map[locationKey]*Location
+}
+
+// A Location is a frame as it is shown. Equal locations of one View are one pointer.
+type Location struct {
+	Frame *chtrace.Frame
+	Lines []Line // innermost first; never empty
+}
+
+// A Line is a source position as it is shown.
+type Line struct {
+	Function *Function
+	File     string
+	Line     int
+}
+
+// A Function is a name as it is shown. Equal functions of one View are one pointer.
+type Function struct {
+	// Name is short or full, as the View asks. An unknown frame is named by its address.
+	Name string
+	// Short is the short name, whatever the View asks. Rules match against it.
+	Short string
+	// Symbol is the name as it was found. It is empty for an unknown frame.
+	Symbol string
+
+	full string
+}
+
+// Full returns the name with its parameters and template arguments.
+func (f *Function) Full() string {
+	if f.full == "" {
+		f.full = FullName(f.Symbol)
+	}
+	return f.full
+}
+
+type locationKey struct {
+	frame   *chtrace.Frame
+	trimmed int // how many of its innermost lines are the profiler's
+}
+
+// Function returns how a symbol is shown.
+func (v *View) Function(symbol string) *Function {
+	f := v.functions[symbol]
+	if f == nil {
+		f = &Function{Short: ShortName(symbol), Symbol: symbol}
+		f.Name = f.Short
+		if v.FullNames {
+			f.Name = f.Full()
+		}
+		v.remember(symbol, f)
+	}
+	return f
+}
+
+func (v *View) remember(key string, f *Function) {
+	if v.functions == nil {
+		v.functions = map[string]*Function{}
+	}
+	v.functions[key] = f
+}
+
+func (v *View) unknown(address uint64) *Function {
+	name := "[unknown]"
+	if address != 0 {
+		name = fmt.Sprintf("%#x", address)
+	}
+	key := "\x00" + name
+	f := v.functions[key]
+	if f == nil {
+		f = &Function{Name: name, Short: name, full: name}
+		v.remember(key, f)
+	}
+	return f
+}
+
+// Stack returns the locations of a stack of the given type, leaf first.
+// An empty stack is shown as one unknown frame, so that it keeps its weight.
+func (v *View) Stack(t chtrace.Type, s *chtrace.Stack) []*Location {
+	if len(s.Frames) == 0 {
+		return []*Location{{Frame: &chtrace.Frame{Run: s.Run}, Lines: []Line{{Function: v.unknown(0)}}}}
+	}
+	locations := make([]*Location, len(s.Frames))
+	for i, f := range s.Frames {
+		locations[i] = v.location(f, 0)
+	}
+	if v.RawFrames {
+		return locations
+	}
+	frames, lines := profilerPrefix(t, locations)
+	locations = locations[frames:]
+	locations[0] = v.location(locations[0].Frame, lines)
+	return locations
+}
+
+func (v *View) location(f *chtrace.Frame, trimmed int) *Location {
+	key := locationKey{f, trimmed}
+	if l := v.locations[key]; l != nil {
+		return l
+	}
+	l := &Location{Frame: f}
+	for _, line := range f.Lines[trimmed:] {
+		var function *Function
+		if line.Function == "" {
+			function = v.unknown(f.Address)
+		} else {
+			function = v.Function(line.Function)
+		}
+		l.Lines = append(l.Lines, Line{function, line.File, line.Line})
+	}
+	if len(l.Lines) == 0 {
+		l.Lines = []Line{{Function: v.unknown(f.Address)}}
+	}
+	if v.locations == nil {
+		v.locations = map[locationKey]*Location{}
+	}
+	v.locations[key] = l
+	return l
+}
+
+// Outermost returns the function that holds the location's address.
+func (l *Location) Outermost() *Function { return l.Lines[len(l.Lines)-1].Function }
+
+// Named reports whether the location's function is known.
+func (l *Location) Named() bool { return l.Outermost().Symbol != "" }
