@@ -1,0 +1,185 @@
+package dump
+
+import (
+	"errors"
+
+	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/intern"
+	"github.com/chtrace/chtrace/internal/rows"
+)
+
+// A decoder turns rows that have one header into events. It allocates only
+// for values that it has not seen before.
+type decoder struct {
+	*reader
+	file    []byte // the file's short name
+	header  *rows.Header
+	col     columns
+	eachRow bool
+	rec     record
+	event   chtrace.Event
+
+	// The latest row's build, which the next one nearly always shares.
+	build       intern.Build
+	buildStacks *stacks
+
+	saidType, saidZone, saidHandler bool
+}
+
+func newDecoder(r *reader, file string, h *rows.Header) (*decoder, error) {
+	d := &decoder{reader: r, file: []byte(file), header: h, col: findColumns(h), eachRow: r.sel.Detail&chtrace.EachRow != 0}
+	if d.col.hostname == absent {
+		r.hostless = file
+	}
+	if i := h.Index("count()", "count", "cnt"); i >= 0 {
+		r.assume("counts-ignored", "%s has a column %s, but each of its lines counts as one row; export the rows without GROUP BY", file, h.Columns[i])
+	}
+	return d, d.col.checkSelection(r.sel)
+}
+
+// decode returns nil for a row that is not selected.
+func (d *decoder) decode(row *rows.Row) (*chtrace.Event, error) {
+	d.rec = record{Row: row}
+	if row.MayBeCut {
+		d.checkEnding()
+	}
+	event, err := d.selectRow()
+	switch {
+	case d.rec.err == nil:
+		return event, err
+	case row.MayBeCut:
+		return nil, rows.Cut(d.rec.err)
+	}
+	return nil, d.rec.err
+}
+
+// checkEnding tells a last row that was cut from one that only lacks its line
+// break, where the last field shows which it is.
+func (d *decoder) checkEnding() {
+	last := column(len(d.rec.Fields) - 1)
+	switch {
+	case last == d.col.trace || last == d.col.symbols || last == d.col.lines:
+		readArrays(&d.rec, &d.col, d.table)
+	case string(d.rec.raw(last)) != `\N`:
+		d.assume("assumed-whole-file", "%s does not end with a line break; its last row was taken to be whole", d.file)
+	}
+}
+
+func (d *decoder) selectRow() (*chtrace.Event, error) {
+	rec, col := &d.rec, &d.col
+	host := rec.text(col.hostname)
+	if len(host) == 0 {
+		host = d.file
+	}
+	rep := d.replica(host)
+	at, thread := d.time(), rec.unsigned(col.thread)
+	if !rep.selected || !d.filter.Time(at) {
+		return nil, nil
+	}
+	q := d.query(rep, rec.text(col.queryID))
+	q.span.add(at)
+	if !q.selected || !d.filter.Thread(thread) {
+		return nil, nil
+	}
+
+	typ := d.traceType()
+	d.table.CountRows(typ, 1)
+	if d.eachRow || d.sel.Detail&chtrace.ByThread != 0 {
+		d.table.NameThread(rep.Replica, thread, d.table.String(rec.text(col.threadName)), at)
+	} else {
+		thread = 0
+	}
+	if !d.filter.Type(typ) {
+		return nil, nil
+	}
+	if err := col.checkType(typ, d.eachRow); err != nil {
+		return nil, err
+	}
+
+	stack := d.stack(rep, typ)
+	if stack == nil {
+		return nil, nil
+	}
+	d.table.Seen(stack, at, at)
+	if q.interned == nil {
+		q.interned = d.table.Query(rep.Replica, q.id)
+	}
+	d.event = chtrace.Event{Type: typ, Stack: stack, Query: q.interned, Thread: d.table.Thread(rep.Replica, thread), Count: 1}
+	d.readWeight()
+	if d.eachRow {
+		d.event.Time = at
+		d.readDetails()
+	}
+	return &d.event, nil
+}
+
+func (d *decoder) time() int64 {
+	if at := d.rec.signed(d.col.timestamp, 0); at != 0 {
+		return at
+	}
+	at, zoneless := d.rec.time(d.col.textTime)
+	if zoneless && !d.saidZone {
+		d.saidZone = true
+		d.assume("assumed-time-zone", "the times in %s have no zone and were read as UTC; export timestamp_ns to be sure", d.file)
+	}
+	return at
+}
+
+func (d *decoder) traceType() chtrace.Type {
+	if d.col.traceType != absent {
+		text := d.rec.text(d.col.traceType)
+		if len(text) == 0 {
+			d.rec.fail(d.col.traceType, errors.New("not a trace type"))
+		}
+		return d.parseType(text)
+	}
+	if len(d.rec.text(d.col.entry)) > 0 {
+		return chtrace.Instrumentation
+	}
+	typ := chtrace.CPU
+	if len(d.sel.Types) > 0 {
+		typ = d.sel.Types[0]
+	}
+	if !d.saidType {
+		d.saidType = true
+		d.assume("assumed-type", "%s has no trace_type column; its rows were taken to be %s", d.file, typ)
+	}
+	return typ
+}
+
+func (d *decoder) stack(rep *replica, typ chtrace.Type) *chtrace.Stack {
+	build := intern.Build{
+		Replica:  rep.Replica,
+		BuildID:  d.table.String(d.rec.text(d.col.buildID)),
+		Revision: uint32(d.rec.unsigned(d.col.revision)),
+	}
+	if build != d.build {
+		d.build, d.buildStacks = build, d.stacks(build)
+	}
+	return d.buildStacks.find(&d.rec, &d.col, intern.Sampled(typ))
+}
+
+func (d *decoder) readWeight() {
+	e, rec, col := &d.event, &d.rec, &d.col
+	if e.Type == chtrace.ProfileEvent {
+		e.Size, e.Kind = rec.signed(col.increment, 0), d.table.String(rec.text(col.event))
+	} else {
+		e.Size, e.Kind = rec.signed(col.size, 0), d.table.String(rec.memoryContext(col.context))
+	}
+}
+
+func (d *decoder) readDetails() {
+	e, rec, col := &d.event, &d.rec, &d.col
+	e.Ptr, e.CPU, e.Duration = rec.unsigned(col.ptr), uint32(rec.unsigned(col.cpu)), rec.signed(col.duration, -1)
+	if e.Type != chtrace.Instrumentation {
+		return
+	}
+	handler := "profile"
+	if col.handler != absent {
+		handler = d.table.String(rec.text(col.handler))
+	} else if !d.saidHandler {
+		d.saidHandler = true
+		d.assume("assumed-handler", "%s has no handler column; its Instrumentation rows were taken to come from the profile handler", d.file)
+	}
+	e.Probe, e.Exit = d.table.Probe(d.table.String(rec.text(col.function)), handler), rec.isExit(col.entry)
+}

@@ -1,0 +1,103 @@
+package dump
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/intern"
+	"github.com/chtrace/chtrace/internal/notice"
+	"github.com/chtrace/chtrace/internal/rowfilter"
+	"github.com/chtrace/chtrace/internal/rows"
+)
+
+// A reader holds what the files of one Read share.
+type reader struct {
+	sel      chtrace.Selection
+	filter   *rowfilter.Filter
+	visit    func(*chtrace.Event) error
+	table    *intern.Table
+	replicas map[string]*replica
+	types    map[string]chtrace.Type // by the text in the rows
+	scopes   map[*intern.Scope]*stacks
+	hostless string // a file that has no hostname column
+}
+
+func newReader(sel chtrace.Selection, visit func(*chtrace.Event) error) (*reader, error) {
+	filter, err := rowfilter.New(sel)
+	if err != nil {
+		return nil, err
+	}
+	return &reader{
+		sel: sel, filter: filter, visit: visit, table: intern.New(),
+		replicas: map[string]*replica{}, types: map[string]chtrace.Type{}, scopes: map[*intern.Scope]*stacks{},
+	}, nil
+}
+
+func (r *reader) readFile(ctx context.Context, path, name string) error {
+	file, err := rows.Open(ctx, path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	var d *decoder
+	for {
+		row, err := file.Next()
+		if err == io.EOF {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if d == nil || d.header != row.Header {
+			if d, err = newDecoder(r, name, row.Header); err != nil {
+				return file.Fail(err)
+			}
+		}
+		event, err := d.decode(row)
+		if err != nil {
+			return file.Fail(err)
+		}
+		if event != nil {
+			if err := r.visit(event); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (r *reader) finish() (*chtrace.Trace, error) {
+	if r.hostless != "" {
+		for _, name := range r.sel.Replicas {
+			if r.replicas[name] == nil {
+				return nil, fmt.Errorf("%s: %w; its rows belong to the replica %q",
+					r.hostless, lacks("hostname", fmt.Sprintf("selecting the replica %q", name)), r.hostless)
+			}
+		}
+	}
+	r.noticeChildren()
+	return r.table.Finish(), nil
+}
+
+func (r *reader) assume(code, format string, args ...any) {
+	r.table.Notify(notice.Assumed(code, format, args...))
+}
+
+func (r *reader) stacks(b intern.Build) *stacks {
+	scope := r.table.Scope(b)
+	s := r.scopes[scope]
+	if s == nil {
+		s = newStacks(r.table, scope)
+		r.scopes[scope] = s
+	}
+	return s
+}
+
+func (r *reader) parseType(text []byte) chtrace.Type {
+	t, ok := r.types[string(text)]
+	if !ok {
+		t, _ = chtrace.ParseType(string(text))
+		r.types[string(text)] = t
+	}
+	return t
+}

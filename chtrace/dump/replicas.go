@@ -1,0 +1,102 @@
+package dump
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/notice"
+	"github.com/chtrace/chtrace/internal/queryid"
+)
+
+// A replica remembers the filter's verdicts on one host and its query ids.
+type replica struct {
+	*chtrace.Replica
+	selected bool
+	queries  map[string]*query // by the id as the rows have it
+}
+
+type query struct {
+	id       string
+	selected bool
+	span     span
+	interned *chtrace.Query // nil until a row is visited
+}
+
+// A span covers the times of some rows. Rows without a time count as 0.
+type span struct {
+	first, last int64
+	filled      bool
+}
+
+func (s *span) add(at int64) {
+	if !s.filled {
+		*s = span{at, at, true}
+	}
+	s.first, s.last = min(s.first, at), max(s.last, at)
+}
+
+func (s span) mayOverlap(o span) bool {
+	return s.filled && o.filled && (s.first == 0 || o.first == 0 || s.first <= o.last && o.first <= s.last)
+}
+
+func (r *reader) replica(name []byte) *replica {
+	rep := r.replicas[string(name)]
+	if rep == nil {
+		rep = &replica{Replica: &chtrace.Replica{Name: string(name)}, queries: map[string]*query{}}
+		rep.selected = r.filter.Replica(rep.Name)
+		r.replicas[rep.Name] = rep
+	}
+	return rep
+}
+
+func (r *reader) query(rep *replica, id []byte) *query {
+	q := rep.queries[string(id)]
+	if q == nil {
+		key := string(id)
+		q = &query{}
+		q.id, q.selected = r.filter.ID(key)
+		rep.queries[key] = q
+	}
+	return q
+}
+
+// noticeChildren warns when replicas that have no rows of the wanted queries
+// ran others meanwhile. Only query_log could tell whether those are children.
+func (r *reader) noticeChildren() {
+	if len(r.sel.QueryIDs) == 0 || r.sel.Children == chtrace.NoChildren {
+		return
+	}
+	var wanted []span
+	var others []*replica
+	for _, rep := range r.replicas {
+		before := len(wanted)
+		for _, q := range rep.queries {
+			if q.selected && q.span.filled {
+				wanted = append(wanted, q.span)
+			}
+		}
+		if len(wanted) == before {
+			others = append(others, rep)
+		}
+	}
+	var suspects []string
+	for _, rep := range others {
+		for id, q := range rep.queries {
+			if mayBeChild(id) && slices.ContainsFunc(wanted, q.span.mayOverlap) {
+				suspects = append(suspects, id+" on "+rep.Name)
+			}
+		}
+	}
+	if len(suspects) > 0 {
+		slices.Sort(suspects)
+		r.table.Notify(notice.Missing("children-not-followed",
+			"a dump file has no query_log, so child queries were not followed; other replicas ran %s meanwhile: add the ids of those that are children, or select by time",
+			notice.List(suspects)))
+	}
+}
+
+// mayBeChild rules out work outside any query, and merges and scheduled tasks, whose ids have "::".
+func mayBeChild(id string) bool {
+	return id != "" && !strings.Contains(id, "::") && !strings.HasPrefix(id, queryid.OwnPrefix)
+}
