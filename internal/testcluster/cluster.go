@@ -1,0 +1,121 @@
+// Package testcluster starts real ClickHouse nodes on loopback for tests.
+//
+// The engine is fetched once into the user's cache directory. It has no profiler, so tests insert
+// their trace_log rows; its other logs are filled by real queries. Set CHTRACE_TEST_CLICKHOUSE to
+// run a clickhouse binary instead.
+package testcluster
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+)
+
+// SecretPassword is the password of the user "secret".
+const SecretPassword = "s3cret-Pa55word"
+
+// Options describes a cluster. The zero value is one node with every log.
+//
+// Each node has the users "default" (no password, all rights), "secret" (the same, with
+// SecretPassword) and "reader" (no password, readonly=1). Its time zone is UTC.
+type Options struct {
+	// Nodes is the number of nodes. The cluster "default" has one shard for each.
+	Nodes int
+	// DeadReplicas adds replicas that refuse connections to the last shard.
+	DeadReplicas int
+	// Config holds, by node index, XML elements to merge into the node's <clickhouse> element.
+	Config map[int]string
+	// OmitLogs names, by node index, the logs that the node does not have, such as "trace_log".
+	OmitLogs map[int][]string
+	// Settings are added to the default profile, which every user inherits.
+	Settings map[string]string
+	// Users are added to every node.
+	Users []User
+}
+
+// A User has only the rights that Grants gives it.
+type User struct {
+	Name     string
+	Password string
+	// Grants are statements without a TO clause, such as "GRANT SELECT ON system.trace_log".
+	Grants []string
+	// Settings make up the user's profile, such as {"readonly": "2"}.
+	Settings map[string]string
+}
+
+// A Cluster is a set of running nodes. They die with the test process at the latest.
+type Cluster struct {
+	Nodes []*Node
+	// DeadPorts are the native ports of Options.DeadReplicas.
+	DeadPorts []int
+
+	dir   string
+	ports portSet
+}
+
+// Start launches a cluster that lasts until the end of the test. It skips the test under -short.
+func Start(t testing.TB, opts Options) *Cluster {
+	t.Helper()
+	skipIfShort(t)
+	c, err := Launch(opts)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(c.Close)
+	return c
+}
+
+// Launch starts a cluster and returns once its log tables exist. The caller must Close it.
+func Launch(opts Options) (*Cluster, error) {
+	e, err := findEngine()
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp("", "chtrace-cluster-")
+	if err != nil {
+		return nil, err
+	}
+	c := &Cluster{dir: dir}
+	if err := c.launch(e, opts); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Cluster) launch(e engine, opts Options) error {
+	count := max(opts.Nodes, 1)
+	ports, err := c.ports.reserve(2*count + opts.DeadReplicas)
+	if err != nil {
+		return err
+	}
+	c.DeadPorts = ports[2*count:]
+	for i := range count {
+		dir := filepath.Join(c.dir, fmt.Sprint("node", i))
+		c.Nodes = append(c.Nodes, &Node{TCPPort: ports[2*i], HTTPPort: ports[2*i+1], dir: dir, engine: e})
+	}
+
+	errs := make([]error, count)
+	var wg sync.WaitGroup
+	for i, n := range c.Nodes {
+		wg.Go(func() {
+			if errs[i] = c.writeConfig(i, opts); errs[i] == nil {
+				errs[i] = n.start()
+			}
+		})
+	}
+	wg.Wait()
+	return errors.Join(errs...)
+}
+
+// Close stops the nodes and removes their data.
+func (c *Cluster) Close() {
+	for _, n := range c.Nodes {
+		n.Stop()
+	}
+	c.ports.release()
+	os.RemoveAll(c.dir)
+}

@@ -1,0 +1,52 @@
+package testcluster
+
+import (
+	"bytes"
+	"embed"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"text/template"
+)
+
+var allLogs = []string{
+	"trace_log", "query_log", "query_thread_log", "processors_profile_log",
+	"query_metric_log", "part_log", "opentelemetry_span_log",
+}
+
+//go:embed config/*.xml
+var configFiles embed.FS
+
+var configTemplates = template.Must(template.ParseFS(configFiles, "config/*.xml"))
+
+// writeConfig creates the directory of the node with the given index.
+func (c *Cluster) writeConfig(index int, opts Options) error {
+	logs := slices.Clone(allLogs)
+	for _, name := range opts.OmitLogs[index] {
+		i := slices.Index(logs, name)
+		if i < 0 {
+			return fmt.Errorf("cannot omit %q: the logs are %v", name, logs)
+		}
+		logs = slices.Delete(logs, i, i+1)
+	}
+	n := c.Nodes[index]
+	data := map[string]any{
+		"Cluster": c, "Node": n, "Last": c.Nodes[len(c.Nodes)-1], "Dir": n.dir,
+		"Logs": logs, "Options": opts, "SecretPassword": SecretPassword,
+	}
+	if err := os.MkdirAll(filepath.Join(n.dir, "config.d"), 0o755); err != nil {
+		return err
+	}
+	for _, tmpl := range configTemplates.Templates() {
+		var xml bytes.Buffer
+		if err := tmpl.Execute(&xml, data); err != nil {
+			return err
+		}
+		if err := os.WriteFile(filepath.Join(n.dir, tmpl.Name()), xml.Bytes(), 0o644); err != nil {
+			return err
+		}
+	}
+	extra := "<clickhouse>" + opts.Config[index] + "</clickhouse>"
+	return os.WriteFile(filepath.Join(n.dir, "config.d", "extra.xml"), []byte(extra), 0o644)
+}

@@ -1,0 +1,115 @@
+package testcluster
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"testing"
+	"time"
+)
+
+const startTimeout = 90 * time.Second
+
+// A Node is one ClickHouse process on 127.0.0.1.
+type Node struct {
+	TCPPort  int
+	HTTPPort int
+
+	dir     string
+	engine  engine
+	process *os.Process
+	exited  chan struct{}
+}
+
+// DSN is the URL of the node's native protocol, for the default user.
+func (n *Node) DSN() string { return fmt.Sprintf("clickhouse://127.0.0.1:%d", n.TCPPort) }
+
+// HTTPDSN is the URL of the node's HTTP interface, for the default user.
+func (n *Node) HTTPDSN() string { return fmt.Sprintf("http://127.0.0.1:%d", n.HTTPPort) }
+
+// Stop kills the node, as a crash would: log rows that were not flushed are lost.
+// It does nothing to a node that has stopped.
+func (n *Node) Stop() {
+	if n.process != nil {
+		n.process.Kill()
+		<-n.exited
+		n.process = nil
+	}
+}
+
+// Restart stops the node if it runs, and starts it on the same ports with the same tables.
+func (n *Node) Restart(t testing.TB) {
+	t.Helper()
+	n.Stop()
+	if err := n.start(); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func (n *Node) start() error {
+	log, err := os.Create(filepath.Join(n.dir, "output.log"))
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	cmd := n.engine.serve(n.dir)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = n.dir, log, log
+	if n.exited, err = startTied(cmd); err != nil {
+		return fmt.Errorf("start ClickHouse: %w", err)
+	}
+	n.process = cmd.Process
+	if err := n.awaitLogs(); err != nil {
+		n.Stop()
+		output, _ := os.ReadFile(log.Name())
+		return fmt.Errorf("ClickHouse did not start on port %d: %w\n%s", n.HTTPPort, err, output)
+	}
+	return nil
+}
+
+// awaitLogs waits for the node to answer, then flushes, which is what creates the log tables.
+func (n *Node) awaitLogs() error {
+	deadline := time.After(startTimeout)
+	for {
+		_, err := n.post("SELECT 1", unlogged, nil)
+		if err == nil {
+			_, err = n.post("SYSTEM FLUSH LOGS", unlogged, nil)
+			return err
+		}
+		select {
+		case <-n.exited:
+			return errors.New("it exited")
+		case <-deadline:
+			return err
+		case <-time.After(25 * time.Millisecond):
+		}
+	}
+}
+
+// startTied starts cmd so that it cannot outlive this process, however that ends: a shell kills it
+// when a pipe from this process closes. The channel is closed once cmd has exited.
+func startTied(cmd *exec.Cmd) (chan struct{}, error) {
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	guard := exec.Command("/bin/sh", "-c", `trap '' HUP INT QUIT TERM; read -r line; kill -KILL "$0"`, strconv.Itoa(cmd.Process.Pid))
+	_, err := guard.StdinPipe()
+	if err == nil {
+		err = guard.Start()
+	}
+	if err != nil {
+		cmd.Process.Kill()
+		cmd.Wait()
+		return nil, err
+	}
+	exited := make(chan struct{})
+	go func() {
+		cmd.Wait()
+		guard.Process.Kill()
+		guard.Wait()
+		close(exited)
+	}()
+	return exited, nil
+}

@@ -1,0 +1,77 @@
+package testcluster
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+)
+
+// Without keep-alive, no connection outlives a restart.
+var client = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+
+var unlogged = url.Values{"log_queries": {"0"}}
+
+// Exec runs one statement as the default user, and fails the test on an error.
+func (n *Node) Exec(t testing.TB, sql string) {
+	t.Helper()
+	n.QueryWith(t, sql, nil)
+}
+
+// Query is like Exec, and returns the output untouched: TSV, unless sql names a FORMAT.
+func (n *Node) Query(t testing.TB, sql string) string {
+	t.Helper()
+	return n.QueryWith(t, sql, nil)
+}
+
+// QueryWith is like Query, with the HTTP interface's URL parameters: query_id, user, password,
+// param_NAME or any setting.
+func (n *Node) QueryWith(t testing.TB, sql string, params url.Values) string {
+	t.Helper()
+	out, err := n.Try(sql, params)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return out
+}
+
+// Try is like QueryWith, and returns the error: for TestMain, and for queries that are meant to fail.
+func (n *Node) Try(sql string, params url.Values) (string, error) {
+	return n.post(sql, params, nil)
+}
+
+// Insert runs a statement such as "INSERT INTO system.trace_log FORMAT TSVWithNames" on the rows in body.
+func (n *Node) Insert(t testing.TB, sql string, body io.Reader) {
+	t.Helper()
+	if _, err := n.post(sql, nil, body); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func (n *Node) post(sql string, params url.Values, rows io.Reader) (string, error) {
+	// Otherwise an error late in a query would arrive after status 200.
+	values := url.Values{"wait_end_of_query": {"1"}}
+	maps.Copy(values, params)
+	body := rows
+	if rows == nil {
+		body = strings.NewReader(sql)
+	} else {
+		values.Set("query", sql)
+	}
+	resp, err := client.Post(n.HTTPDSN()+"/?"+values.Encode(), "text/plain", body)
+	if err != nil {
+		return "", fmt.Errorf("%.300s: %w", sql, err)
+	}
+	defer resp.Body.Close()
+	out, err := io.ReadAll(resp.Body)
+	if err != nil {
+		return "", fmt.Errorf("%.300s: %w", sql, err)
+	}
+	if resp.StatusCode != http.StatusOK {
+		return "", fmt.Errorf("%.300s: %s: %s", sql, resp.Status, out)
+	}
+	return string(out), nil
+}
