@@ -1,0 +1,80 @@
+package calls
+
+import (
+	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/notice"
+)
+
+// doubts counts what the notices report.
+type doubts struct {
+	rows, wholeSeconds, unusable int
+	noExit, noEntry              int
+	tiedGuesses, cutGuesses      int
+	reclaimed, maybeCaught       int
+	crossed                      int
+}
+
+// guessed records that the rows allow a call at p more than one position.
+func (d *doubts) guessed(p *place) {
+	if p.whole() {
+		d.tiedGuesses++
+	} else {
+		d.cutGuesses++
+	}
+}
+
+// tally counts the incomplete calls of a finished thread.
+func (d *doubts) tally(calls []Call, places []place) {
+	for i := range calls {
+		switch c := &calls[i]; c.Kind {
+		case NoExit:
+			d.noExit++
+		case NoEntry:
+			d.noEntry++
+		case Paired:
+			// The last row in a call without an Exit may be that Exit, credited to an inner call.
+			p := c
+			for range horizon {
+				if p.Parent < 0 {
+					break
+				}
+				if p = &calls[p.Parent]; p.Kind != NoExit || p.End != c.End {
+					break
+				}
+				if places[p.Site].Probe == places[c.Site].Probe {
+					d.maybeCaught++
+					break
+				}
+			}
+		}
+	}
+}
+
+func (d *doubts) notices() []chtrace.Notice {
+	var notices []chtrace.Notice
+	if d.unusable > 0 {
+		notices = append(notices, notice.Missing("calls-dropped",
+			"left out %s without a time or a handler; export trace_log with all its columns", notice.Count(d.unusable, "Instrumentation row")))
+	}
+	if d.rows > 1 && d.wholeSeconds == d.rows {
+		notices = append(notices, notice.Assumed("calls-coarse-times",
+			"the rows' times are whole seconds, so the order and length of calls are unreliable; export timestamp_ns too"))
+	}
+	for _, n := range []struct {
+		count        int
+		code, format string
+	}{
+		{d.noExit, "calls-no-exit", "no Exit row for %s (an exception, a removed probe, or the end of the selection): each is marked incomplete and ends with the last row inside it"},
+		{d.noEntry, "calls-no-entry", "no Entry row for %s: each is marked incomplete and starts where its duration says"},
+		{d.reclaimed, "calls-recursive-catch", "for %s, the server credited the Exit to an inner call of the same function that an exception had left; it was moved to the outer call"},
+		{d.maybeCaught, "calls-ambiguous-catch", "for %s, the Exit may belong to an outer call of the same function that caught an exception; the rows do not tell"},
+		{d.tiedGuesses, "calls-ambiguous-tie", "equal stamps leave the position of %s open: each may belong to a neighbouring call from the same place"},
+		{d.cutGuesses, "calls-ambiguous-stack", "the parent is a guess for %s, whose stacks are absent or cut at 45 frames and whose times do not settle it"},
+		{d.crossed, "calls-overlap", "cut %s short at the end of an enclosing call (fibers, lost rows or a step of the clock); duration_ns keeps the full length"},
+	} {
+		if n.count > 0 {
+			notices = append(notices, notice.Assumed(n.code, n.format, notice.Count(n.count, "call")))
+		}
+	}
+	return notices
+}
