@@ -38,6 +38,9 @@ func (c *Cluster) writeConfig(index int, opts Options) error {
 	if err := os.MkdirAll(filepath.Join(n.dir, "config.d"), 0o755); err != nil {
 		return err
 	}
+	if err := persistSystemDatabase(filepath.Join(n.dir, "data")); err != nil {
+		return err
+	}
 	for _, tmpl := range configTemplates.Templates() {
 		var xml bytes.Buffer
 		if err := tmpl.Execute(&xml, data); err != nil {
@@ -49,4 +52,14 @@ func (c *Cluster) writeConfig(index int, opts Options) error {
 	}
 	extra := "<clickhouse>" + opts.Config[index] + "</clickhouse>"
 	return os.WriteFile(filepath.Join(n.dir, "config.d", "extra.xml"), []byte(extra), 0o644)
+}
+
+// persistSystemDatabase defines the system database on disk, as a server would.
+// Without that, clickhouse-local forgets its log tables at a restart.
+func persistSystemDatabase(dataDir string) error {
+	const definition = "ATTACH DATABASE _ UUID '00000000-0000-4000-8000-000000000001' ENGINE = Atomic\n"
+	if err := os.MkdirAll(filepath.Join(dataDir, "metadata"), 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dataDir, "metadata", "system.sql"), []byte(definition), 0o644)
 }

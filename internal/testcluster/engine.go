@@ -112,7 +112,8 @@ func (e engine) serve(dir string) *exec.Cmd {
 		return cmd
 	}
 	// clickhouse-local listens only while its own queries run, so the last one waits for a day.
-	return exec.Command(e.path, "--config-file", config, "--path", filepath.Join(dir, "data"), "--query",
+	return exec.Command(e.path, "--config-file", config, "--path", filepath.Join(dir, "data"),
+		"--logger.level", "warning", "--query",
 		`SET log_queries = 0; SYSTEM START LISTEN TCP; SYSTEM START LISTEN HTTP;
 		SELECT sleepEachRow(1) FROM numbers(86400) SETTINGS max_block_size = 1 FORMAT Null`)
 }

@@ -8,10 +8,11 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 )
 
 // Without keep-alive, no connection outlives a restart.
-var client = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+var client = &http.Client{Timeout: 5 * time.Minute, Transport: &http.Transport{DisableKeepAlives: true}}
 
 var unlogged = url.Values{"log_queries": {"0"}}
 
