@@ -1,0 +1,27 @@
+GOTESTFLAGS ?=
+STATICCHECK := go run honnef.co/go/tools/cmd/staticcheck@v0.8.2
+
+.PHONY: build test test-viewers test-live lint fixtures
+
+build:
+	CGO_ENABLED=0 go build -trimpath -o bin/chtrace ./cmd/chtrace
+
+test:
+	go test $(GOTESTFLAGS) ./...
+
+test-viewers:
+	go test $(GOTESTFLAGS) -tags viewers -run TestViewer ./...
+
+test-live:
+	@test -n "$$CHTRACE_TEST_DSN" || { echo "Set CHTRACE_TEST_DSN to a server, such as clickhouse://127.0.0.1:9000 after docker compose up." >&2; exit 2; }
+	go test $(GOTESTFLAGS) -count=1 -tags live -run TestLive ./...
+
+lint:
+	@files=$$(gofmt -l .) && test -z "$$files" || { echo "Run gofmt -w on:" $$files >&2; exit 1; }
+	go vet ./...
+	go vet -tags viewers,live ./...
+	$(STATICCHECK) ./...
+	$(STATICCHECK) -tags viewers,live ./...
+
+fixtures:
+	testdata/workload/generate.sh
