@@ -51,9 +51,9 @@ type Profile struct {
 	// Unit is that of Total and Stacks, such as "microseconds", "bytes" or "none".
 	Unit  string
 	Total float64
-	// Stacks maps "root;child;leaf" to its self weight.
+	// Stacks maps "root;child;leaf" to its self weight, where that is not zero.
 	Stacks map[string]float64
-	// Calls maps "root;child;leaf" to the number of its slices. It is empty for a sampled profile.
+	// Calls maps "root;child;leaf" to the number of its slices. In a sampled profile, a run of samples is one slice.
 	Calls map[string]int
 }
 

@@ -49,7 +49,7 @@ func TestViewerSpeedscopeReportsWeightsAndWarnings(t *testing.T) {
 	}{
 		{"nested.json", nested, map[string]float64{"a": 7, "a;b": 3}, map[string]int{"a": 1, "a;b": 2}, 0},
 		{"unclosed.json", unclosed, map[string]float64{"a": 1, "a;b": 2}, map[string]int{"a": 1, "a;b": 1}, 1},
-		{"samples.folded", "a;b 3\na;c 4\n", map[string]float64{"a;b": 3, "a;c": 4}, map[string]int{}, 0},
+		{"samples.folded", "a;b 3\na;c 4\n", map[string]float64{"a;b": 3, "a;c": 4}, map[string]int{"a": 1, "a;b": 1, "a;c": 1}, 0},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			got := Speedscope(t, write(t, tt.name, tt.content))

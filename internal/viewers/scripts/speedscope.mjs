@@ -5,9 +5,9 @@ import {fileURLToPath} from 'node:url';
 import {start, TIMEOUT_MS} from './browser.mjs';
 
 /**
- * @typedef {{name: string, unit: string, startValue: number, endValue: number} & (
- *   {type: 'sampled', samples: number[][], weights: number[]} |
- *   {type: 'evented', events: {type: 'O' | 'C', frame: number, at: number}[]})} Profile
+ * Export writes every profile as events, sampled ones too.
+ * @typedef {{type: 'O' | 'C', frame: number, at: number}} FrameEvent
+ * @typedef {{name: string, unit: string, startValue: number, endValue: number, events: FrameEvent[]}} Profile
  * @typedef {{shared: {frames: {name: string}[]}, profiles: Profile[]}} Export
  */
 
@@ -19,21 +19,21 @@ import {start, TIMEOUT_MS} from './browser.mjs';
 function fold(profile, frames) {
   /** @type {Record<string, number>} */ const stacks = Object.create(null);
   /** @type {Record<string, number>} */ const calls = Object.create(null);
-  /** @type {(sums: Record<string, number>, stack: number[], value: number) => void} */
-  const add = (sums, stack, value) => {
-    const path = stack.map(i => frames[i].name).join(';');
-    if (stack.length) sums[path] = (sums[path] ?? 0) + value;
+  /** @type {string[]} */ const stack = [];
+  /** @type {(sums: Record<string, number>, value: number) => void} */
+  const add = (sums, value) => {
+    const path = stack.join(';');
+    if (stack.length && value) sums[path] = (sums[path] ?? 0) + value;
   };
-  if (profile.type === 'sampled') {
-    profile.samples.forEach((stack, i) => add(stacks, stack, profile.weights[i]));
-  } else {
-    /** @type {number[]} */ const stack = [];
-    let at = 0;
-    for (const event of profile.events) {
-      add(stacks, stack, event.at - at);
-      at = event.at;
-      if (event.type === 'C') stack.pop();
-      else add(calls, (stack.push(event.frame), stack), 1);
+  let at = 0;
+  for (const event of profile.events) {
+    add(stacks, event.at - at);
+    at = event.at;
+    if (event.type === 'O') {
+      stack.push(frames[event.frame].name);
+      add(calls, 1);
+    } else {
+      stack.pop();
     }
   }
   return {name: profile.name, unit: profile.unit, total: profile.endValue - profile.startValue, stacks, calls};
