@@ -24,10 +24,11 @@ const bufferSize = 256 << 10
 func openText(ctx context.Context, path string) io.ReadCloser {
 	r, w := io.Pipe()
 	stop := context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })
+	stdin := os.Stdin
 	go func() {
 		defer stop()
 		out := bufio.NewWriterSize(w, bufferSize)
-		err := copyText(out, path)
+		err := copyText(out, path, stdin)
 		_ = out.Flush() // fails only when nobody is reading
 		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 			err = pathErr.Err // File.Fail adds the path
@@ -37,8 +38,8 @@ func openText(ctx context.Context, path string) io.ReadCloser {
 	return r
 }
 
-func copyText(out io.Writer, path string) error {
-	file := os.Stdin
+func copyText(out io.Writer, path string, stdin *os.File) error {
+	file := stdin
 	if path != "-" {
 		var err error
 		if file, err = os.Open(path); err != nil {

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+
+	"github.com/chtrace/chtrace/internal/notice"
 )
 
 // tsv reads TSVWithNames and TSVWithNamesAndTypes.
@@ -58,7 +60,7 @@ func (t *tsv) next(row *Row) error {
 
 func (t *tsv) misfit(line []byte) error {
 	got, want := bytes.Count(line, []byte("\t"))+1, len(t.header.Columns)
-	err := fmt.Errorf("the header has %d columns but the row %s has %d", want, Excerpt(line), got)
+	err := fmt.Errorf("the header has %s but the row %s has %d", notice.Count(want, "column"), Excerpt(line), got)
 	if t.in.unended && got < want {
 		return Cut(err)
 	}
