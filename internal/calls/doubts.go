@@ -68,8 +68,8 @@ func (d *doubts) notices() []chtrace.Notice {
 		{d.noEntry, "calls-no-entry", "no Entry row for %s: each is marked incomplete and starts where its duration says"},
 		{d.reclaimed, "calls-recursive-catch", "for %s, the server credited the Exit to an inner call of the same function that an exception had left; it was moved to the outer call"},
 		{d.maybeCaught, "calls-ambiguous-catch", "for %s, the Exit may belong to an outer call of the same function that caught an exception; the rows do not tell"},
-		{d.tiedGuesses, "calls-ambiguous-tie", "equal stamps leave the position of %s open: each may belong to a neighbouring call from the same place"},
-		{d.cutGuesses, "calls-ambiguous-stack", "the parent is a guess for %s, whose stacks are absent or cut at 45 frames and whose times do not settle it"},
+		{d.tiedGuesses, "calls-ambiguous-tie", "equal stamps leave the position of up to %s open: each may belong to a neighbouring call from the same place"},
+		{d.cutGuesses, "calls-ambiguous-stack", "the parent is a guess for up to %s, whose stacks are absent or cut at 45 frames and whose times do not settle it"},
 		{d.crossed, "calls-overlap", "cut %s short at the end of an enclosing call (fibers, lost rows or a step of the clock); duration_ns keeps the full length"},
 	} {
 		if n.count > 0 {

@@ -46,11 +46,8 @@ func (n *nester) nest(calls []Call) {
 	for n.placed < len(calls) {
 		rest := calls[n.placed:]
 		count := leading(rest, func(c *Call) bool { return c.Start == rest[0].Start })
-		var next *Call
-		if count < len(rest) {
-			next = &rest[count]
-		}
-		n.step(rest[:count], next)
+		next := rest[count:min(count+horizon, len(rest))]
+		n.step(rest[:count], next[:leading(next, func(c *Call) bool { return c.Start == next[0].Start })])
 	}
 	n.closeTo(0)
 }
@@ -76,8 +73,8 @@ func (n *nester) holds(p, c *Call) bool {
 }
 
 // step places the calls that start at one stamp, given shallowest first.
-// next is the first call of the following stamp, if there is one.
-func (n *nester) step(tied []Call, next *Call) {
+// next holds the first calls of the following stamp.
+func (n *nester) step(tied, next []Call) {
 	now := tied[0].Start
 	for len(n.open) > 0 && n.open[len(n.open)-1].limit < now {
 		n.closeTo(len(n.open) - 1)
@@ -96,6 +93,12 @@ func (n *nester) step(tied []Call, next *Call) {
 			break
 		}
 	}
+	for i := range n.chain {
+		// With neither an end nor a stack, nothing orders a call among its ties.
+		if c := &n.chain[i]; c.Kind == NoExit && !n.place(c).whole() && (len(tied) > 1 || floor < len(n.open)) {
+			n.doubts.guessed(n.place(c))
+		}
+	}
 	if len(n.brief) > 0 {
 		n.placeWithBrief(floor)
 		return
@@ -107,14 +110,20 @@ func (n *nester) step(tied []Call, next *Call) {
 }
 
 // divide sorts tied calls into the chain, outermost first, and the brief ones, shallowest first.
-func (n *nester) divide(tied []Call, next *Call) {
+func (n *nester) divide(tied, next []Call) {
 	n.chain, n.brief = n.chain[:0], n.brief[:0]
 	for _, c := range tied {
 		if c.End > c.Start {
 			n.chain = append(n.chain, c)
 		}
 	}
-	slices.SortStableFunc(n.chain, func(a, b Call) int { return cmp.Compare(b.End, a.End) })
+	// Where the stacks give the order they outrank the ends, which may be misplaced: see reclaim.go.
+	for i := 1; i < len(n.chain); i++ {
+		if c := &n.chain[i]; !n.place(c).whole() || !n.holds(&n.chain[i-1], c) {
+			slices.SortStableFunc(n.chain, func(a, b Call) int { return cmp.Compare(b.End, a.End) })
+			break
+		}
+	}
 	for _, c := range tied {
 		if c.End == c.Start && (c.Kind != NoExit || !n.joinChain(c, next)) {
 			n.brief = append(n.brief, c)
@@ -123,7 +132,7 @@ func (n *nester) divide(tied []Call, next *Call) {
 }
 
 // joinChain adds a call without an Exit to the chain, if it holds something that lasts or comes later.
-func (n *nester) joinChain(c Call, next *Call) bool {
+func (n *nester) joinChain(c Call, next []Call) bool {
 	i := len(n.chain)
 	if n.place(&c).whole() {
 		if i > horizon {
@@ -131,11 +140,27 @@ func (n *nester) joinChain(c Call, next *Call) bool {
 		}
 		i = leading(n.chain, func(l *Call) bool { return !n.holds(&c, l) })
 	}
-	if i == len(n.chain) && (next == nil || !n.holds(&c, next)) || i > 0 && !n.holds(&n.chain[i-1], &c) {
+	if i == len(n.chain) && !n.needed(&c, next) || i > 0 && !n.holds(&n.chain[i-1], &c) {
 		return false
 	}
 	n.chain = slices.Insert(n.chain, i, c)
 	return true
+}
+
+// needed reports whether one of the next calls is inside c rather than inside another of them.
+func (n *nester) needed(c *Call, next []Call) bool {
+	for i := range next {
+		if !n.holds(c, &next[i]) {
+			continue
+		}
+		rival := func(r Call) bool { return n.place(&r).depth() <= n.place(c).depth() && n.holds(&r, &next[i]) }
+		if !slices.ContainsFunc(next[:i], rival) {
+			return true
+		}
+		n.doubts.guessed(n.place(&next[i]))
+		break
+	}
+	return false
 }
 
 // push makes c the next call, inside the innermost open one.
@@ -144,16 +169,14 @@ func (n *nester) push(c Call) {
 	c.Parent = -1
 	if level > 0 {
 		c.Parent = n.open[level-1].index
-		if p := n.at(level - 1); p.Kind == NoExit && !n.place(&c).whole() {
+		p := n.at(level - 1)
+		if p.Kind == NoExit && !n.place(&c).whole() || p.Start == c.Start && c.Kind != Instant && !n.holds(p, &c) {
 			n.doubts.guessed(n.place(&c))
 		}
 	}
 	n.calls[n.placed] = c
 	n.open = append(n.open, open{index: int32(n.placed), reached: c.Start})
 	n.placed++
-	if c.Kind == Paired && c.End > n.limitAbove(level) {
-		n.reclaim(level, func(p *Call) bool { return p != n.at(level) })
-	}
 	n.setLimits(level)
 }
 
@@ -169,6 +192,9 @@ func (n *nester) setLimits(level int) {
 	for ; level < len(n.open); level++ {
 		c, limit := n.at(level), n.limitAbove(level)
 		if c.End > limit {
+			if c.Kind == Paired && n.reclaim(level, func(p *Call) bool { return p != c }) {
+				return
+			}
 			c.End = limit
 			n.doubts.crossed++
 		}

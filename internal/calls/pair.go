@@ -122,7 +122,8 @@ func (p *pairer) countOlder(calls []Call, exits []exit, entered, left int) int {
 		}
 	}
 	for older < left && older < len(p.open) && !(whole && older > 0) {
-		x, began := &exits[left-older-1], p.open[len(p.open)-older-1].Start
+		// This Exit would be the shortest of the older ones, and so end the last open call.
+		x, began := &exits[left-older-1], p.open[len(p.open)-1].Start
 		if x.duration < tick && now-began <= tick || x.duration < 0 {
 			p.doubts.guessed(&p.places[x.site])
 		}

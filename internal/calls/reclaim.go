@@ -24,7 +24,7 @@ func (n *nester) reclaimBefore(c *Call) {
 
 // reclaim moves the Exits of the open calls of one function, that of the given
 // level, outwards to those that are alive. It does nothing if they are too few.
-func (n *nester) reclaim(level int, alive func(*Call) bool) {
+func (n *nester) reclaim(level int, alive func(*Call) bool) (moved bool) {
 	probe := n.place(n.at(level)).Probe
 	var ended []Call // innermost first, as are the levels
 	var levels, heirs []int
@@ -37,7 +37,7 @@ func (n *nester) reclaim(level int, alive func(*Call) bool) {
 		if c.Kind == Paired {
 			ended = append(ended, *c)
 		}
-		if alive(c) {
+		if len(heirs) < len(ended) && alive(c) && ended[len(heirs)].End <= n.limitAbove(l) {
 			heirs = append(heirs, l)
 		}
 		if len(heirs) == len(ended) {
@@ -45,7 +45,7 @@ func (n *nester) reclaim(level int, alive func(*Call) bool) {
 		}
 	}
 	if len(heirs) < len(ended) {
-		return
+		return false
 	}
 	for _, l := range levels {
 		c := n.at(l)
@@ -59,5 +59,24 @@ func (n *nester) reclaim(level int, alive func(*Call) bool) {
 		}
 	}
 	n.doubts.reclaimed++
+	if n.tiedAtStart(n.open[level].index) {
+		// It was placed among its ties on the strength of an end that was not its own.
+		n.doubts.guessed(n.place(n.at(level)))
+	}
 	n.setLimits(levels[len(levels)-1])
+	return true
+}
+
+// tiedAtStart reports whether a neighbour of a placed call begins or ends at its start.
+func (n *nester) tiedAtStart(index int32) bool {
+	c := &n.calls[index]
+	if int(index)+1 < len(n.calls) && n.calls[index+1].Start == c.Start {
+		return true
+	}
+	for i := index - 1; i >= 0 && i >= c.Parent; i = n.calls[i].Parent {
+		if n.calls[i].Start == c.Start || n.calls[i].End == c.Start {
+			return true
+		}
+	}
+	return false
 }
