@@ -96,7 +96,9 @@ func (c *Collector) Finish() *Forest {
 			}
 			t.Calls = append(t.Calls, call)
 		})
-		exits = slices.Grow(exits[:0], rows.exits.len)
+		if exits = exits[:0]; cap(exits) < rows.exits.len {
+			exits = make([]exit, 0, rows.exits.len)
+		}
 		rows.exits.drain(func(x exit) {
 			x.site, x.context = siteRank[x.site], contextRank[x.context]
 			exits = append(exits, x)
