@@ -89,8 +89,8 @@ type Thread struct {
 // A Query is a query id on one replica, with what query_log says of it.
 type Query struct {
 	Replica *Replica
-	// ID is empty for work outside any query. Without [ByQuery], it may also
-	// be empty for rows of several queries that have the same settings.
+	// ID is empty for work outside any query. Without [ByQuery], one query
+	// may stand for others that have the same periods.
 	ID string
 	// InitialID is the id of the query that a client sent. It differs from
 	// ID for a child query, and is empty when query_log lacks the query.

@@ -8,9 +8,9 @@ import (
 	"github.com/chtrace/chtrace/chtrace"
 )
 
-// Addresses from here up are taken to move at each start of the server.
-// ELF addresses, and those of an executable that is not relocated, lie below.
-const firstMovable = 1 << 32
+// Movable reports whether an address is taken to change at each start of the
+// server. ELF addresses, and those of an executable that is not relocated, are lower.
+func Movable(address uint64) bool { return address >= 1<<32 }
 
 const pageOffset = 0xfff
 
@@ -103,7 +103,7 @@ func connect(stacks []*chtrace.Stack, spans []span) []*group {
 	return groups
 }
 
-func (p pair) movable() bool { return p[0] >= firstMovable || p[1] >= firstMovable }
+func (p pair) movable() bool { return Movable(p[0]) || Movable(p[1]) }
 
 func (g *group) conflicts(o *group) bool {
 	for offsets, addresses := range o.roots {

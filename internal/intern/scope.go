@@ -27,6 +27,15 @@ type frameKey struct {
 // Such a stack is distinct from one of another type with the same addresses.
 func Sampled(t chtrace.Type) bool { return t == chtrace.Real || t == chtrace.CPU }
 
+// Instruction returns an address inside the instruction that a frame was
+// executing. A return address already belongs to the next line or function.
+func Instruction(f *chtrace.Frame) uint64 {
+	if f.Interrupted || f.Address == 0 {
+		return f.Address
+	}
+	return f.Address - 1
+}
+
 // Frame returns the frame for an address with its entries of the symbols and
 // lines columns. Any of the three may be empty.
 func (s *Scope) Frame(address uint64, interrupted bool, symbol, line string) *chtrace.Frame {
@@ -40,7 +49,8 @@ func (s *Scope) Frame(address uint64, interrupted bool, symbol, line string) *ch
 	return f
 }
 
-// NewStack adds a stack, and keeps the slice. The source, which has the
+// NewStack adds a stack, and keeps the slice; its Frames may also be set
+// later, before Finish. The source, which has the
 // cheapest key for that, sees to it that each is added once.
 func (s *Scope) NewStack(frames []*chtrace.Frame) *chtrace.Stack {
 	t := s.table

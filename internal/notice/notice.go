@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/units"
 )
 
 // Missing returns a notice about data that is absent from the result.
@@ -21,15 +22,16 @@ func Assumed(code, format string, args ...any) chtrace.Notice {
 
 // Count writes a number with its noun, such as "1 row" or "2 queries".
 func Count[N int | int64](n N, noun string) string {
+	number := units.Grouped(int64(n))
 	switch {
 	case n == 1:
 		return "1 " + noun
 	case strings.HasSuffix(noun, "ry"):
-		return fmt.Sprintf("%d %sies", n, strings.TrimSuffix(noun, "y"))
+		return number + " " + strings.TrimSuffix(noun, "y") + "ies"
 	case strings.HasSuffix(noun, "s"):
-		return fmt.Sprintf("%d %ses", n, noun)
+		return number + " " + noun + "es"
 	}
-	return fmt.Sprintf("%d %ss", n, noun)
+	return number + " " + noun + "s"
 }
 
 // List joins the first few items and counts the rest.

@@ -15,3 +15,15 @@ const shortestCut = 93
 func Matches(rowID, wanted string) bool {
 	return rowID == wanted || len(rowID) >= shortestCut && strings.HasPrefix(wanted, rowID)
 }
+
+// Forms returns the ids under which trace_log may hold a query's rows: the id
+// itself first, then those cut at any limit that a release has had or may choose.
+func Forms(id string) []string {
+	forms := []string{id}
+	for n := shortestCut; n < min(len(id), 1025); n++ {
+		if n <= 128 || n == 1024 {
+			forms = append(forms, id[:n])
+		}
+	}
+	return forms
+}

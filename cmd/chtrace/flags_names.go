@@ -1,0 +1,57 @@
+package main
+
+import (
+	"encoding/hex"
+	"errors"
+	"strconv"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/chtrace/offline"
+	"github.com/chtrace/chtrace/internal/frames"
+)
+
+// nameFlags say where the names of frames come from, and how they are shown.
+type nameFlags struct {
+	view    frames.View
+	offline offline.Resolver
+	inlines bool
+}
+
+func (f *nameFlags) register(cmd *cobra.Command) {
+	flagGroup(cmd, "Names", func(set *pflag.FlagSet) {
+		set.Var(oneOf(func(i int) { f.view.FullNames = i == 1 }, "short", "full"), "names", "`short|full`: short names have no parameters or template arguments (default short)")
+		set.BoolVar(&f.view.RawFrames, "raw-frames", false, "keep the profiler's own frames")
+		set.BoolVar(&f.inlines, "inlines", false, "ask the server for inlined frames; it needs its debug package")
+		set.StringArrayVar(&f.offline.Binaries, "binary", nil, "name frames from the executable or debug file at this `path` (repeatable)")
+		set.Var(parsed(func(s string) error {
+			f.offline.BuildID = s
+			if _, err := hex.DecodeString(s); err != nil {
+				return errors.New("it must be hexadecimal, as SELECT buildId() gives it")
+			}
+			return nil
+		}), "build-id", "the build `id` of rows that have none")
+		set.Var(parsed(func(s string) error {
+			address, err := strconv.ParseUint(s, 0, 64)
+			if err != nil {
+				return errors.New("it must be a number, such as 0x7f75ec200000")
+			}
+			f.offline.LoadAddress = &address
+			return nil
+		}), "load-address", "the `address` at which the binary was loaded, for rows with raw addresses")
+	})
+}
+
+// resolvers lists the ways to name frames, in order. The server may be nil.
+func (f *nameFlags) resolvers(server chtrace.Resolver) []chtrace.Resolver {
+	var resolvers []chtrace.Resolver
+	if len(f.offline.Binaries) > 0 {
+		resolvers = append(resolvers, f.offline)
+	}
+	if server != nil {
+		resolvers = append(resolvers, server)
+	}
+	return resolvers
+}

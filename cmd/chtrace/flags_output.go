@@ -1,0 +1,132 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"golang.org/x/term"
+
+	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/notice"
+	"github.com/chtrace/chtrace/internal/output"
+)
+
+// A format is a kind of result file.
+type format struct {
+	name       string
+	extensions []string // the first is the default
+	binary     bool
+	advice     string // how to open the file
+}
+
+// outputFlags say where a result goes, and in which format.
+type outputFlags struct {
+	formats []format // the first is the default
+	path    string
+	chosen  *format
+	strict  bool
+}
+
+func (f *outputFlags) register(cmd *cobra.Command, formats ...format) {
+	f.formats = formats
+	flagGroup(cmd, "Output", func(set *pflag.FlagSet) {
+		set.StringVarP(&f.path, "output", "o", "", fmt.Sprintf("write this `file`, whose extension picks the format; - is stdout (default %s%s)", cmd.Name(), formats[0].extensions[0]))
+		set.Var(oneOf(func(i int) { f.chosen = &formats[i] }, f.names()...), "format", "the format, whatever the extension: `"+strings.Join(f.names(), "|")+"`")
+		set.BoolVar(&f.strict, "strict", false, "fail when data is missing, such as a silent replica's")
+	})
+}
+
+func (f *outputFlags) names() (names []string) {
+	for _, format := range f.formats {
+		names = append(names, format.name)
+	}
+	return names
+}
+
+// A result is an output that is ready to be written.
+type result struct {
+	format
+	cmd    *cobra.Command
+	path   string
+	file   *output.File // nil for stdout
+	strict bool
+}
+
+// create settles the path and the format, and checks that the result can be written.
+// The caller must call discard.
+func (f *outputFlags) create(cmd *cobra.Command, inputs []string) (*result, error) {
+	r := &result{format: *cmp.Or(f.chosen, &f.formats[0]), cmd: cmd, path: f.path, strict: f.strict}
+	if r.path == "-" {
+		if out, ok := cmd.OutOrStdout().(*os.File); ok && r.binary && term.IsTerminal(int(out.Fd())) {
+			return nil, usagef("%s is a binary format, and stdout is a terminal. Redirect it, or name a file with --output", r.name)
+		}
+		return r, nil
+	}
+	if info, err := os.Stat(r.path); r.path == "" || err == nil && info.IsDir() || os.IsPathSeparator(r.path[len(r.path)-1]) {
+		r.path = filepath.Join(r.path, cmd.Name()+r.extensions[0])
+	} else if f.chosen == nil && filepath.Ext(r.path) != "" {
+		var known []string
+		i := slices.IndexFunc(f.formats, func(format format) bool {
+			known = append(known, format.extensions[0])
+			return slices.ContainsFunc(format.extensions, func(e string) bool { return strings.HasSuffix(strings.ToLower(r.path), e) })
+		})
+		if i < 0 {
+			return nil, usagef("cannot tell the format from the name %s. End it with %s, or pass --format", r.path, strings.Join(known, " or "))
+		}
+		r.format = f.formats[i]
+	}
+	var err error
+	r.file, err = output.Create(r.path, inputs)
+	return r, err
+}
+
+func (r *result) discard() {
+	if r.file != nil {
+		r.file.Discard()
+	}
+}
+
+// write reports the notices and then, unless --strict forbids it, writes the result.
+func (r *result) write(notices []chtrace.Notice, write func(io.Writer) error) error {
+	if err := report(r.cmd, notices, r.strict); err != nil {
+		return err
+	}
+	if r.file == nil {
+		return write(output.Interruptible(r.cmd.Context(), r.cmd.OutOrStdout()))
+	}
+	if err := r.file.Commit(r.cmd.Context(), write); err != nil {
+		return err
+	}
+	say(r.cmd, "Wrote %s. %s", r.path, strings.ReplaceAll(r.advice, "FILE", r.path))
+	return nil
+}
+
+// report prints notices. If strict, one about missing data is an error.
+func report(cmd *cobra.Command, notices []chtrace.Notice, strict bool) error {
+	var missing []string
+	for _, n := range notices {
+		say(cmd, "Notice [%s]: %s", n.Code, n.Message)
+		if n.MissingData && !slices.Contains(missing, n.Code) {
+			missing = append(missing, n.Code)
+		}
+	}
+	if strict && len(missing) > 0 {
+		return fmt.Errorf("data is missing (%s), and --strict was given. Without it, the rest is used", strings.Join(missing, ", "))
+	}
+	return nil
+}
+
+// explainEmpty prints the notices of a read that found nothing, since they often hold the cause.
+func explainEmpty(cmd *cobra.Command, err error) error {
+	if empty := notice.IsEmpty(err); empty != nil {
+		_ = report(cmd, empty.Trace.Notices, false) // fails only if strict
+	}
+	return err
+}

@@ -1,0 +1,56 @@
+package main
+
+import (
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/chtrace/dump"
+	"github.com/chtrace/chtrace/internal/notice"
+)
+
+// sourceFlags are all that a command needs to get named rows.
+type sourceFlags struct {
+	inputs []string
+	server serverFlags
+	selectionFlags
+	names nameFlags
+}
+
+func (f *sourceFlags) register(cmd *cobra.Command) {
+	f.selectionFlags.register(cmd)
+	flagGroup(cmd, "Files", func(set *pflag.FlagSet) {
+		set.StringArrayVarP(&f.inputs, "input", "i", nil, "read the dump in this `file` instead of a server (repeatable; - is stdin)")
+	})
+	f.server.register(cmd)
+	f.names.register(cmd)
+}
+
+// files lists what the command reads from disk, and so must not replace.
+func (f *sourceFlags) files() []string { return slices.Concat(f.inputs, f.names.offline.Binaries) }
+
+// A source is an open place to read from.
+type source struct {
+	chtrace.Source
+	name  string
+	close func()
+}
+
+func (f *sourceFlags) open(cmd *cobra.Command) (*source, error) {
+	if len(f.inputs) > 0 {
+		if name := firstChanged(f.server.set); name != "" {
+			return nil, usagef("--%s is for a server, and --input reads files. Pass one or the other", name)
+		}
+		if f.names.inlines {
+			return nil, usagef("--inlines asks a server. For a dump, pass the debug file with --binary")
+		}
+		return &source{chtrace.Resolved(dump.Files(f.inputs...), f.names.resolvers(nil)...), notice.List(f.inputs), func() {}}, nil
+	}
+	client, disconnect, err := f.server.open(cmd, f.names.inlines)
+	if err != nil {
+		return nil, err
+	}
+	return &source{chtrace.Resolved(client, f.names.resolvers(client)...), client.String(), disconnect}, nil
+}

@@ -1,0 +1,47 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/chtrace/chtrace/chtrace"
+)
+
+var pprofFormat = format{name: "pprof", extensions: []string{".pb.gz", ".pprof", ".prof", ".pb", ".pprof.gz"}, binary: true,
+	advice: "Open it with: go tool pprof -http=localhost: FILE"}
+
+func pprofCommand() *cobra.Command {
+	var in profileFlags
+	var out outputFlags
+	cmd := &cobra.Command{
+		Use:   "pprof [QUERY_ID...]",
+		Short: "Write a pprof profile",
+		Long:  "Writes the selection as a pprof profile, with each sample labelled by its replica.",
+		Example: `  chtrace pprof QUERY_ID --type cpu -o cpu.pb.gz
+  chtrace pprof --since 1h --type memory --labels query
+  chtrace pprof -i dump.tsv.zst --binary clickhouse`,
+		RunE: func(cmd *cobra.Command, ids []string) error {
+			sel, err := in.selection(ids)
+			if err != nil {
+				return err
+			}
+			result, err := out.create(cmd, in.files())
+			if err != nil {
+				return err
+			}
+			defer result.discard()
+			p, err := in.read(cmd, sel)
+			if err != nil {
+				return err
+			}
+			return result.write(p.Notices, p.Pprof().Write)
+		},
+	}
+	out.register(cmd, pprofFormat)
+	flagGroup(cmd, "Profile", func(set *pflag.FlagSet) {
+		details := []chtrace.Detail{chtrace.ByQuery, chtrace.ByThread, 0}
+		set.Var(eachOf(oneOf(func(i int) { in.options.Labels |= details[i] }, "query", "thread", "replica")), "labels", "also label samples by `query,thread`")
+	})
+	in.register(cmd)
+	return cmd
+}

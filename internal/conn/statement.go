@@ -1,0 +1,76 @@
+package conn
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"text/template"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+
+	"github.com/chtrace/chtrace/queries"
+)
+
+// A Statement is SQL with its bound parameters and settings.
+type Statement struct {
+	SQL      string
+	Params   Params
+	Settings map[string]any
+}
+
+// Params maps names to strings, integers, or slices of either. Those that a
+// statement does not mention are not sent.
+type Params map[string]any
+
+// MaxParam is the size in bytes up to which a parameter is safe to send.
+// Over HTTP it is part of the URL, whose fields the server limits to 128 KiB.
+const MaxParam = 64 << 10
+
+var templates = template.Must(template.New("").Option("missingkey=error").ParseFS(queries.Files, "*.sql"))
+
+// Render fills in the named file of package queries. A name or a field that
+// does not exist is a mistake in the program, and panics.
+func Render(name string, data any, params Params) Statement {
+	var sql strings.Builder
+	if err := templates.ExecuteTemplate(&sql, name+".sql", data); err != nil {
+		panic(err)
+	}
+	return Statement{SQL: strings.TrimSpace(sql.String()), Params: params}
+}
+
+func (s Statement) context(ctx context.Context, id string) context.Context {
+	params := clickhouse.Parameters{}
+	for name, value := range s.Params {
+		if strings.Contains(s.SQL, "{"+name+":") {
+			params[name] = paramText(value)
+		}
+	}
+	options := []clickhouse.QueryOption{clickhouse.WithQueryID(id), clickhouse.WithParameters(params)}
+	if s.Settings != nil {
+		options = append(options, clickhouse.WithSettings(s.Settings))
+	}
+	return clickhouse.Context(hiddenDeadline{ctx}, options...)
+}
+
+// Fits reports whether a value is small enough to be a parameter.
+func Fits(value any) bool { return len(paramText(value)) <= MaxParam }
+
+var escaper = strings.NewReplacer(`\`, `\\`, `'`, `\'`, "\t", `\t`, "\n", `\n`, "\r", `\r`, "\x00", `\0`)
+
+// Quote returns s as an SQL string literal.
+func Quote(s string) string { return "'" + escaper.Replace(s) + "'" }
+
+// paramText writes a value as the server reads parameters: like a TSV field.
+func paramText(value any) string {
+	switch v := value.(type) {
+	case string:
+		return escaper.Replace(v)
+	case []string:
+		quoted := make([]string, len(v))
+		for i, s := range v {
+			quoted[i] = Quote(s)
+		}
+		return "[" + strings.Join(quoted, ",") + "]"
+	}
+	return strings.ReplaceAll(fmt.Sprint(value), " ", ",")
+}

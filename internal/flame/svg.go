@@ -1,0 +1,140 @@
+package flame
+
+import (
+	"bufio"
+	"fmt"
+	"hash/fnv"
+	"html"
+	"io"
+	"strings"
+
+	"github.com/chtrace/chtrace/internal/notice"
+	"github.com/chtrace/chtrace/internal/profile"
+	"github.com/chtrace/chtrace/internal/safetext"
+	"github.com/chtrace/chtrace/internal/units"
+)
+
+// The picture's measures, in pixels.
+const (
+	svgWidth   = 1400
+	margin     = 12
+	rowHeight  = 17
+	headHeight = 62
+	noteHeight = 16
+	// charWidth is that of the usual monospace fonts at the size of the labels.
+	charWidth = 6.65
+	// minWidth leaves out frames too narrow to see. Their weight stays in their callers.
+	minWidth = 0.2
+)
+
+// WriteSVG draws a flame graph that needs no script, with the profile's notices below it.
+func WriteSVG(w io.Writer, p *profile.Profile, title string) error {
+	root := newTree(p)
+	d := drawing{out: bufio.NewWriter(w), column: p.Columns[p.Drawn], total: root.total}
+	d.scale = (svgWidth - 2*margin) / float64(max(root.total, 1))
+	bottom := headHeight + d.depth(root)*rowHeight
+
+	var notes []string
+	for _, n := range p.Notices {
+		notes = append(notes, wrap("Notice: "+safetext.Line(n.Message), fit(svgWidth-2*margin))...)
+	}
+	height := bottom + margin + len(notes)*noteHeight + margin/2
+	fmt.Fprintf(d.out, `<?xml version="1.0" encoding="UTF-8"?>
+<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" font-family="ui-monospace, Menlo, Consolas, 'DejaVu Sans Mono', monospace" font-size="11" fill="#1b1b1b">
+<style>g:hover rect { stroke: #1b1b1b } g text { pointer-events: none }</style>
+<rect width="100%%" height="100%%" fill="#fff"/>
+<text x="%d" y="27" font-size="17" font-weight="bold">%s</text>
+<text x="%[3]d" y="47" font-size="12" fill="#555">%[5]s</text>
+`, svgWidth, height, margin, html.EscapeString(clip(safetext.Line(title), 130)), html.EscapeString(safetext.Line(p.Summary())))
+	d.frame(root, 0, bottom-rowHeight)
+	for i, note := range notes {
+		fmt.Fprintf(d.out, "<text x=\"%d\" y=\"%d\" fill=\"#7a4a00\">%s</text>\n", margin, bottom+margin/2+(i+1)*noteHeight, html.EscapeString(note))
+	}
+	d.out.WriteString("</svg>\n")
+	return d.out.Flush()
+}
+
+type drawing struct {
+	out    *bufio.Writer
+	column profile.Column
+	total  int64
+	scale  float64 // pixels per unit of weight
+}
+
+func (d *drawing) visible(n *node) bool { return float64(n.total)*d.scale >= minWidth }
+
+func (d *drawing) depth(n *node) (deepest int) {
+	for _, c := range n.children {
+		if d.visible(c) {
+			deepest = max(deepest, d.depth(c))
+		}
+	}
+	return deepest + 1
+}
+
+// frame draws a node, which has the given weight to its left, and all that it calls.
+func (d *drawing) frame(n *node, before int64, y int) {
+	x, width := margin+float64(before)*d.scale, float64(n.total)*d.scale
+	weight := units.Format(n.total, d.column.Unit)
+	if d.column.Unit == units.Count {
+		weight = notice.Count(n.total, strings.TrimSuffix(d.column.Name, "s"))
+	}
+	fmt.Fprintf(d.out, `<g><title>%s (%s, %s)</title><rect x="%.2f" y="%d" width="%.2f" height="%d" rx="1.5" fill="%s"/>`,
+		html.EscapeString(n.name), weight, units.Share(n.total, d.total), x, y, width-min(width/4, 0.6), rowHeight-1, d.colour(n))
+	if room := fit(width - 6); room >= 3 {
+		fmt.Fprintf(d.out, `<text x="%.2f" y="%d">%s</text>`, x+3, y+12, html.EscapeString(label(n.name, room)))
+	}
+	d.out.WriteString("</g>\n")
+	for _, c := range n.children {
+		if d.visible(c) {
+			d.frame(c, before, y-rowHeight)
+		}
+		before += c.total
+	}
+}
+
+// colour is warm for time, green for memory and grey for an unknown frame. A name always has the same one.
+func (d *drawing) colour(n *node) string {
+	h := fnv.New32a()
+	h.Write([]byte(n.name))
+	a, b := h.Sum32()%97, h.Sum32()/97%97
+	switch {
+	case !n.named:
+		return fmt.Sprintf("#%02x%02[1]x%02[1]x", 200+a/4)
+	case d.column.Unit == units.Bytes:
+		return fmt.Sprintf("#%02x%02x%02x", 100+a*3/4, 200+b/3, 130+b/2)
+	}
+	return fmt.Sprintf("#%02x%02x%02x", 240+b/7, 130+a*9/10, 70+b/2)
+}
+
+func fit(width float64) int { return int(width / charWidth) }
+
+// label fits a name into some characters. Outer namespaces go first, since they say least.
+func label(name string, room int) string {
+	for len(name) > room {
+		scope, rest, found := strings.Cut(name, "::")
+		if !found || strings.ContainsAny(strings.TrimPrefix(scope, "(anonymous namespace)"), "<(") || !strings.Contains(rest, "::") && len(rest) < room/2 {
+			break
+		}
+		name = rest
+	}
+	return clip(name, room)
+}
+
+func clip(s string, room int) string {
+	if runes := []rune(s); len(runes) > room {
+		return string(runes[:room-1]) + "…"
+	}
+	return s
+}
+
+func wrap(text string, room int) (lines []string) {
+	var line string
+	for word := range strings.FieldsSeq(text) {
+		if line != "" && len(line)+len(word) >= room {
+			lines, line = append(lines, line), ""
+		}
+		line += word + " "
+	}
+	return append(lines, line)
+}

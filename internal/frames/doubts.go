@@ -1,0 +1,32 @@
+package frames
+
+import (
+	"slices"
+
+	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/notice"
+	"github.com/chtrace/chtrace/internal/units"
+)
+
+// Doubts returns notices about the quality of a resolved trace's stacks.
+func Doubts(t *chtrace.Trace) []chtrace.Notice {
+	var all, named int64
+	for _, run := range t.Runs {
+		for _, f := range run.Frames {
+			all++
+			if len(f.Lines) > 0 && f.Lines[len(f.Lines)-1].Function != "" {
+				named++
+			}
+		}
+	}
+	var notices []chtrace.Notice
+	if named < all {
+		notices = append(notices, notice.Assumed("unnamed-frames", "%s of %s have names (%s); the rest are shown by address. "+
+			"The server's debug file, passed with --binary, names all but those of system libraries.",
+			units.Grouped(named), notice.Count(all, "distinct frame"), units.Share(named, all)))
+	}
+	if len(t.Stacks) > 0 && !slices.ContainsFunc(t.Stacks, func(s *chtrace.Stack) bool { return len(s.Frames) > 1 }) {
+		notices = append(notices, notice.Assumed("shallow-stacks", "No stack has more than one frame, so callers are unknown. Older ARM builds of ClickHouse cannot unwind."))
+	}
+	return notices
+}

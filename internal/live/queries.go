@@ -1,0 +1,220 @@
+package live
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/conn"
+	"github.com/chtrace/chtrace/internal/notice"
+	"github.com/chtrace/chtrace/internal/queryid"
+)
+
+// queries is what a reading knows from query_log.
+type queries struct {
+	// chosen holds the ids that the selection names or finds, without their
+	// children. It is nil when the selection does not choose by query.
+	chosen map[string]bool
+	// logged is keyed by each form that an id can take in trace_log.
+	logged map[string][]*loggedQuery
+	// ended is set when every chosen query finished long enough ago to have been flushed.
+	ended bool
+}
+
+// A loggedQuery is one node's account of a query.
+type loggedQuery struct {
+	node          uint64
+	id, initialID string
+	initial, own  bool
+	first, last   int64  // Unix seconds
+	runs          uint64 // how often the id was used
+	running       bool
+	// The periods are 0 when the log does not tell.
+	realPeriod, cpuPeriod time.Duration
+	periodsDiffer         bool
+}
+
+// findQueries turns the selection's queries into ids and dates to filter by.
+func (r *reading) findQueries(ctx context.Context) error {
+	sel := r.sel
+	searches := sel.Last || sel.Match != nil || len(sel.QueryHashes) > 0
+	if len(r.log.tables) == 0 && (searches || sel.Children == chtrace.OnlyChildren) {
+		return fmt.Errorf("this selection needs system.query_log, and %s has none that can be read. Select by query id or time, or: GRANT SELECT ON system.query_log TO %s", r.Client, r.grantee())
+	}
+	if len(sel.QueryIDs) > 0 {
+		r.chosen = map[string]bool{}
+		for _, id := range sel.QueryIDs {
+			r.chosen[id] = true
+		}
+	}
+	if searches {
+		if err := r.searchQueries(ctx); err != nil {
+			return err
+		}
+	}
+	if r.chosen == nil {
+		return nil
+	}
+	if len(r.log.lacking) > 0 && sel.Children != chtrace.NoChildren {
+		r.table.Notify(notice.Missing("children-not-followed", "Child queries could not be followed on %s, for lack of a system.query_log that can be read. "+
+			"If it exists: GRANT SELECT ON system.query_log TO %s.", strings.Join(r.log.lacking, ", "), r.grantee()))
+	}
+	// A list too long to send is applied on this side instead.
+	family := slices.Sorted(maps.Keys(r.chosen))
+	if !conn.Fits(family) {
+		return nil
+	}
+	r.params["family"] = family
+	if err := r.readQueryFacts(ctx, true); err != nil {
+		return err
+	}
+	r.narrowToFamily()
+	return nil
+}
+
+// searchQueries applies --last, --match and --query-hash.
+func (r *reading) searchQueries(ctx context.Context) error {
+	sel := r.sel
+	r.params["hashes"], r.params["user"] = sel.QueryHashes, r.session.user
+	if sel.Match != nil {
+		r.params["match"] = sel.Match.String()
+	}
+	s := r.statement("initial_queries", map[string]any{"Match": sel.Match != nil, "Hashes": len(sel.QueryHashes) > 0, "Last": sel.Last})
+	found := map[string]bool{}
+	var id string
+	var at, latest int64
+	err := r.replicas.query(ctx, s, []any{&id, &at}, func() error {
+		if r.chosen != nil && !r.chosen[id] || sel.Last && at < latest {
+			return nil
+		}
+		if sel.Last {
+			latest = at
+			clear(found)
+		}
+		found[id] = true
+		return nil
+	})
+	switch {
+	case err != nil:
+		return err
+	case len(found) == 0 && sel.Last:
+		return fmt.Errorf("query_log has no finished query of user %s that fits the selection. Check --user, or pass a query id", r.grantee())
+	case len(found) == 0 && !sel.Since.IsZero():
+		return fmt.Errorf("query_log has no query since %s that fits the selection. Check --match and --query-hash, or pass an earlier --since", sel.Since.Local().Format(time.DateTime))
+	case len(found) == 0:
+		return errors.New("none of those query ids fits --match and --query-hash")
+	}
+	r.chosen = found
+	return nil
+}
+
+// readQueryFacts reads query_log for the chosen queries and their children, or else for all that have rows.
+func (r *reading) readQueryFacts(ctx context.Context, family bool) error {
+	r.logged = map[string][]*loggedQuery{}
+	if len(r.log.tables) == 0 {
+		return nil
+	}
+	var q loggedQuery
+	var initial, own, hasSettings, differ uint8
+	var starts, ends uint64
+	var realSetting, cpuSetting string
+	dest := []any{&q.node, &q.id, &q.initialID, &initial, &own, &q.first, &q.last, &starts, &ends, &hasSettings, &realSetting, &cpuSetting, &differ}
+	s := r.statement("query_facts", map[string]any{"Family": family, "Everything": r.holders != r.replicas})
+	return r.replicas.query(ctx, s, dest, func() error {
+		q.initial, q.own, q.periodsDiffer = initial != 0, own != 0, differ != 0
+		q.runs, q.running = max(starts, ends), starts > ends
+		q.realPeriod, q.cpuPeriod = 0, 0
+		if hasSettings != 0 || r.session.logsSettings {
+			q.realPeriod, q.cpuPeriod = queryPeriod(realSetting), queryPeriod(cpuSetting)
+		}
+		kept := new(q)
+		for _, form := range queryid.Forms(q.id) {
+			r.logged[form] = append(r.logged[form], kept)
+		}
+		return nil
+	})
+}
+
+// narrowToFamily filters trace_log by the ids of the chosen queries and their children, and by their dates.
+func (r *reading) narrowToFamily() {
+	ids := slices.Collect(maps.Keys(r.logged))
+	first, last := int64(math.MaxInt64), int64(0)
+	for id := range r.chosen {
+		if r.logged[id] == nil {
+			// A merge, say, or a query that is not logged yet: it may be of any age.
+			ids = append(ids, queryid.Forms(id)...)
+			first, last = 0, math.MaxUint32
+		}
+	}
+	for _, accounts := range r.logged {
+		for _, q := range accounts {
+			first, last = min(first, q.first), max(last, q.last)
+			if q.running {
+				last = math.MaxUint32
+			}
+		}
+	}
+	r.boundDays(first, last)
+	r.ended = r.settled(time.Unix(last, 0))
+	slices.Sort(ids)
+	r.fields["IDs"], r.params["ids"] = conn.Fits(ids), ids
+}
+
+// lookUp returns query_log's account of a row's query. A copy of the log may
+// hold rows from another node, so that node's account serves too.
+func (r *reading) lookUp(node uint64, rowID string) *loggedQuery {
+	accounts := r.logged[rowID]
+	if i := slices.IndexFunc(accounts, func(q *loggedQuery) bool { return q.node == node }); i >= 0 {
+		return accounts[i]
+	}
+	if len(accounts) > 0 && r.options.Table != "" {
+		return accounts[0]
+	}
+	return nil
+}
+
+// selects reports whether the selection includes the rows with an id. The account may be nil.
+func (r *reading) selects(rowID string, q *loggedQuery) bool {
+	child := q != nil && !q.initial
+	switch {
+	case strings.HasPrefix(rowID, queryid.OwnPrefix) || q != nil && q.own:
+		return false
+	case r.sel.Children == chtrace.OnlyChildren && !child, r.sel.Children == chtrace.NoChildren && child:
+		return false
+	case r.chosen == nil || r.chosen[rowID] || q != nil && (r.chosen[q.id] || r.chosen[q.initialID]):
+		return true
+	}
+	return slices.ContainsFunc(r.sel.QueryIDs, func(id string) bool { return r.chosen[id] && queryid.Matches(rowID, id) })
+}
+
+// checkIDs reports the ids that neither log knows, and those that were used more than once.
+func (r *reading) checkIDs() error {
+	var unknown []string
+	for _, id := range r.sel.QueryIDs {
+		var runs uint64
+		for _, q := range r.logged[id] {
+			runs += q.runs
+		}
+		if runs > 1 && r.sel.Since.IsZero() {
+			r.table.Notify(notice.Assumed("id-reused", "The id %q was used by %d queries, and all of them are included. Pass --since and --until to choose one.", id, runs))
+		}
+		if runs == 0 && !slices.ContainsFunc(queryid.Forms(id), func(form string) bool { return r.ids[form] }) {
+			unknown = append(unknown, fmt.Sprintf("%q", id))
+		}
+	}
+	switch {
+	case len(unknown) == 0:
+	case len(r.ids) == 0 && len(r.logged) == 0:
+		return fmt.Errorf("unknown query id %s: neither query_log nor trace_log of %s has it within the selection. "+
+			"Check the id; a query of the last few seconds may not be flushed yet, and one that ran on another replica needs --cluster", notice.List(unknown), r.Client)
+	default:
+		r.table.Notify(notice.Missing("unknown-id", "Neither query_log nor trace_log has the query id %s.", notice.List(unknown)))
+	}
+	return nil
+}

@@ -1,0 +1,94 @@
+package live
+
+import (
+	"context"
+	"maps"
+	"strings"
+	"time"
+
+	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/conn"
+	"github.com/chtrace/chtrace/internal/intern"
+	"github.com/chtrace/chtrace/internal/notice"
+	"github.com/chtrace/chtrace/internal/queryid"
+)
+
+// A reading is the state of one Read.
+type reading struct {
+	*Client
+	sel   chtrace.Selection
+	table *intern.Table
+
+	// fields and params fill in the statements. Each step narrows them for the next.
+	fields map[string]any
+	params conn.Params
+
+	queries
+	census
+	stacks map[stackKey]*chtrace.Stack
+}
+
+// Read implements [chtrace.Source].
+func (c *Client) Read(ctx context.Context, sel chtrace.Selection, visit func(*chtrace.Event) error) (*chtrace.Trace, error) {
+	r, err := c.selectRows(ctx, sel)
+	if err != nil {
+		return nil, err
+	}
+	if r.wanted > 0 {
+		if err := r.readEvents(ctx, visit); err != nil {
+			return nil, err
+		}
+		if err := r.readStacks(ctx); err != nil {
+			return nil, err
+		}
+		if err := r.readThreadNames(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return r.table.Finish(), nil
+}
+
+// selectRows takes a selection as far as knowing how many rows it has, where, and of which queries.
+func (c *Client) selectRows(ctx context.Context, sel chtrace.Selection) (*reading, error) {
+	var unflushed *chtrace.Notice
+	if sel.Until.IsZero() || !c.settled(sel.Until) {
+		var err error
+		if unflushed, err = c.flush(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if err := c.readSchemas(ctx); err != nil {
+		return nil, err
+	}
+	r := &reading{Client: c, sel: sel, table: intern.New(), params: c.tableParams(), stacks: map[stackKey]*chtrace.Stack{}}
+	r.fields = map[string]any{"Trace": c.trace.columns, "Log": c.log.columns}
+	r.params["own_prefix"], r.params["own_client"] = queryid.OwnPrefix, conn.OwnClient
+	for _, n := range c.notices {
+		r.table.Notify(n)
+	}
+	if len(c.trace.lacking) > 0 {
+		database, table := c.tableName()
+		r.table.Notify(notice.Missing("replica-without-table", "Replica %s has no table %s.%s that can be read, so its rows are missing.",
+			strings.Join(c.trace.lacking, ", "), database, table))
+	}
+
+	r.applyFilters()
+	for _, step := range []func(context.Context) error{r.findQueries, r.takeCensus, r.describeQueries} {
+		if err := step(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if unflushed != nil && !r.ended {
+		r.table.Notify(*unflushed)
+	}
+	return r, r.checkIDs()
+}
+
+func (c *Client) settled(t time.Time) bool { return c.now().Sub(t) > settledAfter }
+
+// statement renders a statement for the selection as it stands, with further fields.
+func (r *reading) statement(name string, extra map[string]any) conn.Statement {
+	fields := maps.Clone(r.fields)
+	maps.Copy(fields, extra)
+	return conn.Render(name, fields, r.params)
+}

@@ -1,0 +1,169 @@
+package live
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/chtrace/chtrace/internal/conn"
+	"github.com/chtrace/chtrace/internal/notice"
+)
+
+// A member is an entry of system.clusters.
+type member struct {
+	address string
+	local   bool
+}
+
+// findReplicas chooses the cluster and learns which of its replicas answer.
+func (c *Client) findReplicas(ctx context.Context) error {
+	c.alone = &group{conn: c.conn}
+	if _, err := c.alone.call(ctx); err != nil {
+		return err
+	}
+	c.replicas, c.holders = c.alone, c.alone
+
+	name, members, err := c.chooseCluster(ctx)
+	if err != nil || name == "" || len(members) == 1 && members[0].local {
+		return err
+	}
+	all := &group{conn: c.conn, cluster: name}
+	answered, err := all.call(ctx)
+	if conn.Refused(err) && !conn.HasCode(err, conn.AccessDenied) {
+		// The setting is sent only now, because a read-only user may not.
+		all.skipDead = true
+		var retry error
+		if answered, retry = all.call(ctx); !conn.HasCode(retry, conn.ReadOnly) {
+			err = retry
+		}
+	}
+	if conn.Refused(err) {
+		c.noteLeftOut(name, members, err)
+		return nil
+	} else if err != nil {
+		return err
+	}
+	for i, m := range members {
+		if !slices.Contains(answered, uint32(i+1)) {
+			c.notices = append(c.notices, notice.Missing("replica-unavailable", "Replica %s did not answer, so its rows are missing.", m.address))
+		}
+	}
+	c.replicas = all
+	if shared, err := c.tableIsShared(ctx); err != nil || shared {
+		return err
+	}
+	c.holders = all
+	return nil
+}
+
+func (c *Client) noteLeftOut(cluster string, members []member, err error) {
+	var others []string
+	for _, m := range members {
+		if !m.local {
+			others = append(others, m.address)
+		}
+	}
+	why := fmt.Sprintf("The cluster could not be read (%s), and a read-only user may not skip a dead replica. Connect to each replica in turn.", conn.Reason(err))
+	if conn.HasCode(err, conn.AccessDenied) {
+		why = fmt.Sprintf("To read them: GRANT REMOTE, CREATE TEMPORARY TABLE ON *.* TO %s.", c.grantee())
+	}
+	c.notices = append(c.notices, notice.Missing("replicas-left-out", "Only %s was read, and not %s of cluster %s. %s",
+		c.conn.Address(), strings.Join(others, ", "), cluster, why))
+}
+
+var plainName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+
+// grantee is the user's name as a GRANT statement needs it.
+func (c *Client) grantee() string {
+	if plainName.MatchString(c.session.user) {
+		return c.session.user
+	}
+	return conn.Quote(c.session.user)
+}
+
+// chooseCluster returns the cluster that was named, else the one named
+// default, else the only one that holds this server, else none.
+func (c *Client) chooseCluster(ctx context.Context) (string, []member, error) {
+	named := c.options.Cluster
+	if named != nil && *named == "" {
+		return "", nil, nil
+	}
+	clusters, err := c.listClusters(ctx)
+	switch {
+	case conn.HasCode(err, conn.AccessDenied) && named != nil:
+		return *named, nil, nil
+	case conn.HasCode(err, conn.AccessDenied):
+		c.notices = append(c.notices, notice.Missing("clusters-unknown",
+			"Only %s was read, and it may have replicas. To find them: GRANT SELECT ON system.clusters TO %s. Or pass --cluster '' to read it alone.",
+			c.conn.Address(), c.grantee()))
+		return "", nil, nil
+	case err != nil:
+		return "", nil, err
+	}
+	names := slices.Sorted(maps.Keys(clusters))
+	if named != nil {
+		if clusters[*named] == nil {
+			return "", nil, fmt.Errorf("%s has no cluster %q. Its clusters are: [%s]. Pass --cluster '' to read it alone", c.conn.Address(), *named, strings.Join(names, ", "))
+		}
+		return *named, clusters[*named], nil
+	}
+
+	var chosen string
+	holding := slices.DeleteFunc(names, func(name string) bool {
+		return !slices.ContainsFunc(clusters[name], func(m member) bool { return m.local })
+	})
+	if clusters["default"] != nil {
+		chosen = "default"
+	} else if len(holding) == 1 {
+		chosen = holding[0]
+	}
+	// A stock configuration has a cluster named default that holds only the server itself.
+	larger := slices.DeleteFunc(holding, func(name string) bool { return len(clusters[name]) < 2 })
+	if len(clusters[chosen]) < 2 && len(larger) > 0 {
+		c.notices = append(c.notices, notice.Assumed("cluster-not-chosen", "Only %s was read. To read its replicas too, pass --cluster with one of: %s.",
+			c.conn.Address(), notice.List(larger)))
+	}
+	return chosen, clusters[chosen], nil
+}
+
+// listClusters returns the members of each cluster as clusterAllReplicas numbers them: in order, each address once.
+func (c *Client) listClusters(ctx context.Context) (map[string][]member, error) {
+	clusters := map[string][]member{}
+	var name, host string
+	var port uint16
+	var local uint8
+	err := c.conn.Query(ctx, conn.Render("clusters", nil, nil), []any{&name, &host, &port, &local}, func() error {
+		m := member{net.JoinHostPort(host, strconv.Itoa(int(port))), local != 0}
+		if !slices.Contains(clusters[name], m) {
+			clusters[name] = append(clusters[name], m)
+		}
+		return nil
+	})
+	return clusters, err
+}
+
+var sharedEngine = regexp.MustCompile(`^(Distributed|Replicated|Shared|View|Merge$)`)
+
+// tableIsShared reports whether the copy of the log may show the same rows on
+// several replicas, so that reading it on each would count them twice.
+func (c *Client) tableIsShared(ctx context.Context) (bool, error) {
+	database, table := c.tableName()
+	if database == "system" && table == "trace_log" {
+		return false, nil
+	}
+	var engine string
+	if err := c.conn.Query(ctx, conn.Render("engine", nil, conn.Params{"database": database, "table": table}), []any{&engine}, nil); err != nil {
+		return false, err
+	}
+	if !sharedEngine.MatchString(engine) {
+		return false, nil
+	}
+	c.notices = append(c.notices, notice.Assumed("table-read-once", "%s.%s is a %s table, so it was read through %s alone, lest a row count twice.",
+		database, table, engine, c.conn.Address()))
+	return true, nil
+}

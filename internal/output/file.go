@@ -1,0 +1,106 @@
+// Package output writes result files whole or not at all.
+package output
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// A File is a result that takes its place only when it is committed.
+type File struct {
+	path   string // as the user gave it
+	target string // behind any links; empty when writing directly
+	file   *os.File
+}
+
+// Create starts a result beside its destination, so that a path which cannot
+// be written fails before any work is done. It refuses to replace an input.
+// Devices and pipes are written directly.
+func Create(path string, inputs []string) (*File, error) {
+	f := &File{path: path, target: path}
+	mode := fs.FileMode(0o666)
+	existing, err := os.Stat(path)
+	if err == nil {
+		for _, input := range inputs {
+			info, err := os.Stat(input)
+			if input == "-" {
+				info, err = os.Stdin.Stat()
+			}
+			if err == nil && os.SameFile(existing, info) && existing.Mode().IsRegular() {
+				return nil, fmt.Errorf("%s is an input, and would be replaced. Choose another --output", path)
+			}
+		}
+		if !existing.Mode().IsRegular() {
+			f.target = ""
+			f.file, err = os.OpenFile(path, os.O_WRONLY, 0)
+			return f, f.explain(err)
+		}
+		if f.target, err = filepath.EvalSymlinks(path); err != nil {
+			return nil, f.explain(err)
+		}
+		mode = existing.Mode().Perm()
+	}
+	folder := filepath.Dir(f.target)
+	if err := os.MkdirAll(folder, 0o777); err != nil {
+		return nil, f.explain(err)
+	}
+	f.file, err = os.OpenFile(filepath.Join(folder, ".chtrace-"+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	return f, f.explain(err)
+}
+
+// Commit fills the file and moves it into place, unless ctx ends first.
+func (f *File) Commit(ctx context.Context, write func(io.Writer) error) error {
+	if err := write(Interruptible(ctx, f)); err != nil {
+		return err
+	}
+	err := f.file.Close()
+	if err == nil && f.target != "" {
+		err = os.Rename(f.file.Name(), f.target)
+	}
+	return f.explain(err)
+}
+
+func (f *File) Write(p []byte) (int, error) {
+	n, err := f.file.Write(p)
+	return n, f.explain(err)
+}
+
+// Discard removes what was not committed.
+func (f *File) Discard() {
+	f.file.Close()
+	if f.target != "" {
+		os.Remove(f.file.Name())
+	}
+}
+
+// explain names the destination instead of the temporary file.
+func (f *File) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	if cause := errors.Unwrap(err); cause != nil {
+		err = cause
+	}
+	return fmt.Errorf("cannot write %s: %w. Choose another --output", f.path, err)
+}
+
+// Interruptible returns a writer that fails once ctx has ended.
+func Interruptible(ctx context.Context, w io.Writer) io.Writer { return interruptible{ctx, w} }
+
+type interruptible struct {
+	ctx context.Context
+	w   io.Writer
+}
+
+func (i interruptible) Write(p []byte) (int, error) {
+	if err := context.Cause(i.ctx); err != nil {
+		return 0, err
+	}
+	return i.w.Write(p)
+}

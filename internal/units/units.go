@@ -1,0 +1,63 @@
+// Package units writes quantities for people to read.
+package units
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"time"
+)
+
+// The units of a profile's values, as pprof names them.
+const (
+	Count       = "count"
+	Nanoseconds = "nanoseconds"
+	Bytes       = "bytes"
+)
+
+// Format writes a value to about three digits. A count stays exact.
+func Format(value int64, unit string) string {
+	switch unit {
+	case Nanoseconds:
+		return scale(value, "ns", []step{{1e3, "µs"}, {1e6, "ms"}, {float64(time.Second), "s"}})
+	case Bytes:
+		return scale(value, "B", []step{{1 << 10, "KiB"}, {1 << 20, "MiB"}, {1 << 30, "GiB"}, {1 << 40, "TiB"}})
+	}
+	return Grouped(value)
+}
+
+type step struct {
+	size   float64
+	suffix string
+}
+
+func scale(value int64, base string, steps []step) string {
+	for i := len(steps) - 1; i >= 0; i-- {
+		switch v := float64(value) / steps[i].size; {
+		case math.Abs(v) >= 100:
+			return Grouped(int64(math.Round(v))) + " " + steps[i].suffix
+		case math.Abs(v) >= 10:
+			return fmt.Sprintf("%.1f %s", v, steps[i].suffix)
+		case math.Abs(v) >= 1:
+			return fmt.Sprintf("%.2f %s", v, steps[i].suffix)
+		}
+	}
+	return fmt.Sprintf("%d %s", value, base)
+}
+
+// Grouped writes a number with commas between the thousands.
+func Grouped(n int64) string {
+	s := strconv.FormatInt(n, 10)
+	for i := len(s) - 3; i > 0 && s[i-1] != '-'; i -= 3 {
+		s = s[:i] + "," + s[i:]
+	}
+	return s
+}
+
+// Share writes part as a percentage of whole.
+func Share(part, whole int64) string {
+	if whole == 0 {
+		return "0.0%"
+	}
+	return fmt.Sprintf("%.1f%%", 100*float64(part)/float64(whole))
+}

@@ -1,0 +1,1 @@
+SELECT {{template "node"}} AS node, buildId() AS build

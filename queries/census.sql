@@ -1,0 +1,24 @@
+{{/* Counts the selected rows of every type, without reading a stack. The last row shows that the node answered. */ -}}
+SELECT {{template "node"}} AS node,
+    cityHash64({{template "build" .}}) AS build_hash, cityHash64({{template "origin" .}}) AS origin_hash,
+    toString({{.Trace.query_id}}) AS id, cityHash64(id) AS id_hash,
+    toString(any(_table)) AS table_name, toString(any({{.Trace.hostname}})) AS host, toUInt32(any({{.Trace.revision}})) AS revision_number,
+    toString(any({{.Trace.build_id}})) AS build, toString(any({{.Trace.trace_type}})) AS type_name,
+    {{- if .Kinds}}
+    toString(any({{.Trace.memory_context}})) AS context, toString(any({{.Trace.event}})) AS event_name,
+    {{- else}}
+    '' AS context, '' AS event_name,
+    {{- end}}
+    {{- if .Probes}}
+    toString(any(ifNull({{.Trace.function_name}}, ''))) AS function, toString(any(ifNull({{.Trace.handler}}, ''))) AS handler_name,
+    {{- else}}
+    '' AS function, '' AS handler_name,
+    {{- end}}
+    count() AS row_count, toUInt64(max({{template "time" .}})) AS last_row,
+    toUInt16(min({{.Trace.event_date}})) AS min_day, toUInt16(max({{.Trace.event_date}})) AS max_day,
+    toUInt32(min({{.Trace.event_time}})) AS min_second, toUInt32(max({{.Trace.event_time}})) AS max_second
+FROM {{template "trace_log"}}
+WHERE {{template "selected" .}}
+GROUP BY build_hash, origin_hash, id
+UNION ALL
+SELECT {{template "node"}}, 0, 0, '', 0, '', '', 0, '', '', '', '', '', '', 0, 0, 0, 0, 0, 0

@@ -1,0 +1,57 @@
+{{/* Pieces that several statements share. */}}
+
+{{/* Sets a node's rows apart. Nodes on one machine share a host name, so the port counts too. */}}
+{{define "node"}}cityHash64(hostName(), tcpPort()){{end}}
+
+{{/* The current table and its rotated predecessors. merge() takes the union of their columns. */}}
+{{define "trace_log"}}merge({database:String}, {tables:String}){{end}}
+{{define "query_log"}}merge('system', {query_logs:String}){{end}}
+
+{{/* A row's time in nanoseconds. */}}
+{{define "time"}}if({{.Trace.timestamp_ns}} != 0, {{.Trace.timestamp_ns}}, toUInt64({{.Trace.event_time}}) * 1000000000){{end}}
+
+{{/* What a row says of its build. */}}
+{{define "build"}}hostName(), tcpPort(), _table, {{.Trace.hostname}}, {{.Trace.revision}}, {{.Trace.build_id}}{{end}}
+
+{{/* What else events have in common. census.sql spells it out once, and events carry its hash. */}}
+{{define "origin"}}{{template "build" .}}, {{.Trace.trace_type}}
+    {{- if .Kinds}}, {{.Trace.memory_context}}, {{.Trace.event}}{{end}}
+    {{- if .Probes}}, ifNull({{.Trace.function_name}}, ''), ifNull({{.Trace.handler}}, ''){{end}}
+{{- end}}
+
+{{/* The selection, apart from its types. Dates and seconds let the server use the table's key. */}}
+{{define "selected"}}_table != 'one'
+    AND {{.Trace.event_date}} BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
+    AND {{.Trace.event_time}} BETWEEN toDateTime({first_second:UInt32}) AND toDateTime({last_second:UInt32})
+    {{- if .Window}}
+    AND {{template "time" .}} BETWEEN {since:UInt64} AND {until:UInt64}
+    {{- end}}
+    {{- if .IDs}}
+    AND {{.Trace.query_id}} IN {ids:Array(String)}
+    {{- end}}
+    {{- if .IDMatch}}
+    AND match({{.Trace.query_id}}, {id_match:String})
+    {{- end}}
+    {{- if .Threads}}
+    AND {{.Trace.thread_id}} IN {threads:Array(UInt64)}
+    {{- end}}
+{{- end}}
+
+{{/* The rows that census.sql counted: none that a node has flushed since, and none of a node that was not chosen. */}}
+{{define "counted"}}{{template "selected" .}}
+    AND {{template "time" .}} <= arrayElement({last_rows:Array(UInt64)}, indexOf({nodes:Array(UInt64)}, {{template "node"}}))
+{{- end}}
+
+{{define "wanted"}}{{template "counted" .}}
+    AND toString({{.Trace.trace_type}}) IN {types:Array(String)}
+{{- end}}
+
+{{/* The rows of query_log that may belong to a window. A query can start long before its samples. */}}
+{{define "logged"}}_table != 'one'
+    AND {{.Log.event_date}} BETWEEN toDate({first_log_day:UInt16}) AND toDate({last_log_day:UInt16})
+{{- end}}
+
+{{/* chtrace's own queries. Their children inherit the client's name, and a proxy may drop the id. */}}
+{{define "own"}}(startsWith({{.Log.initial_query_id}}, {own_prefix:String})
+    OR startsWith({{.Log.client_name}}, {own_client:String}) OR startsWith({{.Log.http_user_agent}}, {own_client:String}))
+{{- end}}

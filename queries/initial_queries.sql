@@ -1,0 +1,20 @@
+{{/* The initial queries that --last, --match and --query-hash choose among. */ -}}
+SELECT {{.Log.query_id}} AS id, toInt64(max({{.Log.event_time_microseconds}}) * 1000000) AS latest
+FROM {{template "query_log"}}
+WHERE {{template "logged" .}} AND {{.Log.is_initial_query}} AND NOT {{template "own" .}}
+    AND {{.Log.query_start_time}} <= toDateTime({last_second:UInt32})
+    {{- if .Match}}
+    AND match({{.Log.query}}, {match:String})
+    {{- end}}
+    {{- if .Hashes}}
+    AND {{.Log.normalized_query_hash}} IN {hashes:Array(UInt64)}
+    {{- end}}
+    {{- if .Last}}
+    AND {{.Log.user}} = {user:String} AND toString({{.Log.type}}) NOT IN ('QueryStart', '1')
+    {{- end}}
+GROUP BY id
+HAVING max({{.Log.event_time}}) >= toDateTime({first_second:UInt32}) OR min(toString({{.Log.type}}) IN ('QueryStart', '1'))
+{{- if .Last}}
+ORDER BY latest DESC
+LIMIT 1
+{{- end}}

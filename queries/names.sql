@@ -1,0 +1,12 @@
+{{/* Each distinct name, once, with a stack that has it. Grouping by stack with any(symbols) costs ten times as much. */ -}}
+SELECT build_hash, stack_hash, toUInt64(address) AS frame, toString(symbol) AS name, toString(line) AS place
+FROM
+(
+    SELECT cityHash64({{template "build" .}}) AS build_hash, cityHash64({{.Trace.trace}}) AS stack_hash,
+        {{.Trace.trace}} AS addresses, {{.Trace.symbols}} AS names, {{.Trace.lines}} AS places
+    FROM {{template "trace_log"}}
+    WHERE {{template "wanted" .}} AND notEmpty({{.Trace.symbols}})
+    LIMIT 1 BY build_hash, stack_hash
+)
+ARRAY JOIN addresses AS address, arrayResize(names, length(addresses)) AS symbol, arrayResize(places, length(addresses)) AS line
+LIMIT 1 BY build_hash, address, cityHash64(symbol)

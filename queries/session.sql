@@ -1,0 +1,2 @@
+{{/* Who we are, and which settings need not be sent. */ -}}
+SELECT currentUser(), currentDatabase(), now(), toUInt8(getSetting('allow_introspection_functions')), toUInt8(getSetting('log_query_settings'))
