@@ -155,13 +155,17 @@ func (s *schema) settle(known map[string]string, g *group) {
 }
 
 // has reports whether any table stores the column.
-func (s *schema) has(column string) bool {
-	for _, t := range s.tables {
+func (s *schema) has(column string) bool { return len(s.nodesWith(column)) > 0 }
+
+// nodesWith returns the nodes on which some table stores the column.
+func (s *schema) nodesWith(column string) map[uint64]bool {
+	nodes := map[uint64]bool{}
+	for key, t := range s.tables {
 		if t.types[column] != "" {
-			return true
+			nodes[key.node] = true
 		}
 	}
-	return false
+	return nodes
 }
 
 // pattern matches the log's tables. merge() fails on a node where nothing

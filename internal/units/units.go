@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"strconv"
-	"time"
 )
 
 // The units of a profile's values, as pprof names them.
@@ -19,7 +18,7 @@ const (
 func Format(value int64, unit string) string {
 	switch unit {
 	case Nanoseconds:
-		return scale(value, "ns", []step{{1e3, "µs"}, {1e6, "ms"}, {float64(time.Second), "s"}})
+		return scale(value, "ns", []step{{1e3, "µs"}, {1e6, "ms"}, {1e9, "s"}})
 	case Bytes:
 		return scale(value, "B", []step{{1 << 10, "KiB"}, {1 << 20, "MiB"}, {1 << 30, "GiB"}, {1 << 40, "TiB"}})
 	}
@@ -59,5 +58,9 @@ func Share(part, whole int64) string {
 	if whole == 0 {
 		return "0.0%"
 	}
-	return fmt.Sprintf("%.1f%%", 100*float64(part)/float64(whole))
+	share := 100 * float64(part) / float64(whole)
+	if part < whole {
+		share = min(share, 99.9) // never rounded up to all of it
+	}
+	return fmt.Sprintf("%.1f%%", share)
 }
