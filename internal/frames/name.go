@@ -1,6 +1,7 @@
 package frames
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 
@@ -15,7 +16,7 @@ func withoutSuffix(symbol string) string {
 	if !strings.ContainsAny(symbol, ".@") {
 		return symbol
 	}
-	return cloneSuffix.ReplaceAllLiteralString(symbol, "")
+	return cmp.Or(cloneSuffix.ReplaceAllLiteralString(symbol, ""), symbol)
 }
 
 // FullName demangles a symbol in the style of the server's own names. Where
@@ -89,6 +90,10 @@ func shorten(s string) string {
 			n := groupLength(rest)
 			if n < 0 {
 				return ""
+			}
+			// The name of a function that returns a function pointer is inside: void (*f(int))(char).
+			if i > 0 && s[i-1] == ' ' && strings.HasPrefix(rest, "(*") && strings.Contains(rest[1:n], "(") {
+				return shorten(strings.TrimLeft(rest[1:n-1], "*"))
 			}
 			i += n
 			for q := prefixIn(qualifiers, s[i:]); q != "" && rest[0] == '('; q = prefixIn(qualifiers, s[i:]) {

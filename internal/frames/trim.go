@@ -10,7 +10,7 @@ import (
 var (
 	unwinder      = []string{"StackTrace::StackTrace", "StackTrace::tryCapture"}
 	signalHandler = []string{"DB::(anonymous namespace)::writeTraceInfo", "DB::QueryProfilerReal::signalHandler", "DB::QueryProfilerCPU::signalHandler"}
-	trampoline    = []string{"__restore_rt", "__kernel_rt_sigreturn", "_sigtramp"}
+	allocator     = []string{"operator new*", "operator delete*", "Allocator::*"}
 	memoryTracker = []string{"MemoryTracker::alloc*", "MemoryTracker::free", "MemoryTracker::updatePeak", "CurrentMemoryTracker::*",
 		"incrementAllocationWithoutCheck", "(anonymous namespace)::incrementAllocationWithoutCheck", "MemoryTracker::incrementAllocationWithoutCheck"}
 	allocationSampler = []string{"AllocationTrace::on*"}
@@ -19,10 +19,8 @@ var (
 	xrayHandler       = []string{"DB::InstrumentationManager::*", "__xray_Function*"}
 )
 
-// profilerFunctions lists, by type, the functions that record a row.
+// profilerFunctions lists, by type, the functions that record a row. For Real and CPU, see signalPrefix.
 var profilerFunctions = map[chtrace.Type][][]string{
-	chtrace.Real:                        {signalHandler, trampoline},
-	chtrace.CPU:                         {signalHandler, trampoline},
 	chtrace.Memory:                      {memoryTracker},
 	chtrace.MemoryPeak:                  {memoryTracker},
 	chtrace.MemoryAllocatedWithoutCheck: {memoryTracker},
@@ -33,20 +31,23 @@ var profilerFunctions = map[chtrace.Type][][]string{
 	chtrace.Instrumentation:             {xrayHandler},
 }
 
+// maxGap is how many unnamed frames or helpers may lie between two frames of a memory tracker.
+const maxGap = 2
+
 // profilerPrefix returns how many frames at the leaf end are the profiler's
 // own, and how many inlined lines of the next frame. It leaves at least one line.
 func profilerPrefix(t chtrace.Type, stack []*Location) (frames, lines int) {
-	sampled := t == chtrace.Real || t == chtrace.CPU
-	if sampled && !inSignalHandler(stack) {
-		// The leaf is the interrupted code, even if that was itself unwinding.
-		return 0, 0
+	if t == chtrace.Real || t == chtrace.CPU {
+		return signalPrefix(stack), 0
 	}
-	for frames < len(stack)-1 && isProfiler(t, stack[frames].Outermost()) {
-		frames++
-	}
-	// The trampoline that called the signal handler often has no name, or that of its neighbour in libc.
-	if sampled && frames > 0 && frames < len(stack)-1 && isSignalEntry(stack[frames-1].Outermost()) {
-		frames++
+	for i, l := range stack {
+		f := l.Outermost()
+		if i > frames+maxGap || matches(allocator, f.Short) {
+			break
+		}
+		if isProfiler(t, f) && (i == frames || matches(memoryTracker, f.Short)) {
+			frames = min(i+1, len(stack)-1)
+		}
 	}
 	// Library code may be inlined into an inlined profiler function, so the outermost match counts.
 	next := stack[frames].Lines
@@ -58,16 +59,22 @@ func profilerPrefix(t chtrace.Type, stack []*Location) (frames, lines int) {
 	return frames, lines
 }
 
-func inSignalHandler(stack []*Location) bool {
-	for _, l := range stack {
-		if name := l.Outermost().Short; !matches(unwinder, name) {
-			return matches(signalHandler, name)
+// signalPrefix counts the frames above the interrupted code, which stays even if it was itself unwinding.
+func signalPrefix(stack []*Location) int {
+	skip := func(i int, names []string) int {
+		for i < len(stack) && matches(names, stack[i].Outermost().Short) {
+			i++
 		}
+		return i
 	}
-	return false
+	handler := skip(0, unwinder)
+	trampoline := skip(handler, signalHandler)
+	if trampoline == handler {
+		return 0
+	}
+	// The trampoline is known by its place: it often has no name, or that of its neighbour in libc.
+	return min(trampoline+1, len(stack)-1)
 }
-
-func isSignalEntry(f *Function) bool { return strings.HasSuffix(f.Short, "::signalHandler") }
 
 func isProfiler(t chtrace.Type, f *Function) bool {
 	for _, names := range profilerFunctions[t] {

@@ -52,6 +52,10 @@ func splitRuns(stacks []*chtrace.Stack, spans []span) []*group {
 
 // connect returns the sets of stacks linked by shared pairs of movable addresses, earliest first.
 func connect(stacks []*chtrace.Stack, spans []span) []*group {
+	// Where times tie or are absent, the order of the rows must not decide.
+	stacks = slices.SortedFunc(slices.Values(stacks), func(a, b *chtrace.Stack) int {
+		return slices.CompareFunc(a.Frames, b.Frames, func(a, b *chtrace.Frame) int { return cmp.Compare(a.Address, b.Address) })
+	})
 	parent := make([]int, len(stacks))
 	find := func(i int) int {
 		for parent[i] != i {

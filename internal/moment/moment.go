@@ -9,7 +9,8 @@ import (
 )
 
 var (
-	dateLayouts  = []string{"2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z0700", "2006-01-02 15:04Z07:00", time.DateTime, "2006-01-02 15:04", time.DateOnly}
+	dateLayouts = []string{"2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z0700", "2006-01-02 15:04:05Z07", "2006-01-02 15:04Z07:00",
+		"2006-01-02 15:04:05 Z07:00", "2006-01-02 15:04:05 Z0700", time.DateTime, "2006-01-02 15:04", time.DateOnly}
 	clockLayouts = []string{time.TimeOnly, "15:04"}
 )
 
@@ -53,5 +54,6 @@ func duration(s string) (time.Duration, bool) {
 	if rest != "" {
 		d, ok = duration(rest)
 	}
-	return time.Duration(n)*24*time.Hour + d, ok && err == nil
+	d += time.Duration(n) * 24 * time.Hour
+	return d, ok && err == nil && d >= 0
 }

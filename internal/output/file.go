@@ -51,6 +51,10 @@ func Create(path string, inputs []string) (*File, error) {
 		return nil, f.explain(err)
 	}
 	f.file, err = os.OpenFile(filepath.Join(folder, ".chtrace-"+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err == nil && existing != nil {
+		// The umask must not narrow the mode of a replaced file. Some file systems have no modes.
+		_ = f.file.Chmod(mode)
+	}
 	return f, f.explain(err)
 }
 

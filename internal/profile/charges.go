@@ -55,6 +55,10 @@ func oneTracker(p *Profile, byTracker map[string]sums, wanted string) (sums, err
 		if i < 0 {
 			return nil, fmt.Errorf("no %s rows of the %s tracker in the selection. Pass --memory-context with one of: %s", p.Type, wanted, strings.Join(shown, ", "))
 		}
+		if present[0] == "" && i > 0 {
+			p.Notices = append(p.Notices, notice.Assumed("tracker-unknown", "Some rows do not say which memory tracker wrote them, "+
+				"and are not counted. Pass --memory-context Unknown to see them."))
+		}
 		return byTracker[present[i]], nil
 	}
 

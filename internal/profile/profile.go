@@ -73,6 +73,13 @@ func compareLocations(a, b *frames.Location) int {
 	if c := cmp.Compare(a.Frame.Address, b.Frame.Address); c != 0 {
 		return c
 	}
+	// One address is two frames if it was seen both as a leaf and under the signal handler.
+	if a.Frame.Interrupted != b.Frame.Interrupted {
+		if a.Frame.Interrupted {
+			return -1
+		}
+		return 1
+	}
 	return cmp.Or(slices.CompareFunc(a.Lines, b.Lines, func(a, b frames.Line) int {
 		return cmp.Or(cmp.Compare(a.Function.Symbol, b.Function.Symbol), cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
 	}), cmp.Compare(a.Frame.Run.BuildID, b.Frame.Run.BuildID), a.Frame.Run.Start.Compare(b.Frame.Run.Start))
