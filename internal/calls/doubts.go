@@ -54,23 +54,23 @@ func (d *doubts) notices() []chtrace.Notice {
 	var notices []chtrace.Notice
 	if d.unusable > 0 {
 		notices = append(notices, notice.Missing("calls-dropped",
-			"left out %s without a time or a handler; export trace_log with all its columns", notice.Count(d.unusable, "Instrumentation row")))
+			"The timeline leaves out %s without a time or a handler. Export trace_log with all its columns.", notice.Count(d.unusable, "Instrumentation row")))
 	}
 	if d.rows > 1 && d.wholeSeconds == d.rows {
 		notices = append(notices, notice.Assumed("calls-coarse-times",
-			"the rows' times are whole seconds, so the order and length of calls are unreliable; export timestamp_ns too"))
+			"The rows' times are whole seconds, so the order and length of calls are unreliable. Export timestamp_ns too."))
 	}
 	for _, n := range []struct {
 		count        int
 		code, format string
 	}{
-		{d.noExit, "calls-no-exit", "no Exit row for %s (an exception, a removed probe, or the end of the selection): each is marked incomplete and ends with the last row inside it"},
-		{d.noEntry, "calls-no-entry", "no Entry row for %s: each is marked incomplete and starts where its duration says"},
-		{d.reclaimed, "calls-recursive-catch", "for %s, the server credited the Exit to an inner call of the same function that an exception had left; it was moved to the outer call"},
-		{d.maybeCaught, "calls-ambiguous-catch", "for %s, the Exit may belong to an outer call of the same function that caught an exception; the rows do not tell"},
-		{d.tiedGuesses, "calls-ambiguous-tie", "equal stamps leave the position of up to %s open: each may belong to a neighbouring call from the same place"},
-		{d.cutGuesses, "calls-ambiguous-stack", "the parent is a guess for up to %s, whose stacks are absent or cut at 45 frames and whose times do not settle it"},
-		{d.crossed, "calls-overlap", "cut %s short at the end of an enclosing call (fibers, lost rows or a step of the clock); duration_ns keeps the full length"},
+		{d.noExit, "calls-no-exit", "There is no Exit row for %s, because of an exception, a removed probe or the end of the selection. Each is marked incomplete and ends with the last row inside it."},
+		{d.noEntry, "calls-no-entry", "There is no Entry row for %s. Each is marked incomplete and starts where its duration says."},
+		{d.reclaimed, "calls-recursive-catch", "For %s, the server credited the Exit to an inner call of the same function that an exception had left. It was moved to the outer call."},
+		{d.maybeCaught, "calls-ambiguous-catch", "For %s, the Exit may belong to an outer call of the same function that caught an exception. The rows do not tell."},
+		{d.tiedGuesses, "calls-ambiguous-tie", "Equal stamps leave the position of up to %s open. Each may belong to a neighbouring call from the same place."},
+		{d.cutGuesses, "calls-ambiguous-stack", "The parent is a guess for up to %s, whose stacks are absent or cut at 45 frames and whose times do not settle it."},
+		{d.crossed, "calls-overlap", "The timeline cuts %s short at the end of an enclosing call, because of fibers, lost rows or a step of the clock. The duration_ns argument keeps the full length."},
 	} {
 		if n.count > 0 {
 			notices = append(notices, notice.Assumed(n.code, n.format, notice.Count(n.count, "call")))

@@ -146,11 +146,11 @@ func (t *Timeline) measure() {
 	}
 	if hidden := total - t.Calls - t.Instants; hidden > 0 {
 		t.Notices = append(t.Notices, notice.Missing("calls-too-deep",
-			"left out %s nested deeper than the %d levels that Perfetto shows; their time stays in their callers", notice.Count(hidden, "call"), maxDepth))
+			"The timeline leaves out %s nested deeper than the %d levels that Perfetto shows. Their time stays in their callers.", notice.Count(hidden, "call"), maxDepth))
 	}
 	if span := time.Duration(end - t.origin); span > maxExactSpan {
 		t.Notices = append(t.Notices, notice.Assumed("timeline-too-long",
-			"the timeline spans %d days, so viewers round its times and may misplace the shortest calls; narrow it with --since and --until", span/(24*time.Hour)))
+			"The timeline spans %d days, so viewers round its times and may misplace the shortest calls. Narrow it with --since and --until.", span/(24*time.Hour)))
 	}
 }
 
