@@ -1,5 +1,5 @@
 {{/* The initial queries that --last, --match and --query-hash choose among. */ -}}
-SELECT {{.Log.query_id}} AS id, toInt64(max({{.Log.event_time_microseconds}}) * 1000000) AS latest
+SELECT {{.Log.query_id}} AS id, toUnixTimestamp64Micro(max({{.Log.event_time_microseconds}})) AS latest
 FROM {{template "query_log"}}
 WHERE {{template "logged" .}} AND {{.Log.is_initial_query}} AND NOT {{template "own" .}}
     AND {{.Log.query_start_time}} <= toDateTime({last_second:UInt32})

@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"strconv"
+	"strings"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/spf13/cobra"
@@ -39,30 +40,42 @@ func (f *serverFlags) register(cmd *cobra.Command) {
 
 // options lets each flag override its part of the DSN.
 func (f *serverFlags) options() (*clickhouse.Options, error) {
-	o := &clickhouse.Options{Addr: []string{cmp.Or(os.Getenv("CLICKHOUSE_HOST"), "localhost")},
-		Auth: clickhouse.Auth{Username: os.Getenv("CLICKHOUSE_USER"), Password: os.Getenv("CLICKHOUSE_PASSWORD")}}
+	o := &clickhouse.Options{Addr: []string{cmp.Or(os.Getenv("CLICKHOUSE_HOST"), "localhost")}}
 	if dsn := cmp.Or(f.dsn, os.Getenv("CHTRACE_DSN")); dsn != "" {
 		var err error
 		if o, err = conn.ParseDSN(dsn); err != nil {
 			return nil, usageError{err}
 		}
 	}
-	if f.host != "" {
-		o.Addr = []string{f.host}
-	}
-	if f.port != 0 {
-		host, _, err := net.SplitHostPort(o.Addr[0])
-		if err != nil {
-			host = o.Addr[0]
+	if f.host != "" || f.port != 0 {
+		host, port := splitAddress(o.Addr[0])
+		newHost, newPort := splitAddress(f.host)
+		if f.port != 0 {
+			newPort = strconv.Itoa(int(f.port))
 		}
-		o.Addr = []string{net.JoinHostPort(host, strconv.Itoa(int(f.port)))}
+		o.Addr = []string{cmp.Or(newHost, host)}
+		if port = cmp.Or(newPort, port); port != "" {
+			o.Addr[0] = net.JoinHostPort(o.Addr[0], port)
+		}
 	}
-	o.Auth.Username, o.Auth.Password = cmp.Or(f.user, o.Auth.Username), cmp.Or(f.password, o.Auth.Password)
+	o.Auth.Username = cmp.Or(f.user, o.Auth.Username, os.Getenv("CLICKHOUSE_USER"))
+	o.Auth.Password = cmp.Or(f.password, o.Auth.Password, os.Getenv("CLICKHOUSE_PASSWORD"))
 	if f.secure && o.TLS == nil {
+		if o.Protocol == clickhouse.HTTP {
+			return nil, usagef("--secure does not go with an http:// DSN. Write https://")
+		}
 		o.TLS = &tls.Config{}
 	}
-	conn.Complete(o)
 	return o, nil
+}
+
+// splitAddress allows the port to be missing.
+func splitAddress(address string) (host, port string) {
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		return strings.Trim(address, "[]"), ""
+	}
+	return host, port
 }
 
 // open connects, and returns a function that disconnects.

@@ -6,6 +6,8 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -30,6 +32,8 @@ type Conn struct {
 // Open prepares a connection. The server is first contacted by the first statement.
 func Open(options *clickhouse.Options) (*Conn, error) {
 	o := *options
+	o.Addr, o.HttpHeaders = slices.Clone(o.Addr), maps.Clone(o.HttpHeaders)
+	complete(&o)
 	name, version, _ := strings.Cut(OwnClient, "/")
 	o.ClientInfo.Products = append([]struct{ Name, Version string }{{name, version}}, o.ClientInfo.Products...)
 	o.DialStrategy = func(ctx context.Context, id int, o *clickhouse.Options, dial clickhouse.Dial) (clickhouse.DialResult, error) {

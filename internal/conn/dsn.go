@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,8 +15,7 @@ import (
 const dialTimeout = 10 * time.Second
 
 // ParseDSN reads clickhouse-go's URL. Unlike the driver, it takes https to
-// imply TLS and fills in a missing port. Its errors never quote the URL, which
-// may hold a password.
+// imply TLS. Its errors never quote the URL, which may hold a password.
 func ParseDSN(dsn string) (*clickhouse.Options, error) {
 	scheme, rest, _ := strings.Cut(dsn, "://")
 	switch scheme {
@@ -31,17 +31,28 @@ func ParseDSN(dsn string) (*clickhouse.Options, error) {
 		return nil, errors.New("the DSN must begin with clickhouse://, http:// or https://")
 	}
 	options, err := clickhouse.ParseDSN(dsn)
-	// An unescaped /, ? or # in a password makes the user and the password's start look like a host and port.
-	if err != nil || strings.Contains(rest, "@") && !strings.Contains(rest[:strings.IndexAny(rest+"/", "/?#")], "@") && options.Auth.Password == "" {
+	if err != nil || spills(rest) {
 		return nil, errors.New("the DSN is not a valid URL: write it as clickhouse://user:password@host:port, " +
 			"with any of / ? # @ % in the password percent-encoded")
 	}
-	Complete(options)
 	return options, nil
 }
 
-// Complete fills in the ports, time limit and compression that options leave open.
-func Complete(o *clickhouse.Options) {
+// spills reports whether an unescaped /, ? or # has cut a password short. Part
+// of it would then be taken for the host, and be contacted and shown.
+func spills(afterScheme string) bool {
+	path, query, _ := strings.Cut(afterScheme[strings.IndexAny(afterScheme+"/", "/?#"):], "?")
+	for field := range strings.SplitSeq(query, "&") {
+		name, _, _ := strings.Cut(field, "=")
+		if strings.Contains(field, "@") && !slices.Contains([]string{"username", "password", "http_proxy"}, name) {
+			return true
+		}
+	}
+	return strings.Contains(path, "@")
+}
+
+// complete fills in the ports, time limit and compression that options leave open.
+func complete(o *clickhouse.Options) {
 	port := defaultPort(o.Protocol == clickhouse.HTTP, o.TLS != nil)
 	for i, address := range o.Addr {
 		if _, _, err := net.SplitHostPort(address); err != nil {

@@ -1,0 +1,63 @@
+//go:build live
+
+package main
+
+import (
+	"crypto/rand"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+
+	"github.com/chtrace/chtrace/internal/conn"
+)
+
+func TestLiveProfilerSamplesAreRead(t *testing.T) {
+	dsn := os.Getenv("CHTRACE_TEST_DSN")
+	if dsn == "" {
+		t.Fatal("set CHTRACE_TEST_DSN to a server whose profiler works, such as clickhouse://127.0.0.1:9000 after docker compose up")
+	}
+	options, err := conn.ParseDSN(dsn)
+	if err != nil {
+		t.Fatal(err)
+	}
+	server, err := clickhouse.Open(options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer server.Close()
+	const period = 10 * time.Millisecond
+	id := "busy-" + rand.Text()
+	ctx := clickhouse.Context(t.Context(), clickhouse.WithQueryID(id), clickhouse.WithSettings(clickhouse.Settings{
+		"query_profiler_cpu_time_period_ns": period.Nanoseconds(), "query_profiler_real_time_period_ns": period.Nanoseconds()}))
+	var sum uint64
+	if err := server.QueryRow(ctx, "SELECT sum(sipHash64(toString(number))) FROM numbers(50000000)").Scan(&sum); err != nil {
+		t.Fatal(err)
+	}
+	// Samples reach the log through a pipe, a moment after they are taken.
+	time.Sleep(time.Second)
+
+	for _, typ := range []string{"CPU", "Real"} {
+		t.Run(typ, func(t *testing.T) {
+			p, stderr := pprofOutput(t, "--dsn", dsn, "--type", typ, id)
+			var count, total int64
+			for _, s := range p.Sample {
+				count, total = count+s.Value[0], total+s.Value[1]
+			}
+			var rows int64
+			err := server.QueryRow(t.Context(), "SELECT toInt64(count()) FROM system.trace_log WHERE query_id = ? AND trace_type = ?", id, typ).Scan(&rows)
+			if err != nil || count != rows || count < 10 || total != count*period.Nanoseconds() {
+				t.Errorf("%d samples of %d ns in all, from %d rows (%v)\n%s", count, total, rows, err, stderr)
+			}
+			named := false
+			for _, f := range p.Function {
+				named = named || strings.HasPrefix(f.Name, "DB::")
+			}
+			if !named {
+				t.Errorf("no frame has one of ClickHouse's names\n%s", stderr)
+			}
+		})
+	}
+}
