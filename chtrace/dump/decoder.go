@@ -1,6 +1,7 @@
 package dump
 
 import (
+	"bytes"
 	"errors"
 
 	"github.com/chtrace/chtrace/chtrace"
@@ -128,7 +129,8 @@ func (d *decoder) time() int64 {
 func (d *decoder) traceType() chtrace.Type {
 	if d.col.traceType != absent {
 		text := d.rec.text(d.col.traceType)
-		if len(text) == 0 {
+		// A newer server's type is a plain word too. A damaged one must not pass for that and lose its row.
+		if len(text) == 0 || bytes.ContainsFunc(text, outsideWord) {
 			d.rec.fail(d.col.traceType, errors.New("not a trace type"))
 		}
 		return d.parseType(text)
@@ -145,6 +147,10 @@ func (d *decoder) traceType() chtrace.Type {
 		d.assume("assumed-type", "%s has no trace_type column; its rows were taken to be %s", d.file, typ)
 	}
 	return typ
+}
+
+func outsideWord(r rune) bool {
+	return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '_'
 }
 
 func (d *decoder) stack(rep *replica, typ chtrace.Type) *chtrace.Stack {

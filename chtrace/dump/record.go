@@ -1,6 +1,7 @@
 package dump
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math"
@@ -94,6 +95,9 @@ func (r *record) time(c column) (ns int64, zoneless bool) {
 	case len(b) > dateLength && b[dateLength] == ' ':
 		zoneless = true
 		t, err = time.Parse(time.DateTime, string(b))
+	case len(b) > dateLength && b[dateLength] == 'T' && !bytes.ContainsAny(b[dateLength:], "Z+-"):
+		zoneless = true
+		t, err = time.Parse("2006-01-02T15:04:05", string(b))
 	case len(b) > dateLength && b[dateLength] == 'T':
 		t, err = time.Parse(time.RFC3339, string(b))
 	default:

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -82,6 +84,8 @@ func (f *outputFlags) create(cmd *cobra.Command, inputs []string) (*result, erro
 		}
 		r.format = f.formats[i]
 	}
+	// A closed stderr, as in 2>&1 | head, must not end the program and strand a temporary file.
+	signal.Ignore(syscall.SIGPIPE)
 	var err error
 	r.file, err = output.Create(r.path, inputs)
 	return r, err

@@ -3,6 +3,7 @@ package main
 import (
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -54,6 +55,7 @@ func TestTheOutputGoesWhereItsNameSays(t *testing.T) {
 func TestAFailureNamesItsCauseAndChangesNoFile(t *testing.T) {
 	whole := contentOf(t, sampledDump)
 	paths := strings.NewReplacer("GOOD", savedAs(t, "good.tsv", oneSample), "CUT", savedAs(t, "cut.tsv.zst", string(whole[:len(whole)/2])),
+		"DAMAGED", savedAs(t, "damaged.tsv", oneSample+"CPU \t[1]\t['f']\n"), "RETURNS", savedAs(t, "cr.tsv", strings.ReplaceAll(oneSample, "\n", "\r")),
 		"TIMELESS", savedAs(t, "timeless.tsv", "trace_type\tthread_id\ttrace\ttimestamp_ns\tfunction_name\thandler\tentry_type\tduration_nanoseconds\n"+
 			"Instrumentation\t7\t[1]\t0\tf\tprofile\tEntry\t\\N\nInstrumentation\t7\t[1]\t1700000000000001000\tf\tlog\tEntry\t\\N\n"))
 	for _, tt := range []struct {
@@ -74,6 +76,8 @@ func TestAFailureNamesItsCauseAndChangesNoFile(t *testing.T) {
 		{"flamegraph -i GOOD -o old.txt/x.svg", failed, "cannot write"},
 		{"flamegraph -i CUT -o old.txt", failed, "cut.tsv.zst"},
 		{"flamegraph -i CUT -o new.svg", failed, "cut.tsv.zst"},
+		{"pprof -i DAMAGED", failed, "line 3: column trace_type"},
+		{"pprof -i RETURNS", failed, "carriage return"},
 		{"timeline -i TIMELESS --strict", failed, "--strict"},
 	} {
 		t.Run(tt.args, func(t *testing.T) {
@@ -93,5 +97,20 @@ func TestAFailureNamesItsCauseAndChangesNoFile(t *testing.T) {
 				t.Errorf("the files changed: %s", files)
 			}
 		})
+	}
+}
+
+func TestAClosedStderrDoesNotLoseTheResult(t *testing.T) {
+	cmd := exec.Command(builtBinary(t), "pprof", "-i", savedAs(t, "rows.tsv", oneSample))
+	t.Chdir(t.TempDir())
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	reader.Close()
+	defer writer.Close()
+	cmd.Stderr = writer
+	if err := cmd.Run(); err != nil || filesHere(t) != "pprof.pb.gz" {
+		t.Errorf("error %v, files %q", err, filesHere(t))
 	}
 }

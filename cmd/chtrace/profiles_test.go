@@ -234,3 +234,10 @@ func TestBinaryNamesRowsWithoutSymbols(t *testing.T) {
 		t.Errorf("another build's binary: status %d, %s", got.status, got.stderr)
 	}
 }
+
+func TestARowsTimeMayHaveATAndNoZone(t *testing.T) {
+	input := savedAs(t, "rows.tsv", "event_time\ttrace_type\ttrace\n2026-01-31T14:00:00\tCPU\t[1]\n")
+	if got := mustRun(t, "pprof", "-i", input, "-o", "-").stderr; !strings.Contains(got, "2026-01-31 14:00:00 to 14:00:00 UTC") {
+		t.Error(got)
+	}
+}

@@ -98,6 +98,9 @@ func recognise(in *lines) (format, error) {
 	} else if err != nil {
 		return nil, err
 	}
+	if bytes.ContainsRune(bytes.TrimSpace(first), '\r') {
+		return nil, errors.New("the lines end in a bare carriage return; convert them with tr '\\r' '\\n'")
+	}
 	if bytes.HasPrefix(bytes.TrimSpace(first), []byte(`{"`)) {
 		return &jsonEachRow{in: in}, nil
 	}
