@@ -271,7 +271,7 @@ func TestBadFilesNameTheLineAndTheCause(t *testing.T) {
 		{"bad address", "trace\n[1,x]\n", S{}, "line 2: column trace holds"},
 		{"bad time", "event_time|trace\nnoon|[1]\n", S{}, "line 2: column event_time holds"},
 		{"names of another stack", "trace|symbols\n[1,2]|['f']\n", S{}, "its length is 1 but the stack's is 2"},
-		{"deep stack", "trace\n[" + strings.Repeat("1,", maxFrames) + "1]\n", S{}, "limit of 4096 frames"},
+		{"deep stack", "trace\n[" + strings.Repeat("1,", 4096) + "1]\n", S{}, "limit of 4096 frames"},
 		{"long line", "trace\n" + strings.Repeat("1", 33<<20), S{}, "line 2: the line is longer than the limit of 32 MiB"},
 		{"no query_id", "trace\n[1]\n", S{QueryIDs: []string{"a"}}, "needs the column query_id"},
 		{"no time", "trace\n[1]\n", S{Since: time.Unix(1, 0)}, "needs the column timestamp_ns"},

@@ -20,12 +20,17 @@ type sourceFlags struct {
 }
 
 func (f *sourceFlags) register(cmd *cobra.Command) {
+	f.registerFiles(cmd)
+	f.server.register(cmd)
+	f.names.register(cmd)
+}
+
+// registerFiles adds only the flags that select rows from files.
+func (f *sourceFlags) registerFiles(cmd *cobra.Command) {
 	f.selectionFlags.register(cmd)
 	flagGroup(cmd, "Files", func(set *pflag.FlagSet) {
 		set.StringArrayVarP(&f.inputs, "input", "i", nil, "read the dump in this `file` instead of a server (repeatable; - is stdin)")
 	})
-	f.server.register(cmd)
-	f.names.register(cmd)
 }
 
 // files lists what the command reads from disk, and so must not replace.

@@ -77,9 +77,11 @@ func jsonHeader(line []byte) (*Header, error) {
 // jsonSyntax decodes values that are already known to be valid JSON.
 type jsonSyntax struct{}
 
-func (jsonSyntax) Text(field []byte) ([]byte, error) {
+func (jsonSyntax) Null(field []byte) bool { return len(field) == 0 || string(field) == "null" }
+
+func (s jsonSyntax) Text(field []byte) ([]byte, error) {
 	switch {
-	case len(field) == 0 || string(field) == "null":
+	case s.Null(field):
 		return nil, nil
 	case field[0] == '[' || field[0] == '{':
 		return nil, errors.New("not a single value")
@@ -88,9 +90,9 @@ func (jsonSyntax) Text(field []byte) ([]byte, error) {
 	case bytes.IndexByte(field, '\\') < 0:
 		return field[1 : len(field)-1], nil
 	}
-	var s string
-	err := json.Unmarshal(field, &s)
-	return []byte(s), err
+	var text string
+	err := json.Unmarshal(field, &text)
+	return []byte(text), err
 }
 
 func (s jsonSyntax) Elements(field []byte, each func([]byte) error) error {

@@ -21,6 +21,7 @@ const exportCommand = `clickhouse-client --query "SELECT * FROM system.trace_log
 // files that were concatenated.
 type Header struct {
 	Columns []string // as written
+	Types   []string // ClickHouse's, where the file has them
 	Syntax  Syntax
 }
 
@@ -42,6 +43,8 @@ func (h *Header) hasStacks() bool { return h.Index("trace", "symbols") >= 0 }
 type Syntax interface {
 	// Text returns a scalar without its quotes and escapes. NULL is empty.
 	Text(field []byte) ([]byte, error)
+	// Null reports whether a field is NULL.
+	Null(field []byte) bool
 	// Elements calls each with the text of every element of an array, and stops at its first error.
 	Elements(field []byte, each func([]byte) error) error
 }

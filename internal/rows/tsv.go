@@ -50,6 +50,10 @@ func (t *tsv) next(row *Row) error {
 		if t.afterHeader {
 			t.afterHeader = false
 			if isTypes := bytes.HasPrefix(row.Fields[t.header.Index("trace", "symbols")], []byte("Array(")); isTypes {
+				t.header.Types = nil
+				for _, field := range row.Fields {
+					t.header.Types = append(t.header.Types, string(appendUnescaped(nil, field)))
+				}
 				continue
 			}
 		}
@@ -85,8 +89,10 @@ func splitTabs(row *Row, line []byte, n int) bool {
 // quoted, and escaped only once.
 type tsvSyntax struct{ scratch []byte }
 
+func (*tsvSyntax) Null(field []byte) bool { return string(field) == `\N` }
+
 func (s *tsvSyntax) Text(field []byte) ([]byte, error) {
-	if string(field) == `\N` {
+	if s.Null(field) {
 		return nil, nil
 	}
 	return s.unescape(field), nil

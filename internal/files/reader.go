@@ -1,4 +1,4 @@
-package dump
+package files
 
 import (
 	"context"
@@ -16,7 +16,8 @@ import (
 type reader struct {
 	sel      chtrace.Selection
 	filter   *rowfilter.Filter
-	visit    func(*chtrace.Event) error
+	visit    func(*rows.Row, *chtrace.Event) error
+	copying  bool
 	table    *intern.Table
 	replicas map[string]*replica
 	types    map[string]chtrace.Type // by the text in the rows
@@ -24,13 +25,13 @@ type reader struct {
 	hostless string // a file that has no hostname column
 }
 
-func newReader(sel chtrace.Selection, visit func(*chtrace.Event) error) (*reader, error) {
+func newReader(sel chtrace.Selection, copying bool, visit func(*rows.Row, *chtrace.Event) error) (*reader, error) {
 	filter, err := rowfilter.New(sel)
 	if err != nil {
 		return nil, err
 	}
 	return &reader{
-		sel: sel, filter: filter, visit: visit, table: intern.New(),
+		sel: sel, filter: filter, visit: visit, copying: copying, table: intern.New(),
 		replicas: map[string]*replica{}, types: map[string]chtrace.Type{}, scopes: map[*intern.Scope]*stacks{},
 	}, nil
 }
@@ -59,7 +60,7 @@ func (r *reader) readFile(ctx context.Context, path, name string) error {
 			return file.Fail(err)
 		}
 		if event != nil {
-			if err := r.visit(event); err != nil {
+			if err := r.visit(row, event); err != nil {
 				return err
 			}
 		}

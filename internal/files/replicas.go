@@ -1,4 +1,4 @@
-package dump
+package files
 
 import (
 	"slices"
@@ -56,6 +56,8 @@ func (r *reader) query(rep *replica, id []byte) *query {
 		key := string(id)
 		q = &query{}
 		q.id, q.selected = r.filter.ID(key)
+		// A copy of a whole file keeps the rows of chtrace's own queries too.
+		q.selected = q.selected || r.copying && len(r.sel.QueryIDs) == 0 && r.sel.IDMatch == nil
 		rep.queries[key] = q
 	}
 	return q

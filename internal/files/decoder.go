@@ -1,4 +1,4 @@
-package dump
+package files
 
 import (
 	"bytes"
@@ -93,7 +93,7 @@ func (d *decoder) selectRow() (*chtrace.Event, error) {
 	if !d.filter.Type(typ) {
 		return nil, nil
 	}
-	if err := col.checkType(typ, d.eachRow); err != nil {
+	if err := col.checkType(typ, d.eachRow); err != nil && !d.copying {
 		return nil, err
 	}
 

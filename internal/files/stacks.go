@@ -1,4 +1,4 @@
-package dump
+package files
 
 import (
 	"encoding/binary"
