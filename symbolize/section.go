@@ -1,0 +1,92 @@
+package symbolize
+
+import (
+	"bytes"
+	"debug/elf"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/klauspost/compress/zlib"
+	"github.com/klauspost/compress/zstd"
+)
+
+// maxRatio is the most that deflate can achieve. Real sections reach about 10.
+const maxRatio = 1032
+
+// A section is the uncompressed content of an ELF section.
+type section struct {
+	data   []byte
+	mapped bool // data points into the file
+}
+
+func stored(s *elf.Section) bool {
+	return s != nil && s.Type != elf.SHT_NOBITS && s.Type != elf.SHT_NULL && s.FileSize > 0
+}
+
+func (o *object) has(name string) bool { return stored(o.Section(name)) }
+
+// load returns an empty section for one that is absent.
+func (o *object) load(s *elf.Section) (section, error) {
+	if !stored(s) {
+		return section{}, nil
+	}
+	raw := o.slice(s.Offset, s.FileSize)
+	if s.Flags&elf.SHF_COMPRESSED == 0 {
+		return section{raw, true}, nil
+	}
+	data, err := inflate(raw)
+	if err != nil {
+		return section{}, fmt.Errorf("its section %q does not decompress: %w", s.Name, err)
+	}
+	return section{data: data}, nil
+}
+
+func inflate(raw []byte) ([]byte, error) {
+	var header elf.Chdr64
+	n, err := binary.Decode(raw, binary.LittleEndian, &header)
+	if err != nil {
+		return nil, err
+	}
+	packed := uint64(len(raw))
+	if header.Size > packed*maxRatio {
+		return nil, fmt.Errorf("%d bytes claim to hold %d", packed, header.Size)
+	}
+	var r io.Reader
+	switch kind := elf.CompressionType(header.Type); kind {
+	case elf.COMPRESS_ZLIB:
+		if r, err = zlib.NewReader(bytes.NewReader(raw[n:])); err != nil {
+			return nil, err
+		}
+	case elf.COMPRESS_ZSTD:
+		const largestWindow = 128 << 20 // that of zstd's highest level
+		d, err := zstd.NewReader(bytes.NewReader(raw[n:]), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(largestWindow))
+		if err != nil {
+			return nil, err
+		}
+		defer d.Close()
+		r = d
+	default:
+		return nil, fmt.Errorf("unknown method %v", kind)
+	}
+	// The stated size is trusted only up to a likely ratio; past that, the
+	// buffer grows with what really arrives.
+	out := bytes.NewBuffer(make([]byte, 0, min(header.Size, 16*packed)+bytes.MinRead))
+	if _, err := out.ReadFrom(io.LimitReader(r, int64(header.Size)+1)); err != nil {
+		return nil, err
+	}
+	if uint64(out.Len()) != header.Size {
+		return nil, errors.New("its size is not the stated one")
+	}
+	return out.Bytes(), nil
+}
+
+// stringAt returns the zero-terminated string at an offset, without copying.
+func stringAt(data []byte, offset uint64) (s []byte, ok bool) {
+	if offset >= uint64(len(data)) {
+		return nil, false
+	}
+	s, _, ok = bytes.Cut(data[offset:], []byte{0})
+	return s, ok
+}
