@@ -41,7 +41,7 @@ from a dump, and shows where the time and the memory went.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(flamegraphCommand(), pprofCommand(), timelineCommand(), symbolizeCommand())
+	root.AddCommand(flamegraphCommand(), pprofCommand(), timelineCommand(), symbolizeCommand(), addr2lineCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
