@@ -1,0 +1,115 @@
+package debugfile
+
+import (
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+)
+
+func serve(t *testing.T, handler http.HandlerFunc) string {
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func TestAnIDThatIsNotHexReachesNoPathOrServer(t *testing.T) {
+	isolate(t)
+	t.Setenv("DEBUGINFOD_URLS", serve(t, func(_ http.ResponseWriter, r *http.Request) { t.Errorf("asked for %s", r.URL) }))
+	f := newFinder(t)
+	for _, id := range []string{"", "a", "aa/../../aa", "aabb?c=dd", "aabbc", strings.Repeat("a", 1000)} {
+		if b, err := f.Find(t.Context(), id); b != nil || err != nil || len(f.inspected) > 0 {
+			t.Errorf("%q: got %v, %v, and looked at %v", id, b, err, f.inspected)
+		}
+	}
+}
+
+func TestAFailingServerIsANoticeAndTheNextIsAsked(t *testing.T) {
+	debug, other := fixture(t, "program.debug"), fixture(t, "other.debug")
+	unnamed := serve(t, func(http.ResponseWriter, *http.Request) { t.Error("a host that the user did not name was contacted") })
+	for want, handler := range map[string]http.HandlerFunc{
+		"status 503":           func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(503) },
+		"99887766554433221100": func(w http.ResponseWriter, _ *http.Request) { w.Write(other) },
+		"other than an ELF":    func(w http.ResponseWriter, _ *http.Request) { w.Write([]byte("<html>")) },
+		"sent nothing for":     func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
+		"redirects to":         func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, unnamed, http.StatusFound) },
+		"16 GiB":               func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Length", "99999999999") },
+		"unexpected EOF": func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Length", "99999")
+			w.Write(debug)
+		},
+	} {
+		t.Run(want, func(t *testing.T) {
+			isolate(t)
+			var requests atomic.Int32
+			failing := serve(t, func(w http.ResponseWriter, r *http.Request) { requests.Add(1); handler(w, r) })
+			good := serve(t, func(w http.ResponseWriter, r *http.Request) {
+				if r.URL.Path != "/buildid/"+programID+"/debuginfo" {
+					w.WriteHeader(http.StatusNotFound)
+				}
+				w.Write(debug)
+			})
+			t.Setenv("DEBUGINFOD_URLS", strings.Replace(failing, "//", "//user:secret@", 1)+" "+good+"/")
+			f := newFinder(t)
+			f.patience = 2 * time.Second
+			found, err := f.Find(t.Context(), programID)
+			absent, _ := f.Find(t.Context(), "0123456789")
+			if err != nil || found == nil || absent != nil || requests.Load() != 1 || !noticed(f, want) || noticed(f, "secret") {
+				t.Errorf("got %v, %v after %d requests: %v", found, err, requests.Load(), f.Notices())
+			}
+		})
+	}
+}
+
+// onLoopback makes a server listen on 127.0.0.1 alone, whatever address it asks for.
+func onLoopback(t *testing.T, server *exec.Cmd) *exec.Cmd {
+	library := filepath.Join(t.TempDir(), "loopback.so")
+	if out, err := exec.Command("cc", "-shared", "-fPIC", "-o", library, fixtures+"loopback.c").CombinedOutput(); err != nil {
+		t.Fatalf("cc: %v\n%s", err, out)
+	}
+	server.Env = append(server.Environ(), "LD_PRELOAD="+library)
+	return server
+}
+
+func TestTheRealDebuginfodCompletesABinary(t *testing.T) {
+	isolate(t)
+	served := t.TempDir()
+	put(t, fixture(t, "program.debug"), served, "program.debug")
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	address := listener.Addr().String()
+	listener.Close()
+	_, port, _ := net.SplitHostPort(address)
+	server := onLoopback(t, exec.CommandContext(t.Context(), "debuginfod", "--port", port, "--database", ":memory:", "--concurrency", "1", "--scan-file-dir", served))
+	if err := server.Start(); err != nil {
+		t.Fatalf("install debuginfod: %v", err)
+	}
+	t.Cleanup(func() { server.Wait() })
+
+	t.Setenv("DEBUGINFOD_URLS", "http://"+address)
+	binary := put(t, fixture(t, "program"), t.TempDir(), "server")
+	// The server answers 404 until it has scanned its folder.
+	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(50 * time.Millisecond) {
+		f := newFinder(t, binary)
+		if only(t, f).HasDWARF() {
+			if b, err := f.Find(t.Context(), "0123456789"); b != nil || err != nil || len(f.Notices()) > 0 {
+				t.Errorf("an unknown id: %v, %v, %v", b, err, f.Notices())
+			}
+			break
+		}
+		if time.Now().After(deadline) {
+			t.Fatalf("no debug file came: %v", f.Notices())
+		}
+	}
+	t.Setenv("DEBUGINFOD_URLS", "")
+	if b := only(t, newFinder(t, binary)); !b.HasDWARF() || b.CodePath != binary {
+		t.Errorf("the download was not kept: %+v", b)
+	}
+}
