@@ -22,11 +22,12 @@ import (
 // A File is an executable, a library or a debug file. It is safe for
 // concurrent use.
 type File struct {
-	mapping  *mapping
-	buildID  string
-	hasDWARF bool
-	symbols  func() (symbolTable, error)
-	//DWARF
+	mapping      *mapping
+	buildID      string
+	hasDWARF     bool
+	supplemented bool // part of its DWARF is in a file that dwz made
+	symbols      func() (symbolTable, error)
+	dwarf        func() (*debugInfo, error)
 }
 
 // Open maps an ELF file and reads its headers. The caller must close it.
@@ -42,8 +43,9 @@ func Open(path string) (*File, error) {
 			return err
 		}
 		f.buildID, f.hasDWARF = o.buildID(), o.has(".debug_info")
+		f.supplemented = o.has(".gnu_debugaltlink") || o.has(".debug_sup")
 		f.symbols = sync.OnceValues(o.symbols)
-		//OPEN
+		f.dwarf = sync.OnceValues(o.debugInfo)
 		return nil
 	})
 	if err != nil {

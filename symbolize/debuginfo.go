@@ -1,0 +1,117 @@
+package symbolize
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"runtime"
+	"sync"
+	"sync/atomic"
+)
+
+// A debugInfo is the DWARF of a file. Without any, it has no units.
+type debugInfo struct {
+	info, str, line, abbrev, lineStr, strOffsets, addr, ranges, rnglists, aranges section
+
+	units []unitHeader
+	index func() (unitIndex, error)
+}
+
+func (o *object) debugInfo() (*debugInfo, error) {
+	d := new(debugInfo)
+	d.index = sync.OnceValues(d.buildIndex)
+	if !o.has(".debug_info") {
+		return d, nil
+	}
+	// Largest first, so that the rest inflate beside it.
+	parts := []struct {
+		name string
+		to   *section
+	}{
+		{".debug_info", &d.info}, {".debug_str", &d.str}, {".debug_line", &d.line},
+		{".debug_rnglists", &d.rnglists}, {".debug_ranges", &d.ranges}, {".debug_abbrev", &d.abbrev},
+		{".debug_str_offsets", &d.strOffsets}, {".debug_addr", &d.addr},
+		{".debug_line_str", &d.lineStr}, {".debug_aranges", &d.aranges},
+	}
+	err := inParallel(len(parts), func() func(int) error {
+		return func(i int) (err error) {
+			*parts[i].to, err = o.load(o.Section(parts[i].name))
+			return err
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return d, d.readUnitHeaders()
+}
+
+// eachUnit calls fn, in parallel, with the position and content of each listed unit.
+func (d *debugInfo) eachUnit(ctx context.Context, units []int, fn func(i int, u *unit)) error {
+	return inParallel(len(units), func() func(int) error {
+		r := d.reader(ctx)
+		return func(i int) error {
+			if u := r.unit(units[i]); !r.stopped() {
+				fn(i, u)
+				d.info.release(u.start, u.end)
+			}
+			r.forget()
+			return r.err
+		}
+	})
+}
+
+// inParallel runs jobs 0 to n-1 on one worker for each core, and returns the
+// error of the earliest that fails.
+func inParallel(n int, newWorker func() func(job int) error) error {
+	var (
+		wg   sync.WaitGroup
+		next atomic.Int64
+	)
+	errs := make([]error, n)
+	for range min(n, runtime.GOMAXPROCS(0)) {
+		wg.Go(func() {
+			work := newWorker()
+			for job := int(next.Add(1)) - 1; job < n; job = int(next.Add(1)) - 1 {
+				if errs[job] = catchFault(func() error { return work(job) }); errs[job] != nil {
+					next.Store(int64(n))
+				}
+			}
+		})
+	}
+	wg.Wait()
+	return cmp.Or(errs...)
+}
+
+var (
+	errDwz   = errors.New("it was processed by dwz, and the supplementary file is not read, so inlined frames may be missing; use the debug file from before dwz")
+	errSplit = errors.New("it uses split DWARF, and .dwo and .dwp files are not read, so inlined frames may be missing; build without -gsplit-dwarf")
+)
+
+// Unsupported returns an error that names split DWARF or dwz if the file uses
+// either. Look-ups then give what the file itself holds. It reads the start of
+// every unit, and leaves damage for Lookup to report.
+func (f *File) Unsupported() error {
+	var found error
+	_ = f.mapping.read(func() error {
+		if f.supplemented {
+			found = errDwz
+		} else if d, err := f.dwarf(); err == nil && d.split() {
+			found = errSplit
+		}
+		return nil
+	})
+	return found
+}
+
+func (d *debugInfo) split() bool {
+	r := d.reader(context.Background())
+	for i, h := range d.units {
+		// Before DWARF 5, only an attribute marks a skeleton.
+		if h.skeleton || h.version < 5 && h.hasCode && r.unit(i).root.dwoName.present() {
+			return true
+		}
+		r.forget()
+		d.releaseBehind(h.start, h.end)
+	}
+	return false
+}

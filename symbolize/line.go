@@ -1,0 +1,214 @@
+package symbolize
+
+import "strings"
+
+// A lineTable is a unit's line program, with its header read.
+type lineTable struct {
+	encoding
+	u       *unit
+	program cursor
+
+	instructionSize, lineRange, opcodeBase byte
+	lineBase                               int8
+	operands                               []byte // how many each standard opcode takes
+
+	directories, files []pathEntry
+	paths              map[uint64]string
+}
+
+type pathEntry struct {
+	name      value
+	directory uint64
+}
+
+// lineTable returns an empty table if the unit has none, or a damaged one.
+func (u *unit) lineTable() *lineTable {
+	if !u.root.lines.present() {
+		return &lineTable{u: u}
+	}
+	all := cursorAt(u.d.line.data, u.root.lines.n)
+	c, offsetSize := all.contribution()
+	t := &lineTable{u: u, encoding: encoding{int(c.fixed(2)), offsetSize}, paths: map[uint64]string{}}
+	if t.version >= 5 {
+		c.skip(2) // the sizes of addresses and segments
+	}
+	headerSize := c.fixed(offsetSize)
+	t.program = c
+	t.program.skip(headerSize)
+	t.instructionSize = c.u8()
+	if t.version >= 4 {
+		c.skip(1) // operations per instruction, for VLIW
+	}
+	c.skip(1) // is_stmt
+	t.lineBase, t.lineRange, t.opcodeBase = int8(c.u8()), c.u8(), c.u8()
+	t.operands = c.data[c.pos:]
+	c.skip(uint64(t.opcodeBase) - 1)
+	if t.version >= 5 {
+		t.directories = t.readPaths(&c)
+		t.files = t.readPaths(&c)
+	} else {
+		t.readOldPaths(&c)
+	}
+	if c.failed || t.program.failed || t.version < 2 || t.version > 5 || t.lineRange == 0 {
+		u.damaged(".debug_line")
+		return &lineTable{u: u}
+	}
+	return t
+}
+
+func (t *lineTable) readPaths(c *cursor) (entries []pathEntry) {
+	const contentPath, contentDirectory = 1, 2
+	columns := make([]struct {
+		content uint64
+		form    form
+	}, c.u8())
+	for i := range columns {
+		columns[i].content, columns[i].form = c.uleb(), form(c.uleb())
+	}
+	for n := c.uleb(); n > 0 && !c.failed; n-- {
+		var e pathEntry
+		start := c.pos
+		for _, column := range columns {
+			switch v := t.value(c, column.form); column.content {
+			case contentPath:
+				e.name = v
+			case contentDirectory:
+				e.directory = v.n
+			}
+		}
+		if c.pos == start {
+			c.fail()
+		}
+		entries = append(entries, e)
+	}
+	return entries
+}
+
+// readOldPaths reads the lists of DWARF 4, which count from 1.
+func (t *lineTable) readOldPaths(c *cursor) {
+	t.directories, t.files = []pathEntry{{}}, []pathEntry{{}}
+	for start := c.pos; len(c.text()) > 0; start = c.pos {
+		t.directories = append(t.directories, pathEntry{name: value{form: formString, n: uint64(start)}})
+	}
+	for start := c.pos; len(c.text()) > 0; start = c.pos {
+		t.files = append(t.files, pathEntry{value{form: formString, n: uint64(start)}, c.uleb()})
+		c.uleb() // time
+		c.uleb() // size
+	}
+}
+
+// path returns a file's full name as the compiler spelled it, or "".
+func (t *lineTable) path(index uint64) string {
+	if p, ok := t.paths[index]; ok || index >= uint64(len(t.files)) {
+		return p
+	}
+	u, file := t.u, t.files[index]
+	p := string(u.text(file.name, u.d.line.data))
+	if p != "" {
+		if file.directory < uint64(len(t.directories)) {
+			p = under(u.text(t.directories[file.directory].name, u.d.line.data), p)
+		}
+		// In DWARF 5, directory 0 is the unit's own.
+		if t.version < 5 || file.directory != 0 {
+			p = under(u.text(u.root.directory, u.entries()), p)
+		}
+	}
+	t.paths[index] = p
+	return p
+}
+
+func under(directory []byte, path string) string {
+	if len(directory) == 0 || strings.HasPrefix(path, "/") {
+		return path
+	}
+	return strings.TrimSuffix(string(directory), "/") + "/" + path
+}
+
+// A row says where some code came from. Line 0 is the compiler's way to say
+// that no one line did.
+type row struct {
+	file  uint64
+	line  uint32
+	found bool
+}
+
+// rows runs the program, and keeps the row of each of the sorted addresses.
+func (t *lineTable) rows(addresses []uint64) []row {
+	const (
+		extended, copyRow, advancePC, advanceLine, setFile = 0, 1, 2, 3, 4
+		constAddPC, fixedAdvancePC                         = 8, 9
+		endSequence, setAddress                            = 1, 2
+	)
+	var (
+		rows     = make([]row, len(addresses))
+		missing  = len(addresses)
+		c        = t.program
+		initial  = row{file: 1, line: 1, found: true}
+		state    = initial
+		address  uint64
+		live     bool // the linker kept this code
+		previous row
+		from     uint64 // where previous starts
+		gap      span   // known to hold none of the addresses
+	)
+	emit := func() {
+		if previous.found && from < address && (from < gap.low || address > gap.high) {
+			i, end := span{from, address}.within(addresses)
+			for ; i < end; i++ {
+				if !rows[i].found {
+					rows[i] = previous
+					missing--
+				}
+			}
+			if gap = (span{address, ^uint64(0)}); end < len(addresses) {
+				gap.high = addresses[end]
+			}
+		}
+		previous, from = state, address
+		previous.found = live
+	}
+	scale := uint64(t.instructionSize)
+	for c.more() && missing > 0 {
+		op := c.u8()
+		if op >= t.opcodeBase {
+			op -= t.opcodeBase
+			address += scale * uint64(op/t.lineRange)
+			state.line += uint32(int32(t.lineBase) + int32(op%t.lineRange))
+			emit()
+			continue
+		}
+		switch op {
+		case extended:
+			size := c.uleb()
+			operands := c
+			c.skip(size)
+			switch operands.u8() {
+			case endSequence:
+				emit()
+				state, address, live, previous = initial, 0, false, row{}
+			case setAddress:
+				address = operands.fixed(addressSize)
+				live = !discarded(address)
+			}
+		case copyRow:
+			emit()
+		case advancePC:
+			address += scale * c.uleb()
+		case advanceLine:
+			state.line += uint32(c.sleb())
+		case setFile:
+			state.file = c.uleb()
+		case constAddPC:
+			address += scale * uint64((255-t.opcodeBase)/t.lineRange)
+		case fixedAdvancePC:
+			address += c.fixed(2)
+		default:
+			for range t.operands[op-1] {
+				c.uleb()
+			}
+		}
+	}
+	t.u.check(&c, ".debug_line")
+	t.u.d.line.release(t.program.pos, c.pos)
+	return rows
+}
