@@ -41,7 +41,12 @@ type resolved struct {
 }
 
 func (r resolved) Read(ctx context.Context, sel Selection, visit func(*Event) error) (*Trace, error) {
-	t, err := r.src.Read(ctx, sel, visit)
+	t, err := r.src.Read(ctx, sel, func(e *Event) error {
+		if p := e.Stack.Probe; e.Probe != nil && (p == nil || p != e.Probe && e.Probe.Function < p.Function) {
+			e.Stack.Probe = e.Probe
+		}
+		return visit(e)
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -21,6 +21,8 @@ type Stack struct {
 	ID     int // counts from 0 in order of first appearance
 	Run    *Run
 	Frames []*Frame // leaf first, as in the trace column
+	// Probe is an XRay probe that fired on this stack, or nil. [Resolved] sets it for its resolvers.
+	Probe *Probe
 }
 
 // A Frame is one address of one run.
@@ -34,7 +36,7 @@ type Frame struct {
 	// Lines names the frame, innermost inlined function first. It is empty
 	// while the frame is unknown.
 	Lines []Line
-	// Object is the path of the executable that holds the address, if known.
+	// Object is the path or name of the executable that holds the address, if known.
 	Object string
 }
 

@@ -25,7 +25,9 @@ func (f *nameFlags) register(cmd *cobra.Command) {
 		set.Var(oneOf(func(i int) { f.view.FullNames = i == 1 }, "short", "full"), "names", "`short|full`: short names have no parameters or template arguments (default short)")
 		set.BoolVar(&f.view.RawFrames, "raw-frames", false, "keep the profiler's own frames")
 		set.BoolVar(&f.inlines, "inlines", false, "ask the server for inlined frames; it needs its debug package")
-		set.StringArrayVar(&f.offline.Binaries, "binary", nil, "name frames from the executable or debug file at this `path` (repeatable)")
+		set.StringArrayVar(&f.offline.Binaries, "binary", nil, "name frames from the executable, debug file, directory or debug package at this `path` (repeatable)")
+		set.BoolVar(&f.offline.Force, "force", false, "use --binary even if its build id is not the rows'")
+		set.BoolVar(&f.offline.NoCache, "no-cache", false, "neither read nor write the symbol cache")
 		set.Var(parsed(func(s string) error {
 			f.offline.BuildID = s
 			if _, err := hex.DecodeString(s); err != nil {
@@ -40,7 +42,7 @@ func (f *nameFlags) register(cmd *cobra.Command) {
 			}
 			f.offline.LoadAddress = &address
 			return nil
-		}), "load-address", "the `address` at which the binary was loaded, for rows with raw addresses")
+		}), "load-address", "the `address` at which the binary was loaded, for rows with raw addresses (default: inferred)")
 	})
 }
 
@@ -52,6 +54,10 @@ func (f *nameFlags) resolvers(server chtrace.Resolver) []chtrace.Resolver {
 	}
 	if server != nil {
 		resolvers = append(resolvers, server)
+	}
+	// With --binary, the first resolver has already searched by build id.
+	if len(f.offline.Binaries) == 0 {
+		resolvers = append(resolvers, f.offline)
 	}
 	return resolvers
 }

@@ -61,8 +61,14 @@ func profilerPrefix(t chtrace.Type, stack []*Location) (frames, lines int) {
 
 // signalPrefix counts the frames above the interrupted code, which stays even if it was itself unwinding.
 func signalPrefix(stack []*Location) int {
+	return min(InterruptedAt(len(stack), func(i int) string { return stack[i].Outermost().Short }), len(stack)-1)
+}
+
+// InterruptedAt returns the index of the interrupted pc in a Real or CPU stack, given its frames' short names.
+// That is 0 unless the signal handler's frames survive, and may be past the end of a cut stack.
+func InterruptedAt(depth int, short func(i int) string) int {
 	skip := func(i int, names []string) int {
-		for i < len(stack) && matches(names, stack[i].Outermost().Short) {
+		for i < depth && matches(names, short(i)) {
 			i++
 		}
 		return i
@@ -73,7 +79,7 @@ func signalPrefix(stack []*Location) int {
 		return 0
 	}
 	// The trampoline is known by its place: it often has no name, or that of its neighbour in libc.
-	return min(trampoline+1, len(stack)-1)
+	return trampoline + 1
 }
 
 func isProfiler(t chtrace.Type, f *Function) bool {
