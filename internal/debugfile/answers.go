@@ -123,6 +123,27 @@ func (b *Build) ReturnAddresses(ctx context.Context) ([]uint64, error) {
 	return addresses, err
 }
 
+// noteUnsupported says so if a file has DWARF that cannot be read. Finding out means decompressing it.
+func (b *Build) noteUnsupported(f *file) error {
+	store, table := b.tableOf(f)
+	values, err := store.Answers(table, []string{"unsupported"}, func([]int) ([]string, error) {
+		reader, err := b.open(f)
+		if err != nil {
+			return nil, err
+		}
+		if reason := reader.Unsupported(); reason != nil {
+			return []string{strings.ReplaceAll(reason.Error(), f.path, "the file")}, nil
+		}
+		return []string{""}, nil
+	})
+	if err == nil && values[0] != "" {
+		b.finder.mu.Lock()
+		defer b.finder.mu.Unlock()
+		b.finder.note("debug-file-unsupported", "Frames from %s may lack names, lines or inlined calls: %s.", f.name, values[0])
+	}
+	return err
+}
+
 // FullNames returns [frames.FullName] of each function in a result of Lookup. Demangling costs more
 // than the look-up, so it is done once per name, on every processor, and through the cache.
 func (b *Build) FullNames(ctx context.Context, found [][]symbolize.Frame) (map[string]string, error) {

@@ -35,13 +35,13 @@ func (b *Build) add(f *file) {
 	b.DebugPath = b.files[0].path
 }
 
-func (b *Build) complete() bool { return b.CodePath != "" && b.files[0].grade == fullDWARF }
+func (b *Build) complete() bool { return b.CodePath != "" && b.files[0].grade == dwarf }
 
 // HasDWARF reports whether the build can give lines and inlined frames.
 func (b *Build) HasDWARF() bool {
 	b.finder.mu.Lock()
 	defer b.finder.mu.Unlock()
-	return b.files[0].grade >= partialDWARF
+	return b.files[0].grade == dwarf
 }
 
 // sources returns the files to ask, in order: the best one, and then the best of a lower grade,
@@ -53,9 +53,6 @@ func (b *Build) sources(ctx context.Context) ([]*file, error) {
 		return nil, err
 	}
 	best := b.files[0]
-	if best.unsupported != nil {
-		b.finder.note("debug-file-unsupported", "Frames from %s may lack names, lines or inlined calls: %v.", best.name, best.unsupported)
-	}
 	if i := slices.IndexFunc(b.files, func(f *file) bool { return f.grade < best.grade }); i >= 0 {
 		return []*file{best, b.files[i]}, nil
 	}
@@ -102,5 +99,5 @@ func (b *Build) Lookup(ctx context.Context, addresses []uint64) ([][]symbolize.F
 			found[i] = answers[n]
 		}
 	}
-	return found, nil
+	return found, b.noteUnsupported(sources[0])
 }

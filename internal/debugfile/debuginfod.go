@@ -47,7 +47,7 @@ func (f *Finder) searchServers(ctx context.Context, b *Build) error {
 	// An executable still has a symbol table, which is better than nothing.
 	for _, kind := range []string{"debuginfo", "executable"} {
 		for i, server := range servers {
-			satisfied := len(b.files) > 0 && (kind == "executable" || b.files[0].grade >= partialDWARF)
+			satisfied := len(b.files) > 0 && (kind == "executable" || b.files[0].grade == dwarf)
 			if satisfied || slices.Contains(f.broken, server) {
 				continue
 			}

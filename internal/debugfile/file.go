@@ -18,21 +18,19 @@ type grade int
 const (
 	exportsOnly grade = iota
 	symbolTable
-	partialDWARF // of a kind that the reader cannot follow to its end
-	fullDWARF
+	dwarf
 )
 
 // A file is an ELF file that was looked at. It is opened again on its first use.
 type file struct {
-	path, name  string // where it is, and what the user calls it
-	id          string
-	grade       grade
-	code        bool
-	kept        bool   // unpacked or downloaded, so that its path means nothing
-	link        string // the name in .gnu_debuglink
-	unsupported error
-	info        os.FileInfo
-	reader      *symbolize.File
+	path, name string // where it is, and what the user calls it
+	id         string
+	grade      grade
+	code       bool
+	kept       bool   // unpacked or downloaded, so that its path means nothing
+	link       string // the name in .gnu_debuglink
+	info       os.FileInfo
+	reader     *symbolize.File
 }
 
 // inspect looks at a regular file, once per path.
@@ -62,10 +60,7 @@ func (f *Finder) inspect(path, name string) (*file, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s as an ELF file: %w", name, err)
 	}
-	if headers.Type != elf.ET_EXEC && headers.Type != elf.ET_DYN {
-		return nil, fmt.Errorf("%s is an ELF file of type %s. Pass the executable, the library or its debug file", name, headers.Type)
-	}
-	found := &file{path: path, name: name, id: reader.BuildID(), unsupported: reader.Unsupported(), info: info}
+	found := &file{path: path, name: name, id: reader.BuildID(), info: info}
 	for _, section := range headers.Sections {
 		switch {
 		case section.Type == elf.SHT_PROGBITS && section.Flags&elf.SHF_EXECINSTR != 0:
@@ -79,9 +74,7 @@ func (f *Finder) inspect(path, name string) (*file, error) {
 		}
 	}
 	if reader.HasDWARF() {
-		if found.grade = fullDWARF; found.unsupported != nil {
-			found.grade = partialDWARF
-		}
+		found.grade = dwarf
 	}
 	f.inspected[path] = found
 	return found, nil

@@ -270,7 +270,9 @@ func FuzzPackage(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		dir := t.TempDir()
-		files, err := cache.At(dir).Files("package", func(set *cache.Set) error { return unpack(t.Context(), io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), set) })
+		files, err := cache.At(dir).Files("package", func(set *cache.Set) error {
+			return unpack(t.Context(), io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), set)
+		})
 		if left := filesIn(dir); err != nil && len(left) > 0 || err == nil && len(left) != len(files)+1 {
 			t.Errorf("%d files, %v, and on disk %v", len(files), err, left)
 		}

@@ -44,7 +44,7 @@ func (f *Finder) searchDisk(b *Build) {
 		}
 		if found := f.candidate(path, path); found != nil && found.id == b.ID {
 			b.add(found)
-		} else if found != nil && i < len(own) && found.grade >= partialDWARF && stray == "" {
+		} else if found != nil && i < len(own) && found.grade == dwarf && stray == "" {
 			stray = path
 		}
 	}
@@ -55,7 +55,7 @@ func (f *Finder) searchDisk(b *Build) {
 			}
 		}
 	}
-	if stray != "" && b.files[0].grade < partialDWARF {
+	if stray != "" && b.files[0].grade < dwarf {
 		f.note("debug-file-skipped", "%s was passed over: its build id is %s, and that of %s is %s.", stray, cmp.Or(f.inspected[stray].id, "missing"), b.Name, b.ID)
 	}
 }
