@@ -86,16 +86,20 @@ func (u *unit) entryAt(offset uint64, e *entry) {
 }
 
 // walk passes over all the unit's entries, and decodes and visits those whose
-// role is wanted at their depth. It takes no short cut by DW_AT_sibling: clang
-// writes none, and GCC puts functions inside types and other functions.
-func (u *unit) walk(wanted func(r role, depth int) bool, visit func(r role, depth int, e *entry)) {
+// role is wanted. Each call of wanted is told that the earlier entries at depth
+// closed or deeper have ended.
+//
+// It takes no short cut by DW_AT_sibling: clang writes none, and GCC puts
+// functions inside types and other functions.
+func (u *unit) walk(wanted func(r role, closed int) bool, visit func(r role, depth int, e *entry)) {
 	var e entry
 	c := cursor{data: u.entries(), pos: u.first}
-	table, depth := u.abbrevs, 0
+	table, depth, closed := u.abbrevs, 0, 0
 	for c.more() {
 		code := c.uleb()
 		if code == 0 {
 			depth--
+			closed = min(closed, depth)
 			continue
 		}
 		a := table.find(code)
@@ -103,7 +107,7 @@ func (u *unit) walk(wanted func(r role, depth int) bool, visit func(r role, dept
 			c.fail()
 			break
 		}
-		if a.role != roleNone && wanted(a.role, depth) {
+		if a.role != roleNone && wanted(a.role, closed) {
 			u.decode(&c, a, &e)
 			if visit(a.role, depth, &e); u.stopped() {
 				return
@@ -117,6 +121,9 @@ func (u *unit) walk(wanted func(r role, depth int) bool, visit func(r role, dept
 		}
 		if a.children {
 			depth++
+		}
+		if a.role != roleNone {
+			closed = depth
 		}
 	}
 	u.check(&c, ".debug_info")

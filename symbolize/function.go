@@ -27,8 +27,8 @@ func (u *unit) scopes(addresses []uint64) []*scope {
 		open  []*scope // around the current entry; nil function marks one without addresses
 		spans []span
 	)
-	wanted := func(r role, depth int) bool {
-		for len(open) > 0 && open[len(open)-1].depth >= depth {
+	wanted := func(r role, closed int) bool {
+		for len(open) > 0 && open[len(open)-1].depth >= closed {
 			open = open[:len(open)-1]
 		}
 		return r == roleFunction || r == roleInlined && len(open) > 0 && open[len(open)-1].function != nil

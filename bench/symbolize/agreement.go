@@ -1,0 +1,60 @@
+//go:build unix
+
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+type llvmFrame struct {
+	FunctionName, FileName string
+	Line                   int
+}
+
+type chtraceFrame struct {
+	LinkageName string `json:"linkage_name"`
+	File        string
+	Line        int
+}
+
+// agreement returns the share of addresses with the same mangled names, files
+// and lines at every depth, and prints the first that differ.
+func agreement(theirs, ours job) (float64, error) {
+	var a, b bytes.Buffer
+	if _, err := theirs.run(&a); err != nil {
+		return 0, err
+	}
+	if _, err := ours.run(&b); err != nil {
+		return 0, err
+	}
+	total, differing := 0, 0
+	for a, b := json.NewDecoder(&a), json.NewDecoder(&b); a.More() || b.More(); total++ {
+		var want struct {
+			Address string
+			Symbol  []llvmFrame
+		}
+		var got struct{ Frames []chtraceFrame }
+		if err := errors.Join(a.Decode(&want), b.Decode(&got)); err != nil {
+			return 0, fmt.Errorf("answer %d: %w", total+1, err)
+		}
+		if len(got.Frames) == 0 {
+			got.Frames = []chtraceFrame{{}} // LLVM's way to say nothing
+		}
+		if !slices.EqualFunc(want.Symbol, got.Frames, func(w llvmFrame, g chtraceFrame) bool {
+			return w == llvmFrame{g.LinkageName, g.File, g.Line}
+		}) {
+			if differing++; differing <= 10 {
+				fmt.Printf("%s\n  llvm-symbolizer %v\n  chtrace         %v\n", want.Address, want.Symbol, got.Frames)
+			}
+		}
+	}
+	if total == 0 {
+		return 0, errors.New("neither tool gave an answer")
+	}
+	fmt.Printf("%d of %d addresses differ\n\n", differing, total)
+	return 1 - float64(differing)/float64(total), nil
+}
