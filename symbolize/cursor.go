@@ -54,19 +54,21 @@ func (c *cursor) fixed(size int) (v uint64) {
 }
 
 func (c *cursor) uleb() (v uint64) {
-	for shift := uint(0); ; shift += 7 {
-		b := c.u8()
-		v |= uint64(b&0x7f) << shift
+	for i, b := range c.data[c.pos:] {
+		v |= uint64(b&0x7f) << (7 * uint(i) & 63)
 		if b < 0x80 {
+			c.pos += i + 1
 			return v
 		}
 	}
+	c.fail()
+	return 0
 }
 
 func (c *cursor) sleb() int64 {
 	start := c.pos
 	v := int64(c.uleb())
-	unused := max(0, 64-7*(c.pos-start))
+	unused := uint(max(0, 64-7*(c.pos-start)))
 	return v << unused >> unused
 }
 

@@ -94,37 +94,75 @@ func (u *unit) entryAt(offset uint64, e *entry) {
 func (u *unit) walk(wanted func(r role, closed int) bool, visit func(r role, depth int, e *entry)) {
 	var e entry
 	c := cursor{data: u.entries(), pos: u.first}
-	table, depth, closed := u.abbrevs, 0, 0
-	for c.more() {
-		code := c.uleb()
-		if code == 0 {
-			depth--
-			closed = min(closed, depth)
-			continue
-		}
-		a := table.find(code)
-		if a == nil {
-			c.fail()
+	for depth := 0; ; {
+		var a *abbrev
+		var closed int
+		if a, depth, closed = u.nextWithRole(&c, depth); a == nil {
 			break
 		}
-		if a.role != roleNone && wanted(a.role, closed) {
+		if wanted(a.role, closed) {
 			u.decode(&c, a, &e)
 			if visit(a.role, depth, &e); u.stopped() {
 				return
 			}
 		} else {
-			for _, s := range table.steps[a.first:a.last] {
-				c.skip(uint64(s.fixed))
-				u.value(&c, s.form)
-			}
-			c.skip(uint64(a.tail))
+			u.skip(&c, a)
 		}
 		if a.children {
 			depth++
 		}
-		if a.role != roleNone {
-			closed = depth
-		}
 	}
 	u.check(&c, ".debug_info")
+}
+
+// nextWithRole moves to the attributes of the next entry that has a role, and
+// returns its depth and the least depth on the way. At the end, a is nil.
+//
+// Most of a look-up is spent here, so the position stays in a register for the
+// usual entry: one with a short code, and a size known from its abbreviation.
+func (u *unit) nextWithRole(c *cursor, depth int) (a *abbrev, _, least int) {
+	data, pos, table := c.data, c.pos, u.abbrevs
+	for least = depth; pos < len(data); {
+		code := uint64(data[pos])
+		if pos++; code == 0 {
+			depth--
+			least = min(least, depth)
+			continue
+		}
+		if code >= 0x80 {
+			c.pos = pos - 1
+			code = c.uleb()
+			pos = c.pos
+		}
+		if a = table.find(code); a == nil {
+			c.fail()
+			return nil, 0, 0
+		}
+		if a.role != roleNone {
+			c.pos = pos
+			return a, depth, least
+		}
+		if a.first == a.last {
+			pos += int(a.tail)
+		} else {
+			c.pos = pos
+			u.skip(c, a)
+			pos = c.pos
+		}
+		if a.children {
+			depth++
+		}
+	}
+	if pos > len(data) {
+		c.fail()
+	}
+	return nil, 0, 0
+}
+
+func (u *unit) skip(c *cursor, a *abbrev) {
+	for _, s := range u.abbrevs.steps[a.first:a.last] {
+		c.skip(uint64(s.fixed))
+		u.value(c, s.form)
+	}
+	c.skip(uint64(a.tail))
 }

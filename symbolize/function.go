@@ -2,8 +2,8 @@ package symbolize
 
 // A scope is a function, or a call inlined into one.
 type scope struct {
-	parent, function   *scope // parent is nil for a function
-	depth              int    // of its entry
+	parent             *scope // nil for a function
+	function           *scope // the outermost; nil if that holds none of the addresses
 	nesting            int    // the number of its parents
 	names              names
 	callFile, callLine uint64
@@ -20,11 +20,33 @@ func (e *entry) names() names { return names{e.name, e.linkageName, e.origin, e.
 // maxNesting bounds the frames of an address. Real code stays under 100.
 const maxNesting = 1024
 
+// An openScope is a scope around the current entry. Few hold an address, and
+// only those are kept.
+type openScope struct {
+	scope
+	depth int
+	kept  *scope
+}
+
+// keep returns the lasting copy of the last scope.
+func keep(open []openScope) *scope {
+	s := &open[len(open)-1]
+	if s.kept == nil {
+		s.kept = new(s.scope)
+		if s.nesting == 0 {
+			s.kept.function = s.kept
+		} else {
+			s.kept.parent = keep(open[:len(open)-1])
+		}
+	}
+	return s.kept
+}
+
 // scopes returns the innermost scope at each of the sorted addresses, or nil.
 func (u *unit) scopes(addresses []uint64) []*scope {
 	innermost := make([]*scope, len(addresses))
 	var (
-		open  []*scope // around the current entry; nil function marks one without addresses
+		open  []openScope
 		spans []span
 	)
 	wanted := func(r role, closed int) bool {
@@ -34,22 +56,23 @@ func (u *unit) scopes(addresses []uint64) []*scope {
 		return r == roleFunction || r == roleInlined && len(open) > 0 && open[len(open)-1].function != nil
 	}
 	u.walk(wanted, func(r role, depth int, e *entry) {
-		s := &scope{depth: depth, names: e.names(), callFile: e.callFile.n, callLine: e.callLine.n}
+		open = append(open, openScope{scope: scope{names: e.names(), callFile: e.callFile.n, callLine: e.callLine.n}, depth: depth})
+		s := &open[len(open)-1]
 		if r == roleInlined {
-			s.parent = open[len(open)-1]
-			s.function, s.nesting = s.parent.function, s.parent.nesting+1
-			if s.nesting > maxNesting {
-				u.damaged(".debug_info")
-			}
+			parent := &open[len(open)-2]
+			s.function, s.nesting = parent.function, parent.nesting+1
 		}
-		open = append(open, s)
+		if len(open) > maxNesting {
+			u.damaged(".debug_info")
+		}
 		spans = u.appendSpans(spans[:0], e)
 		for _, covered := range spans {
 			for i, end := covered.within(addresses); i < end; i++ {
 				if r == roleFunction {
-					s.function, innermost[i] = s, s
+					s.function = keep(open)
+					innermost[i] = s.function
 				} else if innermost[i] != nil && innermost[i].function == s.function {
-					innermost[i] = s
+					innermost[i] = keep(open)
 				}
 			}
 		}

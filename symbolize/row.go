@@ -1,0 +1,142 @@
+package symbolize
+
+import "math"
+
+// A row says where some code came from. Line 0 is the compiler's way to say
+// that no one line did.
+type row struct {
+	file  uint64
+	line  uint32
+	found bool
+}
+
+// The opcodes of a line program that matter here.
+const (
+	lineExtended       = 0
+	lineCopy           = 1
+	lineAdvancePC      = 2
+	lineAdvanceLine    = 3
+	lineSetFile        = 4
+	lineSetColumn      = 5
+	lineNegateStmt     = 6
+	lineConstAddPC     = 8
+	lineFixedAdvancePC = 9
+
+	lineEndSequence = 1 // extended
+	lineSetAddress  = 2 // extended
+)
+
+// A rowSearch collects the rows of some sorted addresses.
+type rowSearch struct {
+	addresses []uint64
+	rows      []row
+	missing   int
+}
+
+// assign gives a row to the addresses in a span, and returns the first address
+// after it. Where sequences overlap, the first wins.
+func (s *rowSearch) assign(covered span, r row) (next uint64) {
+	i, end := covered.within(s.addresses)
+	for ; i < end; i++ {
+		if !s.rows[i].found {
+			s.rows[i] = r
+			s.missing--
+		}
+	}
+	if end == len(s.addresses) {
+		return math.MaxUint64
+	}
+	return s.addresses[end]
+}
+
+// rows runs the program, and keeps the row of each of the sorted addresses.
+func (t *lineTable) rows(addresses []uint64) []row {
+	s := rowSearch{addresses, make([]row, len(addresses)), len(addresses)}
+	c := t.program
+	if c.more() {
+		var special [256]specialOpcode
+		for op := int(t.opcodeBase); op < len(special); op++ {
+			n := op - int(t.opcodeBase)
+			special[op] = specialOpcode{uint16(n / int(t.lineRange) * int(t.instructionSize)), int16(t.lineBase) + int16(n%int(t.lineRange))}
+		}
+		for c.more() && s.missing > 0 {
+			t.runSequence(&c, &special, &s)
+		}
+	}
+	t.u.check(&c, ".debug_line")
+	t.u.d.line.release(t.program.pos, c.pos)
+	return s.rows
+}
+
+// A specialOpcode advances the address and the line, and adds a row.
+type specialOpcode struct {
+	address uint16
+	line    int16
+}
+
+// runSequence runs the program to the end of one stretch of code.
+func (t *lineTable) runSequence(c *cursor, special *[256]specialOpcode, s *rowSearch) {
+	var (
+		state          = row{file: 1, line: 1, found: true}
+		address        uint64
+		previous       row
+		previousStart  uint64 = math.MaxUint64 // no row yet
+		next           uint64 = math.MaxUint64 // rows that end by here hold none of the addresses
+		data, pos, end        = c.data, c.pos, false
+	)
+	for pos < len(data) && !end {
+		op := data[pos]
+		pos++
+		// The usual opcodes are run without the cursor, which lives in memory.
+		short := pos < len(data) && data[pos] < 0x80
+		switch {
+		case op >= t.opcodeBase:
+			address += uint64(special[op].address)
+			state.line += uint32(special[op].line)
+		case op == lineSetColumn && short:
+			pos++
+			continue
+		case op == lineNegateStmt:
+			continue
+		case op == lineCopy:
+		default:
+			c.pos = pos
+			switch op {
+			case lineExtended:
+				size := c.uleb()
+				operands := *c
+				c.skip(size)
+				switch operands.u8() {
+				case lineEndSequence:
+					end = true
+				case lineSetAddress:
+					if address, next = operands.fixed(addressSize), 0; discarded(address) {
+						next, previousStart = math.MaxUint64, math.MaxUint64
+					}
+				}
+			case lineAdvancePC:
+				address += uint64(t.instructionSize) * c.uleb()
+			case lineAdvanceLine:
+				state.line += uint32(c.sleb())
+			case lineSetFile:
+				state.file = c.uleb()
+			case lineConstAddPC:
+				address += uint64(special[255].address)
+			case lineFixedAdvancePC:
+				address += c.fixed(2)
+			default:
+				for range t.operands[op-1] {
+					c.uleb()
+				}
+			}
+			if pos = c.pos; !end {
+				continue
+			}
+		}
+		if address > next && previousStart < address {
+			next = s.assign(span{previousStart, address}, previous)
+		}
+		previous, previousStart = state, address
+	}
+	c.pos = pos
+}
