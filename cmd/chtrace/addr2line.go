@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -125,6 +126,8 @@ func answer(ctx context.Context, finder *debugfile.Finder, buildID string, addre
 	if a.frames, err = a.build.Lookup(ctx, addresses); err != nil {
 		return a, err
 	}
+	// Demangling leaves kilobytes of garbage per name. Collecting less often trades memory for time.
+	defer debug.SetGCPercent(debug.SetGCPercent(400))
 	a.names, err = a.build.FullNames(ctx, a.frames)
 	return a, err
 }
@@ -139,16 +142,6 @@ func (a answers) unknown() (n int) {
 }
 
 func (a answers) writeText(w io.Writer) error {
-	// Names are long and repeat, so each is made safe once.
-	safe := map[string]string{"": "??"}
-	shown := func(text string) string {
-		line, ok := safe[text]
-		if !ok {
-			line = safetext.Line(text)
-			safe[text] = line
-		}
-		return line
-	}
 	var text []byte
 	for i, chain := range a.frames {
 		text = fmt.Appendf(text[:0], "%#x ", a.addresses[i])
@@ -159,9 +152,9 @@ func (a answers) writeText(w io.Writer) error {
 			if depth > 0 {
 				text = append(text, "\n  inlined into "...)
 			}
-			text = append(text, shown(a.names[frame.Function])...)
+			text = append(text, terminalText(cmp.Or(a.names[frame.Function], "??"))...)
 			if frame.File != "" {
-				text = fmt.Appendf(text, " at %s:%d", shown(frame.File), frame.Line)
+				text = fmt.Appendf(text, " at %s:%d", terminalText(frame.File), frame.Line)
 			}
 		}
 		text = append(text, '\n')
@@ -170,6 +163,16 @@ func (a answers) writeText(w io.Writer) error {
 		}
 	}
 	return nil
+}
+
+// terminalText passes plain ASCII at once, since the names of a long list run to tens of megabytes.
+func terminalText(s string) string {
+	for i := range len(s) {
+		if s[i]-' ' > '~'-' ' {
+			return safetext.Line(s)
+		}
+	}
+	return s
 }
 
 func (a answers) writeJSON(w io.Writer) error {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"debug/elf"
 	"encoding/json"
 	"fmt"
@@ -60,6 +61,21 @@ func TestAddr2lineShowsFullNamesLinesAndInlinedCalls(t *testing.T) {
 		if got.stdout != c.want || !strings.Contains(got.stderr, "1 of 2 addresses") {
 			t.Errorf("%s: got\n%s%swant\n%s", c.name, got.stdout, got.stderr, c.want)
 		}
+	}
+}
+
+func TestAddr2lineKeepsNamesFromActingOnTheTerminal(t *testing.T) {
+	data, err := os.ReadFile(addr2lineProgram)
+	if err != nil {
+		t.Fatal(err)
+	}
+	path := filepath.Join(t.TempDir(), "program")
+	if err := os.WriteFile(path, bytes.ReplaceAll(data, []byte("area"), []byte("\x1b[2J")), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	got := mustRun(t, "addr2line", "--binary", path, fmt.Sprintf("%#x", addr2lineInlined(t))).stdout
+	if !strings.Contains(got, "\ufffd[2J") {
+		t.Errorf("got %q", got)
 	}
 }
 

@@ -264,6 +264,16 @@ func TestASecondRunAnswersFromTheCache(t *testing.T) {
 	}
 }
 
+func TestUnsupportedDWARFIsANoticeOnEveryRun(t *testing.T) {
+	isolate(t)
+	for range 2 {
+		f := newFinder(t, "../../testdata/symbolize/split5.elf")
+		if _, err := only(t, f).Lookup(t.Context(), []uint64{1}); err != nil || !noticed(f, "split DWARF") {
+			t.Errorf("got %v, %v", err, f.Notices())
+		}
+	}
+}
+
 func FuzzPackage(f *testing.F) {
 	for _, name := range []string{"none.deb", "gzip.deb", "xz.deb", "zstd.deb", "package.tgz"} {
 		f.Add(fixture(f, name))
