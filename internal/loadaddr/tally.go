@@ -34,12 +34,13 @@ func (im *Image) count(w witness, sites []*site, base uint64) tally {
 	seen := map[string]bool{}
 	for _, s := range im.within(sites, base) {
 		fits, chance := w.test(s, base)
-		if chance == 0 {
+		// Under a library's trampoline lies a pc. Hits go too, or the count would flatter.
+		if chance == 0 || byName == nil && s.shallow && !im.Holds(base, s.callee) {
 			continue
 		}
 		t.tried++
 		if !fits {
-			if !im.underTrampoline(w, s, base) {
+			if !underTrampoline(w, s, base) {
 				t.missed = append(t.missed, s)
 				t.support += min(0, math.Log((1-expected)/(1-chance)))
 			}
@@ -60,14 +61,14 @@ func (im *Image) count(w witness, sites []*site, base uint64) tally {
 	return t
 }
 
-// underTrampoline reports whether a site may be a pc that a signal interrupted:
-// the address above it is in a library, or is no return address either.
-func (im *Image) underTrampoline(w witness, s *site, base uint64) bool {
+// underTrampoline reports whether a site may be a pc that a signal interrupted
+// in a static build: the address above it is no return address either.
+func underTrampoline(w witness, s *site, base uint64) bool {
 	if _, ok := w.(*code); !ok || !s.shallow {
 		return false
 	}
 	fits, _ := w.test(&site{address: s.callee}, base)
-	return !im.Holds(base, s.callee) || !fits
+	return !fits
 }
 
 // chance bounds the probability that as many sites fit at one of several wrong

@@ -25,3 +25,10 @@ build fixed --target=x86_64-linux-gnu -fno-pie -static
 for name in freebsd freebsd-patched aarch64 fixed; do returns $name; done
 for name in freebsd freebsd-patched aarch64; do llvm-objcopy-19 --only-keep-debug $name debug/$name.debug; done
 llvm-objcopy-19 --strip-debug debug/freebsd.debug symbols/freebsd.debug
+
+# One sample as a FreeBSD server would write it: in leaf, under step10's second call and each caller's first.
+trace=$((0x1021000 + 0x$(llvm-nm-19 freebsd | awk '$3 == "leaf" { print $1 }')))
+for address in $(awk '$2 != "__xray_FunctionEntry" && ++n[$2] == ($2 == "step10" ? 2 : 1) { print $1 }' freebsd.returns); do
+  trace+=,$((0x1021000 + address))
+done
+printf 'trace_type\ttrace\nCPU\t[%s]\n' "$trace" > freebsd.tsv
