@@ -41,12 +41,7 @@ type resolved struct {
 }
 
 func (r resolved) Read(ctx context.Context, sel Selection, visit func(*Event) error) (*Trace, error) {
-	t, err := r.src.Read(ctx, sel, func(e *Event) error {
-		if p := e.Stack.Probe; e.Probe != nil && (p == nil || p != e.Probe && e.Probe.Function < p.Function) {
-			e.Stack.Probe = e.Probe
-		}
-		return visit(e)
-	})
+	t, err := r.src.Read(ctx, sel, visit)
 	if err != nil {
 		return nil, err
 	}

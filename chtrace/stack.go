@@ -21,7 +21,7 @@ type Stack struct {
 	ID     int // counts from 0 in order of first appearance
 	Run    *Run
 	Frames []*Frame // leaf first, as in the trace column
-	// Probe is an XRay probe that fired on this stack, or nil. [Resolved] sets it for its resolvers.
+	// Probe is an XRay probe that fired on this stack, or nil. It is evidence for resolvers.
 	Probe *Probe
 }
 

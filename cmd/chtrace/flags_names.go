@@ -25,6 +25,12 @@ func (f *nameFlags) register(cmd *cobra.Command) {
 		set.Var(oneOf(func(i int) { f.view.FullNames = i == 1 }, "short", "full"), "names", "`short|full`: short names have no parameters or template arguments (default short)")
 		set.BoolVar(&f.view.RawFrames, "raw-frames", false, "keep the profiler's own frames")
 		set.BoolVar(&f.inlines, "inlines", false, "ask the server for inlined frames; it needs its debug package")
+	})
+	f.registerDebugFiles(cmd)
+}
+
+func (f *nameFlags) registerDebugFiles(cmd *cobra.Command) {
+	flagGroup(cmd, "Debug files", func(set *pflag.FlagSet) {
 		set.StringArrayVar(&f.offline.Binaries, "binary", nil, "name frames from the executable, debug file, directory or debug package at this `path` (repeatable)")
 		set.BoolVar(&f.offline.Force, "force", false, "use --binary even if its build id is not the rows'")
 		set.BoolVar(&f.offline.NoCache, "no-cache", false, "neither read nor write the symbol cache")

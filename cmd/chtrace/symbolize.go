@@ -59,6 +59,6 @@ func symbolizeCommand() *cobra.Command {
 	}
 	out.register(cmd, jsonRowsFormat, tsvRowsFormat)
 	in.registerFiles(cmd)
-	in.names.register(cmd)
+	in.names.registerDebugFiles(cmd)
 	return cmd
 }

@@ -110,7 +110,10 @@ func (d *decoder) selectRow() (*chtrace.Event, error) {
 	if d.eachRow {
 		d.event.Time = at
 		d.readDetails()
+	} else if d.copying && typ == chtrace.Instrumentation && d.col.function != absent {
+		d.event.Probe = d.table.Probe(d.table.String(d.rec.text(d.col.function)), "")
 	}
+	intern.Probed(stack, d.event.Probe)
 	return &d.event, nil
 }
 

@@ -65,6 +65,7 @@ func (r *reading) readEvents(ctx context.Context, visit func(*chtrace.Event) err
 		}
 		if eachRow {
 			e.Time, last, e.Probe, e.Exit = first, first, o.probe, leaving != 0
+			intern.Probed(e.Stack, e.Probe)
 		}
 		r.table.Seen(e.Stack, first, last)
 		e.Type, e.Kind, e.Query, e.Count = o.typ, o.kind, t.query, int64(count)
