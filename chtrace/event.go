@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 )
 
 // A Type is a value of the trace_type column. Types that are newer than this
@@ -84,18 +83,4 @@ type Thread struct {
 	Replica *Replica
 	ID      uint64 // 0 when unknown, or when the selection did not ask
 	Name    string // the latest name in the selection, if it has any
-}
-
-// A Query is a query id on one replica, with what query_log says of it.
-type Query struct {
-	Replica *Replica
-	// ID is empty for work outside any query. Without [ByQuery], one query
-	// may stand for others that have the same periods.
-	ID string
-	// InitialID is the id of the query that a client sent. It differs from
-	// ID for a child query, and is empty when query_log lacks the query.
-	InitialID string
-
-	// RealPeriod and CPUPeriod are the profiler's periods; 0 when unknown.
-	RealPeriod, CPUPeriod time.Duration
 }

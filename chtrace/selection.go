@@ -55,4 +55,6 @@ const (
 	ByThread
 	// EachRow asks for an event per row, with all its fields.
 	EachRow
+	// QueryDetails asks for each query's Tables and Log, and implies ByQuery.
+	QueryDetails
 )

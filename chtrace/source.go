@@ -57,7 +57,7 @@ func (r resolved) Read(ctx context.Context, sel Selection, visit func(*Event) er
 type Trace struct {
 	Runs    []*Run
 	Stacks  []*Stack // indexed by Stack.ID
-	Queries []*Query // those with selected rows, and those that query_log lists for a selected id
+	Queries []*Query // those with selected rows; under QueryDetails, also those that the selection names or finds, with their children
 
 	// Start and End are the times of the first and last row that was visited.
 	// They are zero when the rows have no times.

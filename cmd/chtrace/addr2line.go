@@ -4,9 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"encoding/hex"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"runtime/debug"
@@ -67,13 +65,7 @@ An address with 0x is hexadecimal. Digits alone are decimal, as trace_log prints
 	}
 	flagGroup(cmd, "Names", func(set *pflag.FlagSet) {
 		set.StringArrayVar(&finder.Paths, "binary", nil, "the executable, debug file, directory, .deb or .tgz at this `path` (repeatable)")
-		set.Var(parsed(func(s string) error {
-			buildID = s
-			if _, err := hex.DecodeString(s); err != nil {
-				return errors.New("it must be hexadecimal, as SELECT buildId() gives it")
-			}
-			return nil
-		}), "build-id", "pick or look for the build with this `id`")
+		set.Var(buildIDFlag(&buildID), "build-id", "pick or look for the build with this `id`")
 		set.BoolVar(&finder.NoCache, "no-cache", false, "neither read nor write the symbol cache")
 	})
 	flagGroup(cmd, "Input and output", func(set *pflag.FlagSet) {

@@ -13,17 +13,6 @@ import (
 	"testing"
 )
 
-// No test of this package may use the developer's symbol cache or debuginfod servers.
-func init() {
-	dir, err := os.MkdirTemp("", "chtrace-test-cache-")
-	if err != nil {
-		panic(err)
-	}
-	afterTests = append(afterTests, func() { os.RemoveAll(dir) })
-	os.Setenv("CHTRACE_CACHE_DIR", dir)
-	os.Unsetenv("DEBUGINFOD_URLS")
-}
-
 var (
 	addr2lineProgram = filepath.Join(packageDir, "../../testdata/debugfile/program")
 	addr2lineOther   = filepath.Join(packageDir, "../../testdata/debugfile/other.debug")

@@ -34,13 +34,7 @@ func (f *nameFlags) registerDebugFiles(cmd *cobra.Command) {
 		set.StringArrayVar(&f.offline.Binaries, "binary", nil, "name frames from the executable, debug file, directory or debug package at this `path` (repeatable)")
 		set.BoolVar(&f.offline.Force, "force", false, "use --binary even if its build id is not the rows'")
 		set.BoolVar(&f.offline.NoCache, "no-cache", false, "neither read nor write the symbol cache")
-		set.Var(parsed(func(s string) error {
-			f.offline.BuildID = s
-			if _, err := hex.DecodeString(s); err != nil {
-				return errors.New("it must be hexadecimal, as SELECT buildId() gives it")
-			}
-			return nil
-		}), "build-id", "the build `id` of rows that have none")
+		set.Var(buildIDFlag(&f.offline.BuildID), "build-id", "the build `id` of rows that have none")
 		set.Var(parsed(func(s string) error {
 			address, err := strconv.ParseUint(s, 0, 64)
 			if err != nil {
@@ -66,4 +60,14 @@ func (f *nameFlags) resolvers(server chtrace.Resolver) []chtrace.Resolver {
 		resolvers = append(resolvers, f.offline)
 	}
 	return resolvers
+}
+
+func buildIDFlag(id *string) parsed {
+	return func(s string) error {
+		*id = s
+		if _, err := hex.DecodeString(s); err != nil {
+			return errors.New("it must be hexadecimal, as SELECT buildId() gives it")
+		}
+		return nil
+	}
 }

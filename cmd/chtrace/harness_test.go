@@ -16,10 +16,16 @@ import (
 var afterTests []func()
 
 func TestMain(m *testing.M) {
-	// The developer's own server must not leak into a test.
-	for _, name := range []string{"CHTRACE_DSN", "CLICKHOUSE_HOST", "CLICKHOUSE_USER", "CLICKHOUSE_PASSWORD"} {
+	// The developer's own servers and cache must not leak into a test.
+	for _, name := range []string{"CHTRACE_DSN", "CLICKHOUSE_HOST", "CLICKHOUSE_USER", "CLICKHOUSE_PASSWORD", "DEBUGINFOD_URLS"} {
 		os.Unsetenv(name)
 	}
+	cache, err := os.MkdirTemp("", "chtrace-test-cache-")
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(cache)
+	os.Setenv("CHTRACE_CACHE_DIR", cache)
 	m.Run()
 	for _, cleanUp := range afterTests {
 		cleanUp()
