@@ -34,12 +34,18 @@ type outputFlags struct {
 	path    string
 	chosen  *format
 	strict  bool
+	// toStdout makes stdout the default, instead of a file named after the command.
+	toStdout bool
 }
 
 func (f *outputFlags) register(cmd *cobra.Command, formats ...format) {
 	f.formats = formats
+	byDefault := cmd.Name() + formats[0].extensions[0]
+	if f.toStdout {
+		byDefault = "stdout"
+	}
 	flagGroup(cmd, "Output", func(set *pflag.FlagSet) {
-		set.StringVarP(&f.path, "output", "o", "", fmt.Sprintf("write this `file`, whose extension picks the format; - is stdout (default %s%s)", cmd.Name(), formats[0].extensions[0]))
+		set.StringVarP(&f.path, "output", "o", "", fmt.Sprintf("write this `file`, whose extension picks the format; - is stdout (default %s)", byDefault))
 		set.Var(oneOf(func(i int) { f.chosen = &formats[i] }, f.names()...), "format", "the format, whatever the extension: `"+strings.Join(f.names(), "|")+"`")
 		set.BoolVar(&f.strict, "strict", false, "fail when data is missing, such as a silent replica's")
 	})
@@ -65,7 +71,7 @@ type result struct {
 // The caller must call discard.
 func (f *outputFlags) create(cmd *cobra.Command, inputs []string) (*result, error) {
 	r := &result{format: *cmp.Or(f.chosen, &f.formats[0]), cmd: cmd, path: f.path, strict: f.strict}
-	if r.path == "-" {
+	if r.path == "-" || r.path == "" && f.toStdout {
 		if out, ok := cmd.OutOrStdout().(*os.File); ok && r.binary && term.IsTerminal(int(out.Fd())) {
 			return nil, usagef("%s is a binary format, and stdout is a terminal. Redirect it, or name a file with --output", r.name)
 		}
@@ -108,7 +114,7 @@ func (r *result) write(notices []chtrace.Notice, write func(io.Writer) error) er
 	if err := r.file.Commit(r.cmd.Context(), write); err != nil {
 		return err
 	}
-	say(r.cmd, "Wrote %s. %s", r.path, strings.ReplaceAll(r.advice, "FILE", r.path))
+	say(r.cmd, "%s", strings.TrimSpace("Wrote "+r.path+". "+strings.ReplaceAll(r.advice, "FILE", r.path)))
 	return nil
 }
 

@@ -1,0 +1,105 @@
+package report
+
+import (
+	"bufio"
+	"io"
+	"strings"
+
+	"github.com/mattn/go-runewidth"
+
+	"github.com/chtrace/chtrace/internal/safetext"
+)
+
+const (
+	gap = "  "
+	// narrowest is the width below which a column says nothing. Lines overflow instead.
+	narrowest = 12
+)
+
+// screen ignores the locale, so that the same input gives the same bytes.
+var screen = &runewidth.Condition{StrictEmojiNeutral: true}
+
+// WriteText writes the tables with aligned columns. Nothing is cut or wrapped
+// if width is 0. Notices are left to the caller, for stderr.
+func (r *Report) WriteText(w io.Writer, width int) error {
+	out := bufio.NewWriter(w)
+	separator := ""
+	for _, t := range r.Tables {
+		if len(t.Rows) > 0 {
+			out.WriteString(separator)
+			t.writeText(out, width)
+			separator = "\n"
+		}
+	}
+	return out.Flush()
+}
+
+func (t *Table) writeText(out *bufio.Writer, width int) {
+	if t.Title != "" {
+		out.WriteString(safetext.Line(t.Title) + "\n")
+	}
+	rows := append([][]string{t.names()}, t.Rows...)
+	widths := t.widths(rows, width)
+	for _, row := range rows {
+		cells, height := make([][]string, len(row)), 1
+		for i, cell := range row {
+			cells[i] = t.Columns[i].fit(safetext.Line(cell), widths[i])
+			height = max(height, len(cells[i]))
+		}
+		for y := range height {
+			line := make([]string, len(cells))
+			for i, cell := range cells {
+				if y < len(cell) {
+					line[i] = cell[y]
+				}
+				if t.Columns[i].Right {
+					line[i] = screen.FillLeft(line[i], widths[i])
+				} else if i < len(cells)-1 {
+					line[i] = screen.FillRight(line[i], widths[i])
+				}
+			}
+			out.WriteString(strings.TrimRight(strings.Join(line, gap), " ") + "\n")
+		}
+	}
+}
+
+// widths narrows the widest of the columns that allow it, until a line fits.
+func (t *Table) widths(rows [][]string, limit int) []int {
+	widths := make([]int, len(t.Columns))
+	for _, row := range rows {
+		for i, cell := range row {
+			widths[i] = max(widths[i], screen.StringWidth(safetext.Line(cell)))
+		}
+	}
+	total := len(gap) * (len(widths) - 1)
+	for _, w := range widths {
+		total += w
+	}
+	for ; limit > 0 && total > limit; total-- {
+		widest := -1
+		for i, c := range t.Columns {
+			if c.Fit != Keep && widths[i] > narrowest && (widest < 0 || widths[i] > widths[widest]) {
+				widest = i
+			}
+		}
+		if widest < 0 {
+			break
+		}
+		widths[widest]--
+	}
+	return widths
+}
+
+func (c Column) fit(cell string, width int) (lines []string) {
+	if c.Fit == Cut {
+		return []string{screen.Truncate(cell, width, "…")}
+	}
+	for screen.StringWidth(cell) > width {
+		line := screen.Truncate(cell, width, "")
+		if space := strings.LastIndexByte(cell[:len(line)+1], ' '); space > 0 {
+			line = cell[:space]
+		}
+		lines, cell = append(lines, line), strings.TrimLeft(cell[len(line):], " ")
+	}
+	return append(lines, cell)
+}
