@@ -7,14 +7,15 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/chtrace/chtrace/chtrace"
-	"github.com/chtrace/chtrace/chtrace/dump"
+	"github.com/chtrace/chtrace/internal/files"
 	"github.com/chtrace/chtrace/internal/notice"
 )
 
 // sourceFlags are all that a command needs to get named rows.
 type sourceFlags struct {
-	inputs []string
-	server serverFlags
+	inputs      []string
+	inputFormat string
+	server      serverFlags
 	selectionFlags
 	names nameFlags
 }
@@ -30,11 +31,16 @@ func (f *sourceFlags) registerFiles(cmd *cobra.Command) {
 	f.selectionFlags.register(cmd)
 	flagGroup(cmd, "Files", func(set *pflag.FlagSet) {
 		set.StringArrayVarP(&f.inputs, "input", "i", nil, "read the dump in this `file` instead of a server (repeatable; - is stdin)")
+		set.StringVar(&f.inputFormat, "input-format", "", "read the inputs in this `format`, such as CSV or Native, whatever they look like")
 	})
 }
 
 // files lists what the command reads from disk, and so must not replace.
 func (f *sourceFlags) files() []string { return slices.Concat(f.inputs, f.names.offline.Binaries) }
+
+func (f *sourceFlags) dumps() files.Formatted {
+	return files.Formatted{Paths: f.inputs, Format: f.inputFormat}
+}
 
 // A source is an open place to read from.
 type source struct {
@@ -51,7 +57,13 @@ func (f *sourceFlags) open(cmd *cobra.Command) (*source, error) {
 		if f.names.inlines {
 			return nil, usagef("--inlines asks a server. For a dump, pass the debug file with --binary")
 		}
-		return &source{chtrace.Resolved(dump.Files(f.inputs...), f.names.resolvers(nil)...), notice.List(f.inputs), func() {}}, nil
+		if err := files.CheckFormat(f.inputFormat); err != nil {
+			return nil, usagef("--input-format: %v", err)
+		}
+		return &source{chtrace.Resolved(f.dumps(), f.names.resolvers(nil)...), notice.List(f.inputs), func() {}}, nil
+	}
+	if f.inputFormat != "" {
+		return nil, usagef("--input-format is for files. Name one with --input")
 	}
 	client, disconnect, err := f.server.open(cmd, f.names.inlines)
 	if err != nil {

@@ -1,11 +1,13 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 
 	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/content"
 	"github.com/chtrace/chtrace/internal/intern"
 	"github.com/chtrace/chtrace/internal/notice"
 	"github.com/chtrace/chtrace/internal/rowfilter"
@@ -36,8 +38,30 @@ func newReader(sel chtrace.Selection, copying bool, visit func(*rows.Row, *chtra
 	}, nil
 }
 
-func (r *reader) readFile(ctx context.Context, path, name string) error {
-	file, err := rows.Open(ctx, path)
+func (r *reader) readFile(ctx context.Context, path, name, format string) error {
+	in, err := content.Open(ctx, path)
+	if err != nil {
+		return cmp.Or(ctx.Err(), rows.Failure(content.Name(path), err))
+	}
+	defer in.Close()
+	kind := inputKindOf(in.Peek(), format)
+	if kind == nil {
+		return r.readRows(ctx, in, name, format)
+	}
+	visit := r.visit
+	defer func() { r.visit = visit }()
+	r.visit = func(row *rows.Row, e *chtrace.Event) error {
+		if row == nil && r.copying {
+			return fmt.Errorf("%s is a %s file, which has no rows to copy; give a dump of trace_log", in.Name(), kind.name)
+		}
+		return visit(row, e)
+	}
+	err = kind.read(ctx, r, in, name)
+	return cmp.Or(ctx.Err(), err)
+}
+
+func (r *reader) readRows(ctx context.Context, in *content.Stream, name, format string) error {
+	file, err := rows.Open(ctx, in, format)
 	if err != nil {
 		return err
 	}

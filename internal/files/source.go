@@ -2,6 +2,7 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/content"
 	"github.com/chtrace/chtrace/internal/rows"
 )
 
@@ -18,25 +20,41 @@ type Source []string
 
 // Read implements [chtrace.Source].
 func (paths Source) Read(ctx context.Context, sel chtrace.Selection, visit func(*chtrace.Event) error) (*chtrace.Trace, error) {
-	return paths.read(ctx, sel, false, func(_ *rows.Row, e *chtrace.Event) error { return visit(e) })
+	return Formatted{Paths: paths}.Read(ctx, sel, visit)
 }
 
 // ReadRows is Read for a caller that copies rows rather than weighs them: it
 // passes each row as it was written, and needs no column but the stack's.
 func (paths Source) ReadRows(ctx context.Context, sel chtrace.Selection, visit func(*rows.Row, *chtrace.Event) error) (*chtrace.Trace, error) {
-	return paths.read(ctx, sel, true, visit)
+	return Formatted{Paths: paths}.ReadRows(ctx, sel, visit)
 }
 
-func (paths Source) read(ctx context.Context, sel chtrace.Selection, copying bool, visit func(*rows.Row, *chtrace.Event) error) (*chtrace.Trace, error) {
-	if err := paths.check(); err != nil {
+// Formatted is a Source whose files all have one format.
+type Formatted struct {
+	Paths  Source
+	Format string // empty to recognise each file's
+}
+
+// Read implements [chtrace.Source].
+func (f Formatted) Read(ctx context.Context, sel chtrace.Selection, visit func(*chtrace.Event) error) (*chtrace.Trace, error) {
+	return f.read(ctx, sel, false, func(_ *rows.Row, e *chtrace.Event) error { return visit(e) })
+}
+
+// ReadRows is as [Source.ReadRows].
+func (f Formatted) ReadRows(ctx context.Context, sel chtrace.Selection, visit func(*rows.Row, *chtrace.Event) error) (*chtrace.Trace, error) {
+	return f.read(ctx, sel, true, visit)
+}
+
+func (f Formatted) read(ctx context.Context, sel chtrace.Selection, copying bool, visit func(*rows.Row, *chtrace.Event) error) (*chtrace.Trace, error) {
+	if err := cmp.Or(CheckFormat(f.Format), f.Paths.check()); err != nil {
 		return nil, err
 	}
 	r, err := newReader(sel, copying, visit)
 	if err != nil {
 		return nil, err
 	}
-	for _, path := range paths {
-		if err := r.readFile(ctx, path, paths.shortName(path)); err != nil {
+	for _, path := range f.Paths {
+		if err := r.readFile(ctx, path, f.Paths.shortName(path), f.Format); err != nil {
 			return nil, err
 		}
 	}
@@ -54,7 +72,7 @@ func (paths Source) check() error {
 		}
 		for j := range i {
 			if paths[j] == path || os.SameFile(infos[j], infos[i]) {
-				return fmt.Errorf("%s is given twice, which would count its rows twice; name it once", rows.Name(path))
+				return fmt.Errorf("%s is given twice, which would count its rows twice; name it once", content.Name(path))
 			}
 		}
 	}
@@ -67,5 +85,5 @@ func (paths Source) shortName(path string) string {
 	if slices.ContainsFunc(paths, func(p string) bool { return p != path && filepath.Base(p) == base }) {
 		return path
 	}
-	return rows.Name(base)
+	return content.Name(base)
 }

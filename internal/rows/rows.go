@@ -2,20 +2,20 @@
 // compression and format. It splits rows into fields and leaves each field as
 // it was written, so that a caller decodes only what it needs.
 //
-// A format is a file here with a [format] and a [Syntax], and a case in [recognise].
+// A format is a file here with a [format] and a [Syntax], and a line in [kinds].
 package rows
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/chtrace/chtrace/internal/content"
 )
 
-const exportCommand = `clickhouse-client --query "SELECT * FROM system.trace_log FORMAT TSVWithNames" > trace_log.tsv`
+const exportAdvice = `export a dump with: clickhouse-client --query "SELECT *, build_id FROM system.trace_log FORMAT TSVWithNames" > trace_log.tsv (leave out build_id before ClickHouse 24.5)`
 
 // A Header describes rows. The pointer changes where the columns do, as in
 // files that were concatenated.
@@ -57,64 +57,40 @@ type Row struct {
 	MayBeCut bool
 }
 
-// A format reads the records of one kind of file.
-type format interface {
-	// next fills in the row, or returns io.EOF.
-	next(*Row) error
-}
-
 // A File is a dump that is being read.
 type File struct {
 	ctx    context.Context
 	name   string
-	text   io.Closer
-	lines  *lines
+	lines  *lines // nil for a binary format
+	number int    // of the current row, from 1
 	format format
 	row    Row
 }
 
-// Name returns what messages call the file at a path.
-func Name(path string) string {
-	if path == "-" {
-		return "stdin"
+// Open starts to read rows in the named format or, if that is empty, in the
+// one that the content shows. The stream stays the caller's to close.
+func Open(ctx context.Context, in *content.Stream, formatName string) (*File, error) {
+	f := &File{ctx: ctx, name: in.Name()}
+	k := kindNamed(formatName)
+	if k == nil {
+		k = binaryKind(in.Peek())
 	}
-	return path
-}
-
-// Open starts to read a file, or stdin for "-". Cancelling ctx ends a read
-// that is waiting for input.
-func Open(ctx context.Context, path string) (*File, error) {
-	text := openText(ctx, path)
-	f := &File{ctx: ctx, name: Name(path), text: text, lines: newLines(text)}
 	var err error
-	if f.format, err = recognise(f.lines); err != nil {
-		f.Close()
+	if k != nil && k.open != nil {
+		f.format, err = k.open(in)
+	} else {
+		f.lines = newLines(in.Text())
+		f.format, err = openText(f.lines, k)
+	}
+	if err != nil {
 		return nil, f.Fail(err)
 	}
 	return f, nil
 }
 
-func recognise(in *lines) (format, error) {
-	first, err := in.peek()
-	if err == io.EOF {
-		return nil, errors.New("the file is empty")
-	} else if err != nil {
-		return nil, err
-	}
-	if bytes.ContainsRune(bytes.TrimSpace(first), '\r') {
-		return nil, errors.New("the lines end in a bare carriage return; convert them with tr '\\r' '\\n'")
-	}
-	if bytes.HasPrefix(bytes.TrimSpace(first), []byte(`{"`)) {
-		return &jsonEachRow{in: in}, nil
-	}
-	if tsvHeader(first) != nil {
-		return &tsv{in: in}, nil
-	}
-	return nil, fmt.Errorf("not a trace_log dump: %s is neither a JSONEachRow row nor a tab-separated header with a trace or symbols column", Excerpt(first))
-}
-
 // Next returns the next row, or io.EOF.
 func (f *File) Next() (*Row, error) {
+	f.number++
 	err := f.ctx.Err()
 	if err == nil {
 		err = f.format.next(&f.row)
@@ -128,24 +104,35 @@ func (f *File) Next() (*Row, error) {
 	return nil, f.Fail(err)
 }
 
-// Fail adds the file, the current line and the way to make a good dump to a
-// cause. After cancellation it returns the context's error.
+// Fail adds the file, the current line or row and the way to make a good dump
+// to a cause. After cancellation it returns the context's error.
 func (f *File) Fail(cause error) error {
 	if err := f.ctx.Err(); err != nil {
 		return err
 	}
 	place := f.name
-	if f.lines.number > 0 {
+	if f.lines != nil && f.lines.number > 0 {
 		place = fmt.Sprintf("%s, line %d", f.name, f.lines.number)
+	} else if f.number > 0 {
+		place = fmt.Sprintf("%s, row %d", f.name, f.number)
 	}
-	return fmt.Errorf("%s: %w; export a dump with: %s", place, cause, exportCommand)
+	return Failure(place, cause)
 }
 
-// Close ends the read.
-func (f *File) Close() { _ = f.text.Close() }
+// Failure adds a place and the way to make a good dump to a cause.
+func Failure(place string, cause error) error {
+	return fmt.Errorf("%s: %w; %s", place, cause, exportAdvice)
+}
+
+// Close releases what the format holds.
+func (f *File) Close() {
+	if closer, ok := f.format.(io.Closer); ok {
+		_ = closer.Close() // nothing was written
+	}
+}
 
 // Cut marks a cause as the result of a file that ends too early.
-func Cut(cause error) error { return fmt.Errorf("the file is cut short: %w", cause) }
+func Cut(cause error) error { return content.Cut(cause) }
 
 // Excerpt quotes the start of some input for a message.
 func Excerpt(b []byte) string {

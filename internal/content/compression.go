@@ -1,0 +1,100 @@
+package content
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"sync/atomic"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+	"github.com/pierrec/lz4/v4"
+	"github.com/ulikunitz/xz"
+)
+
+// Real dumps shrink about a hundredfold, and those of idle servers some ten times more.
+const (
+	maxSize      = 1 << 40
+	maxExpansion = 5000
+	anyExpansion = 256 << 20 // content up to this size may have any ratio
+)
+
+var errTooLarge = fmt.Errorf("it decompresses to more than the limit of %d times its size or %d TiB; if it is a real dump, pipe it in decompressed", maxExpansion, maxSize>>40)
+
+type compression struct {
+	name, magic string
+	open        func(io.Reader) (io.Reader, error)
+}
+
+const longestMagic = 6
+
+var compressions = []compression{
+	{"gzip", "\x1f\x8b", func(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) }},
+	{"zstd", "\x28\xb5\x2f\xfd", openZstd},
+	{"zstd", "\x50\x2a\x4d\x18", openZstd}, // the skippable frame that pzstd begins with
+	{"xz", "\xfd7zXZ\x00", func(r io.Reader) (io.Reader, error) { return xz.NewReader(r) }},
+	{"lz4", "\x04\x22\x4d\x18", func(r io.Reader) (io.Reader, error) { return lz4.NewReader(r), nil }},
+}
+
+func openZstd(r io.Reader) (io.Reader, error) {
+	d, err := zstd.NewReader(r)
+	if err != nil {
+		return nil, err
+	}
+	return d.IOReadCloser(), nil
+}
+
+func compressionOf(magic []byte) *compression {
+	for i, c := range compressions {
+		if bytes.HasPrefix(magic, []byte(c.magic)) {
+			return &compressions[i]
+		}
+	}
+	return nil
+}
+
+func (c *compression) unpack(out io.Writer, in io.Reader, source *counter) error {
+	r, err := c.open(in)
+	if err == nil {
+		if closer, ok := r.(io.Closer); ok {
+			defer closer.Close()
+		}
+		_, err = io.Copy(out, &limited{r: r, source: source})
+	}
+	switch {
+	case err == nil || err == errTooLarge:
+		return err
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return Cut(fmt.Errorf("its %s stream has no end", c.name))
+	}
+	return fmt.Errorf("the %s stream is damaged: %w", c.name, err)
+}
+
+// A counter counts the bytes read. A decoder may read it from a goroutine of its own.
+type counter struct {
+	io.Reader
+	n atomic.Int64
+}
+
+func (c *counter) Read(p []byte) (int, error) {
+	n, err := c.Reader.Read(p)
+	c.n.Add(int64(n))
+	return n, err
+}
+
+// limited fails once it has given too much for what its source gave.
+type limited struct {
+	r      io.Reader
+	source *counter
+	n      int64
+}
+
+func (l *limited) Read(p []byte) (int, error) {
+	if l.n > maxSize || l.n > anyExpansion && l.n/maxExpansion > l.source.n.Load() {
+		return 0, errTooLarge
+	}
+	n, err := l.r.Read(p)
+	l.n += int64(n)
+	return n, err
+}

@@ -1,0 +1,51 @@
+package files
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/chtrace/chtrace/internal/content"
+	"github.com/chtrace/chtrace/internal/rows"
+)
+
+// An inputKind is a kind of file that is not rows of trace_log.
+type inputKind struct {
+	name string
+	// recognise sees the start of the content, unless that is recognised as rows.
+	recognise func(head []byte) bool
+	// read gives the reader's visit function the file's events, with a nil row.
+	// name is the file's short name. Its errors name the file themselves.
+	read func(ctx context.Context, r *reader, in *content.Stream, name string) error
+}
+
+// inputKinds are tried in order.
+var inputKinds = []inputKind{
+	// A kind is {"x", isX, readX}.
+}
+
+// CheckFormat fails unless the name is empty or that of a format, in any letter case.
+func CheckFormat(name string) error {
+	known := name == "" || rows.IsFormat(name)
+	names := rows.Formats()
+	for _, k := range inputKinds {
+		known, names = known || strings.EqualFold(name, k.name), append(names, k.name)
+	}
+	if !known {
+		return fmt.Errorf("cannot read the format %q; the formats are %s, and ClickHouse's variants of them such as CSVWithNames", name, strings.Join(names, ", "))
+	}
+	return nil
+}
+
+// inputKindOf returns nil for rows, and for content that nothing recognises.
+func inputKindOf(head []byte, format string) *inputKind {
+	if format == "" && rows.Recognises(head) {
+		return nil
+	}
+	for i, k := range inputKinds {
+		if strings.EqualFold(format, k.name) || format == "" && k.recognise(head) {
+			return &inputKinds[i]
+		}
+	}
+	return nil
+}
