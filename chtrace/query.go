@@ -12,6 +12,10 @@ type Query struct {
 	// ID for a child query, and is empty when query_log lacks the query.
 	InitialID string
 
+	// First and Last are the times of its earliest and latest selected row.
+	// They are zero when unknown, and may be without [ByQuery].
+	First, Last time.Time
+
 	// RealPeriod and CPUPeriod are the profiler's periods; 0 when unknown.
 	RealPeriod, CPUPeriod time.Duration
 	// SampleProbability is the share of allocations that MemorySample rows record; 0 when unknown.

@@ -57,4 +57,7 @@ const (
 	EachRow
 	// QueryDetails asks for each query's Tables and Log, and implies ByQuery.
 	QueryDetails
+	// NoStacks says that only the counts of each query and type matter. A
+	// source may then give every event an empty stack and no Size or Kind.
+	NoStacks
 )

@@ -65,5 +65,8 @@ type Trace struct {
 	// Rows counts the rows that the selection matches apart from its Types.
 	Rows map[Type]int64
 
+	// WhyEmpty gives the likely cause and its remedy when no row was visited, if the source can tell.
+	WhyEmpty string
+
 	Notices []Notice
 }

@@ -133,6 +133,15 @@ func (t *Table) CountRows(typ chtrace.Type, n int64) { t.trace.Rows[typ] += n }
 // Seen records that a stack occurred between two times, in nanoseconds. Zero is an unknown time.
 func (t *Table) Seen(s *chtrace.Stack, first, last int64) { t.spans[s.ID].add(span{first, last}) }
 
+// SeenQuery records that a query has rows between two times, in nanoseconds. Zero is an unknown time.
+func (t *Table) SeenQuery(q *chtrace.Query, first, last int64) {
+	s := span{first, last}
+	if !q.First.IsZero() {
+		s.add(span{q.First.UnixNano(), q.Last.UnixNano()})
+	}
+	q.First, q.Last = s.times()
+}
+
 // Probed records that a probe, which may be nil, fired in a stack. Of several, the order of the rows must not choose.
 func Probed(s *chtrace.Stack, p *chtrace.Probe) {
 	if p != nil && p != s.Probe && (s.Probe == nil || p.Function < s.Probe.Function) {

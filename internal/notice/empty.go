@@ -29,6 +29,10 @@ func (e *EmptyError) Error() string {
 		others = append(others, fmt.Sprintf("%s (%s)", t, units.Grouped(e.Trace.Rows[t])))
 	}
 	switch {
+	case e.Trace.WhyEmpty != "" && len(others) > 0:
+		return fmt.Sprintf("no %s rows in the selection, which has: %s. %s", e.Type, strings.Join(others, ", "), e.Trace.WhyEmpty)
+	case e.Trace.WhyEmpty != "":
+		return "no trace_log rows match the selection. " + e.Trace.WhyEmpty
 	case len(others) > 0 && e.Type == chtrace.Instrumentation:
 		return fmt.Sprintf("no Instrumentation rows in the selection, which has: %s. Draw those with the flamegraph command, "+
 			"or record calls with SYSTEM INSTRUMENT ADD 'function' PROFILE", strings.Join(others, ", "))
