@@ -14,11 +14,11 @@ SELECT {{template "node"}} AS node,
     {{- else}}
     '' AS function, '' AS handler_name,
     {{- end}}
-    count() AS row_count, toUInt64(max({{template "time" .}})) AS last_row,
+    count() AS row_count, toUInt64(min({{template "time" .}})) AS first_row, toUInt64(max({{template "time" .}})) AS last_row,
     toUInt16(min({{.Trace.event_date}})) AS min_day, toUInt16(max({{.Trace.event_date}})) AS max_day,
     toUInt32(min({{.Trace.event_time}})) AS min_second, toUInt32(max({{.Trace.event_time}})) AS max_second
 FROM {{template "trace_log"}}
 WHERE {{template "selected" .}}
 GROUP BY build_hash, origin_hash, id
 UNION ALL
-SELECT {{template "node"}}, 0, 0, '', 0, '', '', 0, '', '', '', '', '', '', 0, 0, 0, 0, 0, 0
+SELECT {{template "node"}}, 0, 0, '', 0, '', '', 0, '', '', '', '', '', '', 0, 0, 0, 0, 0, 0, 0

@@ -1,16 +1,28 @@
 {{/* What query_log knows of some queries and their children or, without ids, of every query that has selected rows. */ -}}
 WITH toString({{.Log.type}}) IN ('QueryStart', '1') AS starting,
-    {{.Log.Settings}}['query_profiler_real_time_period_ns'] AS real_setting,
-    {{.Log.Settings}}['query_profiler_cpu_time_period_ns'] AS cpu_setting
+    ({{.Log.event_time_microseconds}}, NOT starting) AS latest,
+    {{.Log.Settings}} AS changed, {{.Log.ProfileEvents}} AS counters,
+    [changed['query_profiler_real_time_period_ns'], changed['query_profiler_cpu_time_period_ns'], changed['memory_profiler_sample_probability']] AS rates
 SELECT {{template "node"}} AS node, {{.Log.query_id}} AS id, {{.Log.initial_query_id}} AS initial_id,
     toUInt8(min({{.Log.is_initial_query}})) AS initial, toUInt8(max({{template "own" .}})) AS own,
     toInt64(min(if({{.Log.query_start_time}} = 0, {{.Log.event_time}}, {{.Log.query_start_time}}))) AS first, toInt64(max({{.Log.event_time}})) AS last,
     countIf(starting) AS starts, countIf(NOT starting) AS ends,
-    toUInt8(max(notEmpty({{.Log.Settings}}))) AS has_settings,
-    argMax(real_setting, {{.Log.event_time_microseconds}}) AS real_period, argMax(cpu_setting, {{.Log.event_time_microseconds}}) AS cpu_period,
-    toUInt8(min((real_setting, cpu_setting)) != max((real_setting, cpu_setting))) AS periods_differ
+    toUInt8(max(notEmpty(changed))) AS has_settings, CAST(argMax(rates, latest), 'Array(String)') AS latest_rates, toUInt8(min(rates) != max(rates)) AS rates_differ,
+    toInt64(sum(counters['QueryProfilerSignalOverruns'] + counters['QueryProfilerConcurrencyOverruns'] + counters['QueryProfilerErrors'])) AS lost,
+    toInt64(sum(counters['UserTimeMicroseconds'] + counters['SystemTimeMicroseconds'])) AS cpu_time,
+    toUnixTimestamp64Micro(argMax({{.Log.query_start_time_microseconds}}, latest)) AS started,
+    toUnixTimestamp64Micro(argMax({{.Log.event_time_microseconds}}, latest)) AS ended,
+    toInt64(argMax({{.Log.memory_usage}}, latest)) AS peak
+    {{- if .Details}},
+    toString(argMax({{.Log.query_kind}}, latest)) AS kind, argMax({{.Log.normalized_query_hash}}, latest) AS shape_hash,
+    toInt32(argMax({{.Log.exception_code}}, latest)) AS error_code, toString(argMax({{.Log.user}}, latest)) AS user_name,
+    argMax({{.Log.query}}, latest) AS text, normalizeQuery(text) AS shape, CAST(argMax({{.Log.tables}}, latest), 'Array(String)') AS table_names
+    {{- end}}
 FROM {{template "query_log"}}
 WHERE {{template "logged" .}}
+    {{- if .Window}}
+    AND {{.Log.query_start_time}} <= toDateTime({window_end:UInt32})
+    {{- end}}
     {{- if .Family}}
     AND ({{.Log.query_id}} IN {family:Array(String)} OR {{.Log.initial_query_id}} IN {family:Array(String)})
     {{- else if not .Everything}}

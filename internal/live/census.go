@@ -14,7 +14,6 @@ import (
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/intern"
 	"github.com/chtrace/chtrace/internal/notice"
-	"github.com/chtrace/chtrace/internal/period"
 )
 
 // census is what a reading knows of its rows before it fetches them.
@@ -23,7 +22,10 @@ type census struct {
 	origins map[uint64]*origin
 	tallies []*tally
 	ids     map[string]bool // that have rows
-	wanted  int64           // rows of the selected queries and types
+	// replicaOn holds the latest name of each selected node, and elsewhere those of unselected replicas that have rows.
+	replicaOn map[uint64]*chtrace.Replica
+	elsewhere []string
+	wanted    int64 // rows of the selected queries and types
 }
 
 // A build is the rows of one table, host name, revision and build id on one node.
@@ -46,26 +48,27 @@ type origin struct {
 
 // A tally counts the rows of one origin and query id.
 type tally struct {
-	origin *origin
-	id     string
-	idHash uint64
-	rows   int64
-	query  *chtrace.Query // nil when the query is not selected
+	origin      *origin
+	id          string
+	idHash      uint64
+	rows        int64
+	first, last int64          // the times of the rows
+	query       *chtrace.Query // nil when the query is not selected
 }
 
 // takeCensus counts the selected rows, and pins later statements to them.
 func (r *reading) takeCensus(ctx context.Context) error {
 	r.builds, r.origins, r.ids = map[uint64]*build{}, map[uint64]*origin{}, map[string]bool{}
 	var row struct {
-		node, build, origin, idHash, rows, lastRow                  uint64
+		node, build, origin, idHash, rows, firstRow, lastRow        uint64
 		id, table, host, buildID, typ, context, event, function, by string
 		revision, firstSecond, lastSecond                           uint32
 		firstDay, lastDay                                           uint16
 	}
 	dest := []any{&row.node, &row.build, &row.origin, &row.id, &row.idHash, &row.table, &row.host, &row.revision, &row.buildID, &row.typ,
-		&row.context, &row.event, &row.function, &row.by, &row.rows, &row.lastRow, &row.firstDay, &row.lastDay, &row.firstSecond, &row.lastSecond}
+		&row.context, &row.event, &row.function, &row.by, &row.rows, &row.firstRow, &row.lastRow, &row.firstDay, &row.lastDay, &row.firstSecond, &row.lastSecond}
 	lastRows := map[uint64]uint64{}
-	replicas := map[replicaKey]*chtrace.Replica{}
+	replicas, latestNames := map[replicaKey]*chtrace.Replica{}, map[*node]string{}
 	firstDay, lastDay, firstSecond, lastSecond := uint16(math.MaxUint16), uint16(0), uint32(math.MaxUint32), uint32(0)
 
 	err := r.holders.query(ctx, r.statement("census", nil), dest, func() error {
@@ -73,7 +76,9 @@ func (r *reading) takeCensus(ctx context.Context) error {
 		if n == nil {
 			return fmt.Errorf("the replicas behind %s changed during the read. Try again", r.conn.Address())
 		}
-		lastRows[row.node] = max(lastRows[row.node], row.lastRow)
+		if row.lastRow >= lastRows[row.node] {
+			lastRows[row.node], latestNames[n] = row.lastRow, cmp.Or(row.host, latestNames[n])
+		}
 		if row.rows == 0 {
 			return nil
 		}
@@ -82,7 +87,6 @@ func (r *reading) takeCensus(ctx context.Context) error {
 			key := replicaKey{n, cmp.Or(row.host, n.host)}
 			if replicas[key] == nil {
 				replicas[key] = &chtrace.Replica{Name: key.name}
-				r.nodeOf[replicas[key]] = n
 			}
 			b := &build{node: n, replica: replicas[key], key: intern.Build{Replica: replicas[key], Table: row.table, BuildID: row.buildID, Revision: row.revision}}
 			if table != nil {
@@ -103,7 +107,8 @@ func (r *reading) takeCensus(ctx context.Context) error {
 			}
 			r.origins[row.origin] = o
 		}
-		r.tallies = append(r.tallies, &tally{origin: r.origins[row.origin], id: row.id, idHash: row.idHash, rows: int64(row.rows)})
+		r.tallies = append(r.tallies, &tally{origin: r.origins[row.origin], id: row.id, idHash: row.idHash, rows: int64(row.rows),
+			first: int64(row.firstRow), last: int64(row.lastRow)})
 		r.ids[row.id] = true
 		firstDay, lastDay = min(firstDay, row.firstDay), max(lastDay, row.lastDay)
 		firstSecond, lastSecond = min(firstSecond, row.firstSecond), max(lastSecond, row.lastSecond)
@@ -115,7 +120,7 @@ func (r *reading) takeCensus(ctx context.Context) error {
 	for _, name := range r.holders.names(func(n *node) bool { _, answered := lastRows[n.hash]; return !answered }) {
 		r.table.Notify(notice.Missing("replica-unavailable", "Replica %s did not answer, so its rows are missing.", name))
 	}
-	if err := r.nameReplicas(replicas); err != nil {
+	if err := r.nameReplicas(replicas, latestNames); err != nil {
 		return err
 	}
 
@@ -137,12 +142,18 @@ type replicaKey struct {
 }
 
 // nameReplicas adds the port to names that nodes share, and applies the selection's Replicas.
-func (r *reading) nameReplicas(replicas map[replicaKey]*chtrace.Replica) error {
+func (r *reading) nameReplicas(replicas map[replicaKey]*chtrace.Replica, latestNames map[*node]string) error {
+	// A node without rows may still have run a selected query.
+	for _, n := range r.replicas.nodes {
+		n = cmp.Or(r.holders.nodes[n.hash], n)
+		latestNames[n] = cmp.Or(latestNames[n], n.host)
+		if key := (replicaKey{n, latestNames[n]}); replicas[key] == nil {
+			replicas[key] = &chtrace.Replica{Name: key.name}
+		}
+	}
+	r.replicaOn = map[uint64]*chtrace.Replica{}
 	selected := map[*chtrace.Replica]bool{}
 	known := map[string]bool{}
-	for _, n := range r.holders.nodes {
-		known[n.host], known[n.String()] = true, true
-	}
 	for key, replica := range replicas {
 		// Nodes without rows count too, so that a name does not depend on the selection.
 		shared := len(r.holders.names(func(n *node) bool {
@@ -152,10 +163,14 @@ func (r *reading) nameReplicas(replicas map[replicaKey]*chtrace.Replica) error {
 		if shared {
 			replica.Name = withPort
 		}
-		known[key.name], known[withPort] = true, true
+		known[key.name], known[withPort], known[key.node.String()] = true, true, true
+		r.nodeOf[replica] = key.node
 		selected[replica] = len(r.sel.Replicas) == 0 || slices.ContainsFunc(r.sel.Replicas, func(name string) bool {
 			return name == key.name || name == withPort || name == key.node.String()
 		})
+		if selected[replica] && key.name == latestNames[key.node] {
+			r.replicaOn[key.node.hash] = replica
+		}
 	}
 	for _, name := range r.sel.Replicas {
 		if !known[name] {
@@ -172,48 +187,4 @@ func (r *reading) nameReplicas(replicas map[replicaKey]*chtrace.Replica) error {
 
 func (r *reading) wants(t chtrace.Type) bool {
 	return len(r.sel.Types) == 0 || slices.ContainsFunc(r.sel.Types, func(w chtrace.Type) bool { return strings.EqualFold(string(w), string(t)) })
-}
-
-// describeQueries decides which of the counted queries are selected, and gives those their periods.
-func (r *reading) describeQueries(ctx context.Context) (err error) {
-	if r.logged == nil && len(r.tallies) > 0 {
-		if err := r.readQueryFacts(ctx, false); err != nil {
-			return err
-		}
-	}
-	var global map[uint64]periods
-	if slices.ContainsFunc(r.tallies, func(t *tally) bool {
-		return period.Global(t.id) && intern.Sampled(t.origin.typ) && r.wants(t.origin.typ)
-	}) {
-		if global, err = r.globalPeriods(ctx); err != nil {
-			return err
-		}
-	}
-	types := map[string]bool{}
-	for _, t := range r.tallies {
-		b := t.origin.build
-		logged := r.lookUp(b.node.hash, t.id)
-		if b.scope == nil || !r.selects(t.id, logged) {
-			continue
-		}
-		if logged == nil {
-			t.query = r.table.Query(b.replica, t.id)
-			if period.Global(t.id) {
-				t.query.RealPeriod, t.query.CPUPeriod = global[b.node.hash].real, global[b.node.hash].cpu
-			}
-		} else {
-			t.query = r.table.Query(b.replica, logged.id)
-			t.query.InitialID, t.query.RealPeriod, t.query.CPUPeriod = logged.initialID, logged.realPeriod, logged.cpuPeriod
-			if logged.periodsDiffer && intern.Sampled(t.origin.typ) && r.wants(t.origin.typ) {
-				r.table.Notify(notice.Assumed("periods-differ", "Queries with the id %q ran with different profiler periods, and the latest was used for all.", logged.id))
-			}
-		}
-		r.table.CountRows(t.origin.typ, t.rows)
-		if r.wants(t.origin.typ) {
-			r.wanted += t.rows
-			types[t.origin.typeText] = true
-		}
-	}
-	r.params["types"] = slices.Sorted(maps.Keys(types))
-	return nil
 }

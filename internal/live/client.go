@@ -41,6 +41,9 @@ type Client struct {
 	trace, log        *schema
 	notices           []chtrace.Notice // true of every read
 
+	// otherClusters hold this server and replicas of it, when it is read alone.
+	otherClusters []string
+
 	nodeOf map[*chtrace.Replica]*node
 }
 

@@ -58,11 +58,7 @@ func (r *reading) readEvents(ctx context.Context, visit func(*chtrace.Event) err
 			return nil
 		}
 		o := t.origin
-		key := stackKey{o.build, intern.Sampled(o.typ), stackHash}
-		if e.Stack = r.stacks[key]; e.Stack == nil {
-			e.Stack = o.build.scope.NewStack(nil)
-			r.stacks[key] = e.Stack
-		}
+		e.Stack = r.stack(stackKey{o.build, intern.Sampled(o.typ), stackHash})
 		if eachRow {
 			e.Time, last, e.Probe, e.Exit = first, first, o.probe, leaving != 0
 			intern.Probed(e.Stack, e.Probe)
@@ -81,6 +77,31 @@ func (r *reading) readEvents(ctx context.Context, visit func(*chtrace.Event) err
 	return err
 }
 
+// visitTallies answers from the census alone, with one empty stack for each build.
+func (r *reading) visitTallies(visit func(*chtrace.Event) error) error {
+	for _, t := range r.tallies {
+		if t.query == nil || !r.wants(t.origin.typ) {
+			continue
+		}
+		b := t.origin.build
+		e := chtrace.Event{Type: t.origin.typ, Stack: r.stack(stackKey{build: b}), Query: t.query, Thread: r.table.Thread(b.replica, 0), Count: t.rows}
+		r.table.Seen(e.Stack, t.first, t.last)
+		if err := visit(&e); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *reading) stack(key stackKey) *chtrace.Stack {
+	s := r.stacks[key]
+	if s == nil {
+		s = key.build.scope.NewStack(nil)
+		r.stacks[key] = s
+	}
+	return s
+}
+
 func (r *reading) routes() map[route]*tally {
 	routes := make(map[route]*tally, len(r.tallies))
 	for _, t := range r.tallies {
@@ -94,15 +115,15 @@ func (r *reading) routes() map[route]*tally {
 // such set and returns the hashes of the other queries. If ok is false, every
 // query stays apart.
 func (r *reading) mergeQueries(routes map[route]*tally) (apart []uint64, ok bool) {
-	if r.sel.Detail&chtrace.ByQuery != 0 {
+	if r.sel.Detail&(chtrace.ByQuery|chtrace.QueryDetails) != 0 {
 		return nil, false
 	}
 	type settings struct {
-		periods
+		rates
 		global bool
 	}
 	of := func(q *chtrace.Query) settings {
-		return settings{periods{q.RealPeriod, q.CPUPeriod}, period.Global(q.ID)}
+		return settings{ratesOf(q), period.Global(q.ID)}
 	}
 	tallies := slices.DeleteFunc(slices.Clone(r.tallies), func(t *tally) bool { return t.origin.build.scope == nil || !r.wants(t.origin.typ) })
 	var commonest settings

@@ -36,6 +36,7 @@ func (r *reading) applyFilters() {
 	r.fields["Window"] = !sel.Since.IsZero() || !sel.Until.IsZero()
 	r.params["since"], r.params["until"] = since, until
 	r.params["first_second"], r.params["last_second"] = second(first-1), second(last+1)
+	r.params["window_end"] = second(last + 1)
 	// event_date is in the server's time zone, and a query's rows in query_log may be a day from its samples.
 	r.params["first_day"], r.params["last_day"] = day(first, -1), day(last, +1)
 	r.params["first_log_day"], r.params["last_log_day"] = day(first, -2), day(last, +2)

@@ -23,21 +23,8 @@ type queries struct {
 	chosen map[string]bool
 	// logged is keyed by each form that an id can take in trace_log.
 	logged map[string][]*loggedQuery
-	// ended is set when every chosen query finished long enough ago to have been flushed.
-	ended bool
-}
-
-// A loggedQuery is one node's account of a query.
-type loggedQuery struct {
-	node          uint64
-	id, initialID string
-	initial, own  bool
-	first, last   int64  // Unix seconds
-	runs          uint64 // how often the id was used
-	running       bool
-	// The periods are 0 when the log does not tell.
-	realPeriod, cpuPeriod time.Duration
-	periodsDiffer         bool
+	// serverWide holds each node's rates for work outside queries, if they are needed and known.
+	serverWide map[uint64]rates
 }
 
 // findQueries turns the selection's queries into ids and dates to filter by.
@@ -114,33 +101,6 @@ func (r *reading) searchQueries(ctx context.Context) error {
 	return nil
 }
 
-// readQueryFacts reads query_log for the chosen queries and their children, or else for all that have rows.
-func (r *reading) readQueryFacts(ctx context.Context, family bool) error {
-	r.logged = map[string][]*loggedQuery{}
-	if len(r.log.tables) == 0 {
-		return nil
-	}
-	var q loggedQuery
-	var initial, own, hasSettings, differ uint8
-	var starts, ends uint64
-	var realSetting, cpuSetting string
-	dest := []any{&q.node, &q.id, &q.initialID, &initial, &own, &q.first, &q.last, &starts, &ends, &hasSettings, &realSetting, &cpuSetting, &differ}
-	s := r.statement("query_facts", map[string]any{"Family": family, "Everything": r.holders != r.replicas})
-	return r.replicas.query(ctx, s, dest, func() error {
-		q.initial, q.own, q.periodsDiffer = initial != 0, own != 0, differ != 0
-		q.runs, q.running = max(starts, ends), starts > ends
-		q.realPeriod, q.cpuPeriod = 0, 0
-		if hasSettings != 0 || r.session.logsSettings {
-			q.realPeriod, q.cpuPeriod = queryPeriod(realSetting), queryPeriod(cpuSetting)
-		}
-		kept := new(q)
-		for _, form := range queryid.Forms(q.id) {
-			r.logged[form] = append(r.logged[form], kept)
-		}
-		return nil
-	})
-}
-
 // narrowToFamily filters trace_log by the ids of the chosen queries and their children, and by their dates.
 func (r *reading) narrowToFamily() {
 	ids := slices.Collect(maps.Keys(r.logged))
@@ -155,28 +115,17 @@ func (r *reading) narrowToFamily() {
 	for _, accounts := range r.logged {
 		for _, q := range accounts {
 			first, last = min(first, q.first), max(last, q.last)
-			if q.running {
+			if q.log.Running {
 				last = math.MaxUint32
 			}
 		}
 	}
 	r.boundDays(first, last)
-	r.ended = r.settled(time.Unix(last, 0))
+	if r.settled(time.Unix(last, 0)) {
+		r.unflushed = nil
+	}
 	slices.Sort(ids)
 	r.fields["IDs"], r.params["ids"] = conn.Fits(ids), ids
-}
-
-// lookUp returns query_log's account of a row's query. A copy of the log may
-// hold rows from another node, so that node's account serves too.
-func (r *reading) lookUp(node uint64, rowID string) *loggedQuery {
-	accounts := r.logged[rowID]
-	if i := slices.IndexFunc(accounts, func(q *loggedQuery) bool { return q.node == node }); i >= 0 {
-		return accounts[i]
-	}
-	if len(accounts) > 0 && r.options.Table != "" {
-		return accounts[0]
-	}
-	return nil
 }
 
 // selects reports whether the selection includes the rows with an id. The account may be nil.
@@ -211,8 +160,7 @@ func (r *reading) checkIDs() error {
 	switch {
 	case len(unknown) == 0:
 	case len(r.ids) == 0 && len(r.logged) == 0:
-		return fmt.Errorf("unknown query id %s: neither query_log nor trace_log of %s has it within the selection. "+
-			"Check the id; a query of the last few seconds may not be flushed yet, and one that ran on another replica needs --cluster", notice.List(unknown), r.Client)
+		return fmt.Errorf("unknown query id %s: neither query_log nor trace_log of %s has it. %s", notice.List(unknown), r.Client, r.whyUnknown())
 	default:
 		r.table.Notify(notice.Missing("unknown-id", "Neither query_log nor trace_log has the query id %s.", notice.List(unknown)))
 	}

@@ -18,6 +18,8 @@ type reading struct {
 	*Client
 	sel   chtrace.Selection
 	table *intern.Table
+	// unflushed is set while the selection may have rows that are not in the tables yet.
+	unflushed *chtrace.Notice
 
 	// fields and params fill in the statements. Each step narrows them for the next.
 	fields map[string]any
@@ -34,18 +36,31 @@ func (c *Client) Read(ctx context.Context, sel chtrace.Selection, visit func(*ch
 	if err != nil {
 		return nil, err
 	}
-	if r.wanted > 0 {
-		if err := r.readEvents(ctx, visit); err != nil {
-			return nil, err
-		}
-		if err := r.readStacks(ctx); err != nil {
-			return nil, err
-		}
-		if err := r.readThreadNames(ctx); err != nil {
-			return nil, err
-		}
+	var whyEmpty string
+	switch {
+	case r.wanted == 0:
+		whyEmpty, err = r.whyEmpty(ctx)
+	case sel.Detail&chtrace.NoStacks != 0:
+		err = r.visitTallies(visit)
+	default:
+		err = r.fetch(ctx, visit)
 	}
-	return r.table.Finish(), nil
+	if err != nil {
+		return nil, err
+	}
+	t := r.table.Finish()
+	t.WhyEmpty = whyEmpty
+	return t, nil
+}
+
+func (r *reading) fetch(ctx context.Context, visit func(*chtrace.Event) error) error {
+	if err := r.readEvents(ctx, visit); err != nil {
+		return err
+	}
+	if err := r.readStacks(ctx); err != nil {
+		return err
+	}
+	return r.readThreadNames(ctx)
 }
 
 // selectRows takes a selection as far as knowing how many rows it has, where, and of which queries.
@@ -60,7 +75,7 @@ func (c *Client) selectRows(ctx context.Context, sel chtrace.Selection) (*readin
 	if err := c.readSchemas(ctx); err != nil {
 		return nil, err
 	}
-	r := &reading{Client: c, sel: sel, table: intern.New(), params: c.tableParams(), stacks: map[stackKey]*chtrace.Stack{}}
+	r := &reading{Client: c, sel: sel, unflushed: unflushed, table: intern.New(), params: c.tableParams(), stacks: map[stackKey]*chtrace.Stack{}}
 	r.fields = map[string]any{"Trace": c.trace.columns, "Log": c.log.columns}
 	r.params["own_prefix"], r.params["own_client"] = queryid.OwnPrefix, conn.OwnClient
 	for _, n := range c.notices {
@@ -78,8 +93,8 @@ func (c *Client) selectRows(ctx context.Context, sel chtrace.Selection) (*readin
 			return nil, err
 		}
 	}
-	if unflushed != nil && !r.ended {
-		r.table.Notify(*unflushed)
+	if r.unflushed != nil {
+		r.table.Notify(*r.unflushed)
 	}
 	return r, r.checkIDs()
 }

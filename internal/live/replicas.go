@@ -90,9 +90,6 @@ func (c *Client) grantee() string {
 // default, else the only one that holds this server, else none.
 func (c *Client) chooseCluster(ctx context.Context) (string, []member, error) {
 	named := c.options.Cluster
-	if named != nil && *named == "" {
-		return "", nil, nil
-	}
 	clusters, err := c.listClusters(ctx)
 	switch {
 	case conn.HasCode(err, conn.AccessDenied) && named != nil:
@@ -106,7 +103,7 @@ func (c *Client) chooseCluster(ctx context.Context) (string, []member, error) {
 		return "", nil, err
 	}
 	names := slices.Sorted(maps.Keys(clusters))
-	if named != nil {
+	if named != nil && *named != "" {
 		if clusters[*named] == nil {
 			return "", nil, fmt.Errorf("%s has no cluster %q. Its clusters are: [%s]. Pass --cluster '' to read it alone", c.conn.Address(), *named, strings.Join(names, ", "))
 		}
@@ -117,14 +114,19 @@ func (c *Client) chooseCluster(ctx context.Context) (string, []member, error) {
 	holding := slices.DeleteFunc(names, func(name string) bool {
 		return !slices.ContainsFunc(clusters[name], func(m member) bool { return m.local })
 	})
-	if clusters["default"] != nil {
+	switch {
+	case named != nil:
+	case clusters["default"] != nil:
 		chosen = "default"
-	} else if len(holding) == 1 {
+	case len(holding) == 1:
 		chosen = holding[0]
 	}
 	// A stock configuration has a cluster named default that holds only the server itself.
 	larger := slices.DeleteFunc(holding, func(name string) bool { return len(clusters[name]) < 2 })
-	if len(clusters[chosen]) < 2 && len(larger) > 0 {
+	if len(clusters[chosen]) < 2 {
+		c.otherClusters = larger
+	}
+	if named == nil && len(c.otherClusters) > 0 {
 		c.notices = append(c.notices, notice.Assumed("cluster-not-chosen", "Only %s was read. To read its replicas too, pass --cluster with one of: %s.",
 			c.conn.Address(), notice.List(larger)))
 	}

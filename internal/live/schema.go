@@ -25,6 +25,8 @@ var (
 		"query_start_time": "toDateTime(0)", "query": "''", "normalized_query_hash": "toUInt64(0)",
 		"is_initial_query": "toUInt8(0)", "user": "''", "query_id": "''", "initial_query_id": "''",
 		"client_name": "''", "http_user_agent": "''", "Settings": "map('', '')",
+		"query_start_time_microseconds": "toDateTime64(0, 6)", "ProfileEvents": "map('', toUInt64(0))", "memory_usage": "toUInt64(0)",
+		"query_kind": "''", "exception_code": "toInt32(0)", "tables": "emptyArrayString()",
 	}
 )
 
