@@ -11,9 +11,10 @@ import (
 // Files returns a source that streams the files in order. The path "-" is
 // stdin, which can be read only once.
 //
-// A file is TSVWithNames, TSVWithNamesAndTypes or JSONEachRow, plain or
-// compressed with gzip or zstd, whatever its name. It needs a trace or a
-// symbols column, and those that the selection uses.
+// A file is TSV, CSV, JSON, Vertical, Native or Parquet, plain or compressed
+// with gzip, zstd, xz or lz4, whatever its name. It needs a trace or a symbols
+// column, and those that the selection uses. Folded stacks and pprof profiles
+// serve where a profile is enough.
 //
 // Files have no query_log, so periods are unknown, child queries are not
 // followed, and a selection by Last, Match, QueryHashes or OnlyChildren fails.

@@ -20,6 +20,9 @@ type columns struct {
 	trace, symbols, lines                   column
 	size, ptr, context, event, increment    column
 	cpu, function, handler, entry, duration column
+	count                                   column
+
+	summedSize, summedIncrement bool
 }
 
 func findColumns(h *rows.Header) columns {
@@ -30,10 +33,11 @@ func findColumns(h *rows.Header) columns {
 		traceType: at("trace_type", "timer_type"), queryID: at("query_id"),
 		thread: at("thread_id", "thread_number"), threadName: at("thread_name"),
 		trace: at("trace"), symbols: at("symbols"), lines: at("lines"),
-		size: at("size"), ptr: at("ptr"), context: at("memory_context"),
-		event: at("event"), increment: at("increment"),
+		size: at("sum(size)", "size"), ptr: at("ptr"), context: at("memory_context"),
+		event: at("event"), increment: at("sum(increment)", "increment"),
 		cpu: at("cpu_id"), function: at("function_name"), handler: at("handler"),
 		entry: at("entry_type"), duration: at("duration_nanoseconds"),
+		count: at(countColumns...), summedSize: at("sum(size)") != absent, summedIncrement: at("sum(increment)") != absent,
 	}
 }
 
@@ -87,7 +91,7 @@ func (c *columns) checkType(t chtrace.Type, eachRow bool) error {
 	if missing != "" {
 		return lacks(missing, fmt.Sprintf("reading %s rows", t))
 	}
-	return nil
+	return c.checkGroups(t, eachRow)
 }
 
 func lacks(name, purpose string) error {

@@ -19,12 +19,13 @@ type decoder struct {
 	eachRow bool
 	rec     record
 	event   chtrace.Event
+	counted int64 // the sum of the count column so far
 
 	// The latest row's build, which the next one nearly always shares.
 	build       intern.Build
 	buildStacks *stacks
 
-	saidType, saidZone, saidHandler bool
+	saidType, saidZone, saidHandler, saidCounts bool
 }
 
 func newDecoder(r *reader, file string, h *rows.Header) (*decoder, error) {
@@ -32,15 +33,16 @@ func newDecoder(r *reader, file string, h *rows.Header) (*decoder, error) {
 	if d.col.hostname == absent {
 		r.hostless = file
 	}
-	if i := h.Index("count()", "count", "cnt"); i >= 0 {
-		r.assume("counts-ignored", "%s has a column %s, but each of its lines counts as one row; export the rows without GROUP BY", file, h.Columns[i])
-	}
 	return d, d.col.checkSelection(r.sel)
 }
 
 // decode returns nil for a row that is not selected.
 func (d *decoder) decode(row *rows.Row) (*chtrace.Event, error) {
 	d.rec = record{Row: row}
+	if !d.saidCounts {
+		d.saidCounts = true
+		d.noticeCounts(row)
+	}
 	if row.MayBeCut {
 		d.checkEnding()
 	}
@@ -61,13 +63,17 @@ func (d *decoder) checkEnding() {
 	switch {
 	case last == d.col.trace || last == d.col.symbols || last == d.col.lines:
 		readArrays(&d.rec, &d.col, d.table)
-	case string(d.rec.raw(last)) != `\N`:
+	case len(d.rec.raw(last)) == 0 || !d.header.Syntax.Null(d.rec.raw(last)):
 		d.assume("assumed-whole-file", "%s does not end with a line break; its last row was taken to be whole", d.file)
 	}
 }
 
 func (d *decoder) selectRow() (*chtrace.Event, error) {
 	rec, col := &d.rec, &d.col
+	count := d.count()
+	if count == 0 {
+		return nil, nil
+	}
 	host := rec.text(col.hostname)
 	if len(host) == 0 {
 		host = d.file
@@ -84,7 +90,7 @@ func (d *decoder) selectRow() (*chtrace.Event, error) {
 	}
 
 	typ := d.traceType()
-	d.table.CountRows(typ, 1)
+	d.table.CountRows(typ, count)
 	if d.eachRow || d.sel.Detail&chtrace.ByThread != 0 {
 		d.table.NameThread(rep.Replica, thread, d.table.String(rec.text(col.threadName)), at)
 	} else {
@@ -105,7 +111,7 @@ func (d *decoder) selectRow() (*chtrace.Event, error) {
 	if q.interned == nil {
 		q.interned = d.table.Query(rep.Replica, q.id)
 	}
-	d.event = chtrace.Event{Type: typ, Stack: stack, Query: q.interned, Thread: d.table.Thread(rep.Replica, thread), Count: 1}
+	d.event = chtrace.Event{Type: typ, Stack: stack, Query: q.interned, Thread: d.table.Thread(rep.Replica, thread), Count: count}
 	d.readWeight()
 	if d.eachRow {
 		d.event.Time = at

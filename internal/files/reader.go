@@ -80,7 +80,9 @@ func (r *reader) readRows(ctx context.Context, in *content.Stream, name, format 
 			}
 		}
 		event, err := d.decode(row)
-		if err != nil {
+		if d.rec.err != nil {
+			return file.FailRow(err)
+		} else if err != nil {
 			return file.Fail(err)
 		}
 		if event != nil {

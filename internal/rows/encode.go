@@ -1,6 +1,7 @@
 package rows
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"regexp"
@@ -31,7 +32,7 @@ var (
 func (e Encoding) Column(h *Header, column int) func(dst, field []byte) ([]byte, error) {
 	_, fromTSV := h.Syntax.(*tsvSyntax)
 	_, fromJSON := h.Syntax.(jsonSyntax)
-	if e == TSV && fromTSV || e == JSONEachRow && fromJSON {
+	if e == TSV && fromTSV {
 		return func(dst, field []byte) ([]byte, error) { return append(dst, field...), nil }
 	}
 	name := strings.ToLower(h.Columns[column])
@@ -48,6 +49,10 @@ func (e Encoding) Column(h *Header, column int) func(dst, field []byte) ([]byte,
 	return func(dst, field []byte) ([]byte, error) {
 		if h.Syntax.Null(field) {
 			return append(dst, [...]string{JSONEachRow: "null", TSV: `\N`}[e]...), nil
+		}
+		// The Strings formats quote an array, and indented JSON spreads one over lines.
+		if e == JSONEachRow && fromJSON && (!array || field[0] != '"') && !bytes.Contains(field, []byte("\n")) {
+			return append(dst, field...), nil
 		}
 		var err error
 		if array || fromJSON && field[0] == '[' {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/chtrace/chtrace/internal/content"
+	"github.com/chtrace/chtrace/internal/native"
 )
 
 // A format reads the records of one kind of file. If it is an [io.Closer], it is closed with the file.
@@ -29,15 +30,18 @@ type kind struct {
 
 // kinds are tried in order, the binary ones first.
 var kinds = []kind{
-	// A binary kind is {names: "X", recognise: isX, open: openX}.
 	{names: jsonNames, starts: startsJSON, openText: openJSON},
 	{names: tsvNames, starts: startsTSV, openText: openTSV},
+	{names: csvNames, starts: startsCSV, openText: openCSV},
+	{names: "Vertical", starts: startsVertical, openText: openVertical},
 }
+
+func (k *kind) name() string { return strings.Fields(k.names)[0] }
 
 // Formats lists the usual name of each family of formats.
 func Formats() (names []string) {
 	for _, k := range kinds {
-		names = append(names, strings.Fields(k.names)[0])
+		names = append(names, k.name())
 	}
 	return names
 }

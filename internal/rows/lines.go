@@ -9,14 +9,19 @@ import (
 )
 
 // maxLine is some fifty times a full stack of the longest names that servers write.
+// It also bounds a row of several lines, and a stretch of blank ones.
 const maxLine = 32 << 20
 
-// lines yields the lines of a text that are not blank, without their endings.
+var errLongRow = fmt.Errorf("the row is longer than the limit of %d MiB", maxLine>>20)
+
+// lines yields the lines of a text, without their endings.
 type lines struct {
 	scanner *bufio.Scanner
+	current []byte
 	number  int  // of the current line, from 1
+	at      int  // the line to blame, where that is not the current one
 	unended bool // whether the input stopped within the current line
-	peeked  bool
+	again   bool
 }
 
 func newLines(r io.Reader) *lines {
@@ -30,27 +35,34 @@ func newLines(r io.Reader) *lines {
 	return l
 }
 
-// peek returns the line that next will return.
-func (l *lines) peek() ([]byte, error) {
-	line, err := l.next()
-	l.peeked = err == nil
-	return line, err
+// unread makes the current line the next one too.
+func (l *lines) unread() { l.again = true }
+
+// next returns the next line that is not blank.
+func (l *lines) next() ([]byte, error) {
+	for skipped := 0; skipped < maxLine; {
+		line, err := l.nextAny()
+		if err != nil || len(bytes.TrimSpace(line)) > 0 {
+			return line, err
+		}
+		skipped += len(line) + 1
+	}
+	return nil, fmt.Errorf("there are more blank lines than the limit of %d MiB", maxLine>>20)
 }
 
-func (l *lines) next() ([]byte, error) {
-	if l.peeked {
-		l.peeked = false
-		return l.scanner.Bytes(), nil
+func (l *lines) nextAny() ([]byte, error) {
+	if l.again {
+		l.again = false
+		return l.current, nil
 	}
-	for l.scanner.Scan() {
+	unended := l.unended
+	if l.scanner.Scan() {
 		l.number++
-		if l.unended && l.scanner.Err() != nil {
-			break
-		}
-		if line := l.scanner.Bytes(); len(bytes.TrimSpace(line)) > 0 {
-			return line, nil
+		if l.current = l.scanner.Bytes(); !l.unended || l.scanner.Err() == nil {
+			return l.current, nil
 		}
 	}
+	l.current, l.unended = nil, unended
 	if l.scanner.Err() == bufio.ErrTooLong {
 		l.number++
 		return nil, fmt.Errorf("the line is longer than the limit of %d MiB", maxLine>>20)

@@ -6,6 +6,7 @@
 package rows
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -91,6 +92,9 @@ func Open(ctx context.Context, in *content.Stream, formatName string) (*File, er
 // Next returns the next row, or io.EOF.
 func (f *File) Next() (*Row, error) {
 	f.number++
+	if f.lines != nil {
+		f.lines.at = 0
+	}
 	err := f.ctx.Err()
 	if err == nil {
 		err = f.format.next(&f.row)
@@ -101,7 +105,16 @@ func (f *File) Next() (*Row, error) {
 	case io.EOF:
 		return nil, io.EOF
 	}
-	return nil, f.Fail(err)
+	return nil, f.FailRow(err)
+}
+
+// FailRow is Fail for a row that is malformed, as one is that a server error broke off.
+func (f *File) FailRow(cause error) error {
+	if f.lines != nil && f.ctx.Err() == nil {
+		f.lines.at = cmp.Or(f.lines.at, f.lines.number)
+		cause = blameServer(f.lines, cause)
+	}
+	return f.Fail(cause)
 }
 
 // Fail adds the file, the current line or row and the way to make a good dump
@@ -112,7 +125,7 @@ func (f *File) Fail(cause error) error {
 	}
 	place := f.name
 	if f.lines != nil && f.lines.number > 0 {
-		place = fmt.Sprintf("%s, line %d", f.name, f.lines.number)
+		place = fmt.Sprintf("%s, line %d", f.name, cmp.Or(f.lines.at, f.lines.number))
 	} else if f.number > 0 {
 		place = fmt.Sprintf("%s, row %d", f.name, f.number)
 	}

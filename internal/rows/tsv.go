@@ -3,33 +3,27 @@ package rows
 import (
 	"bytes"
 	"errors"
-	"fmt"
-
-	"github.com/chtrace/chtrace/internal/notice"
 )
 
-// tsv reads TSVWithNames and TSVWithNamesAndTypes.
+const tsvNames = "TSV TSVWithNames TSVWithNamesAndTypes TabSeparated TabSeparatedWithNames TabSeparatedWithNamesAndTypes"
+
+// tsv reads a row a line.
 type tsv struct {
-	in          *lines
-	header      *Header
-	headerLine  []byte
-	afterHeader bool
+	heading
+	in *lines
 }
 
-// tsvHeader returns nil unless the line is the header of a dump.
-func tsvHeader(line []byte) *Header {
-	const longest = 1 << 20
-	if len(line) > longest {
-		return nil
+func startsTSV(line []byte) bool {
+	var row Row
+	splitTabs(&row, line)
+	return begins(&tsvSyntax{}, row.Fields) || bytes.Contains(line, []byte("\"\t")) && startsCSV(line)
+}
+
+func openTSV(in *lines) format {
+	if quoted := csvFor(in, in.current); quoted != nil && in.current[0] == '"' {
+		return quoted
 	}
-	h := &Header{Syntax: &tsvSyntax{}}
-	for name := range bytes.SplitSeq(line, []byte("\t")) {
-		h.Columns = append(h.Columns, string(appendUnescaped(nil, name)))
-	}
-	if !h.hasStacks() {
-		return nil
-	}
-	return h
+	return &tsv{in: in, heading: heading{syntax: &tsvSyntax{}}}
 }
 
 func (t *tsv) next(row *Row) error {
@@ -38,51 +32,38 @@ func (t *tsv) next(row *Row) error {
 		if err != nil {
 			return err
 		}
-		fits := t.header != nil && splitTabs(row, line, len(t.header.Columns))
-		if !fits || bytes.Equal(line, t.headerLine) {
-			h := tsvHeader(line)
-			if h == nil {
-				return t.misfit(line)
-			}
-			t.header, t.headerLine, t.afterHeader = h, bytes.Clone(line), true
-			continue
-		}
-		if t.afterHeader {
-			t.afterHeader = false
-			if isTypes := bytes.HasPrefix(row.Fields[t.header.Index("trace", "symbols")], []byte("Array(")); isTypes {
-				t.header.Types = nil
-				for _, field := range row.Fields {
-					t.header.Types = append(t.header.Types, string(appendUnescaped(nil, field)))
-				}
+		if splitTabs(row, line); len(row.Fields) == 1 && line[0] != '[' {
+			if skip, err := aside(t.in, line); err != nil {
+				return err
+			} else if skip {
 				continue
 			}
 		}
-		row.Header, row.MayBeCut = t.header, t.in.unended
-		return nil
+		row.MayBeCut = t.in.unended
+		if isRow, err := t.take(row); isRow || err != nil {
+			return err
+		}
 	}
 }
 
-func (t *tsv) misfit(line []byte) error {
-	got, want := bytes.Count(line, []byte("\t"))+1, len(t.header.Columns)
-	err := fmt.Errorf("the header has %s but the row %s has %d", notice.Count(want, "column"), Excerpt(line), got)
-	if t.in.unended && got < want {
-		return Cut(err)
-	}
-	return err
-}
-
-// splitTabs sets the row's fields, and reports whether the line has exactly n.
-func splitTabs(row *Row, line []byte, n int) bool {
+func splitTabs(row *Row, line []byte) {
 	fields := row.Fields[:0]
-	for range n - 1 {
+	for len(fields) <= maxColumns {
 		i := bytes.IndexByte(line, '\t')
 		if i < 0 {
-			return false
+			break
 		}
-		fields, line = append(fields, line[:i]), line[i+1:]
+		fields, line = append(fields, unquoted(line[:i])), line[i+1:]
 	}
-	row.Fields = append(fields, line)
-	return bytes.IndexByte(line, '\t') < 0
+	row.Fields = append(fields, unquoted(line))
+}
+
+// unquoted removes the quotes that a spreadsheet puts around an array, for its commas.
+func unquoted(field []byte) []byte {
+	if len(field) < 4 || field[0] != '"' || field[1] != '[' || !bytes.HasSuffix(field, []byte(`]"`)) {
+		return field
+	}
+	return bytes.ReplaceAll(field[1:len(field)-1], []byte(`""`), []byte(`"`))
 }
 
 // tsvSyntax decodes ClickHouse's Escaped rule. Strings within an array are

@@ -1,0 +1,112 @@
+package rows
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// A shape tells whether a field could be a value of some column.
+type shape func(s Syntax, field []byte) bool
+
+func matching(pattern string) shape {
+	re := regexp.MustCompile(`^(?s:` + pattern + `)$`)
+	return func(s Syntax, field []byte) bool {
+		text, err := s.Text(field)
+		return err == nil && re.Match(text)
+	}
+}
+
+func arrayOf(pattern string) shape {
+	re := regexp.MustCompile(`^(?s:` + pattern + `)$`)
+	return func(s Syntax, field []byte) bool {
+		all := true
+		return s.Elements(field, func(text []byte) error { all = all && re.Match(text); return nil }) == nil && all
+	}
+}
+
+var (
+	anyText      = matching(`.*`)
+	anyNames     = arrayOf(`.*`)
+	whole        = matching(`\d+`)
+	signed       = matching(`-?\d+`)
+	enum         = matching(`[A-Za-z]+|-?\d`)
+	nullableInts = matching(`\d*`)
+)
+
+const secondsPattern = `(\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d|\d{10})`
+
+// tableColumns are in the order of SELECT *. Releases have only ever inserted
+// columns, so each layout is the columns up to some release.
+var tableColumns = []struct {
+	name  string
+	since int // a release, such as 2312 for 23.12; only the order matters
+	shape shape
+}{
+	{"hostname", 2312, anyText},
+	{"clickhouse_version", 2609, matching(`\d+\.\d+.*`)},
+	{"system_processor", 2609, matching(`\w+`)},
+	{"event_date", 1913, matching(`\d{4}-\d\d-\d\d`)},
+	{"event_time", 1913, matching(secondsPattern + `Z?`)},
+	{"event_time_microseconds", 2010, matching(secondsPattern + `\.\d+Z?`)},
+	{"timestamp_ns", 2004, matching(`0|\d{18,19}`)},
+	{"revision", 1913, matching(`5\d{4}`)},
+	{"trace_type", 1913, enum}, // at first timer_type
+	{"cpu_id", 2512, whole},
+	{"thread_id", 1913, whole}, // at first thread_number
+	{"thread_name", 2511, anyText},
+	{"query_id", 1913, anyText},
+	{"trace", 1913, arrayOf(`\d+`)},
+	{"size", 2003, signed},
+	{"ptr", 2308, whole},
+	{"memory_context", 2510, enum},
+	{"memory_blocked_context", 2510, enum},
+	{"event", 2212, matching(`([A-Za-z]\w*)?`)},
+	{"increment", 2212, signed},
+	{"symbols", 2501, anyNames},
+	{"lines", 2501, anyNames},
+	{"function_id", 2512, nullableInts},
+	{"function_name", 2512, anyText},
+	{"handler", 2512, matching(`\w*`)},
+	{"entry_type", 2512, matching(`Entry|Exit|[01]?`)},
+	{"duration_nanoseconds", 2512, nullableInts},
+}
+
+// buildID is an alias, which the export command puts last.
+var buildID = matching(`[0-9A-Fa-f]{32,64}`)
+
+// IsColumn reports whether trace_log has had a column of this name.
+func IsColumn(name string) bool {
+	name = strings.ToLower(strings.TrimSpace(name))
+	for _, c := range tableColumns {
+		if c.name == name {
+			return true
+		}
+	}
+	return name == "build_id" || name == "timer_type" || name == "thread_number"
+}
+
+// layoutOf names the fields of a row that has no header. It returns nil unless exactly one layout fits.
+func layoutOf(s Syntax, fields [][]byte) *Header {
+	var found *Header
+	for _, release := range tableColumns {
+		var names []string
+		fits := true
+		for _, c := range tableColumns {
+			if c.since <= release.since {
+				fits = fits && len(names) < len(fields) && c.shape(s, fields[len(names)])
+				names = append(names, c.name)
+			}
+		}
+		if fits && len(fields) == len(names)+1 && buildID(s, fields[len(names)]) {
+			names = append(names, "build_id")
+		}
+		if fits && len(fields) == len(names) {
+			if found != nil && !slices.Equal(found.Columns, names) {
+				return nil
+			}
+			found = &Header{Columns: names, Syntax: s}
+		}
+	}
+	return found
+}
