@@ -26,6 +26,11 @@ func TestEveryFormatThatTheEngineWritesGivesTheSameEvents(t *testing.T) {
 	for _, format := range []string{
 		"TSVWithNames",
 		"TSVWithNamesAndTypes",
+		"CSVWithNamesAndTypes",
+		"CSVWithNames SETTINGS format_csv_delimiter=';'",
+		"JSON",
+		"JSONCompactStrings",
+		"JSONEachRow SETTINGS output_format_json_array_of_rows=1",
 		"TSVWithNames SETTINGS output_format_tsv_crlf_end_of_line=1",
 		"JSONEachRow SETTINGS output_format_json_quote_64bit_integers=1",
 		"JSONEachRow SETTINGS output_format_json_quote_64bit_integers=0",

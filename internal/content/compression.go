@@ -67,6 +67,8 @@ func (c *compression) unpack(out io.Writer, in io.Reader, source *counter) error
 		return err
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return Cut(fmt.Errorf("its %s stream has no end", c.name))
+	case c.name == "xz":
+		return fmt.Errorf("the xz stream is damaged or, as INTO OUTFILE writes it, has a filter that chtrace lacks (%w); pipe it in from xz -dc", err)
 	}
 	return fmt.Errorf("the %s stream is damaged: %w", c.name, err)
 }

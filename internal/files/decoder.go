@@ -111,6 +111,7 @@ func (d *decoder) selectRow() (*chtrace.Event, error) {
 	if q.interned == nil {
 		q.interned = d.table.Query(rep.Replica, q.id)
 	}
+	d.table.SeenQuery(q.interned, at, at)
 	d.event = chtrace.Event{Type: typ, Stack: stack, Query: q.interned, Thread: d.table.Thread(rep.Replica, thread), Count: count}
 	d.readWeight()
 	if d.eachRow {
@@ -137,7 +138,7 @@ func (d *decoder) time() int64 {
 
 func (d *decoder) traceType() chtrace.Type {
 	if d.col.traceType != absent {
-		text := d.rec.text(d.col.traceType)
+		text := bytes.TrimSpace(d.rec.text(d.col.traceType))
 		// A newer server's type is a plain word too. A damaged one must not pass for that and lose its row.
 		if len(text) == 0 || bytes.ContainsFunc(text, outsideWord) {
 			d.rec.fail(d.col.traceType, errors.New("not a trace type"))

@@ -58,7 +58,7 @@ func (r *record) elements(c column, each func([]byte) error) {
 }
 
 func (r *record) unsigned(c column) uint64 {
-	b := r.text(c)
+	b := bytes.TrimSpace(r.text(c))
 	if len(b) == 0 {
 		return 0
 	}
@@ -70,7 +70,7 @@ func (r *record) unsigned(c column) uint64 {
 }
 
 func (r *record) signed(c column, ifNull int64) int64 {
-	b := r.text(c)
+	b := bytes.TrimSpace(r.text(c))
 	if len(b) == 0 {
 		return ifNull
 	}
@@ -113,7 +113,7 @@ func (r *record) time(c column) (ns int64, zoneless bool) {
 
 // memoryContext reads that enum by name or number. Unknown is empty.
 func (r *record) memoryContext(c column) []byte {
-	b := r.text(c)
+	b := bytes.TrimSpace(r.text(c))
 	if name, ok := memoryContexts[string(b)]; ok {
 		return name
 	}

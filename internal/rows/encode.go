@@ -35,7 +35,7 @@ func (e Encoding) Column(h *Header, column int) func(dst, field []byte) ([]byte,
 	if e == TSV && fromTSV {
 		return func(dst, field []byte) ([]byte, error) { return append(dst, field...), nil }
 	}
-	name := strings.ToLower(h.Columns[column])
+	name := plainName(h.Columns[column])
 	numbers, array := slices.Contains(numberColumns, name), name == "trace"
 	if h.Types != nil {
 		numbers, array = numberType.MatchString(h.Types[column]), strings.HasPrefix(h.Types[column], "Array(")

@@ -17,6 +17,9 @@ const jsonNames = "JSON JSONStrings JSONEachRow JSONLines JSONL NDJSON JSONStrin
 
 var jsonStart = regexp.MustCompile(`^\s*(\{\s*("|$)|\[\s*(["{\[]|$))`)
 
+// resultKeys stand beside data in a result, in any order once a tool has rewritten it.
+var resultKeys = []string{"meta", "rows", "rows_before_limit_at_least", "statistics"}
+
 func startsJSON(line []byte) bool { return jsonStart.Match(line) }
 
 // jsonRows reads rows that are objects or lists, whether they follow one
@@ -58,9 +61,9 @@ func (j *jsonRows) next(row *Row) error {
 		default:
 			err = fmt.Errorf("%s is not a JSON row", Excerpt(j.feed.in.current))
 		}
-		if _, malformed := errors.AsType[*json.SyntaxError](err); malformed {
+		if _, malformed := errors.AsType[*json.SyntaxError](err); malformed && !j.feed.in.unended {
 			return fmt.Errorf("%s is not valid JSON: %w", Excerpt(j.feed.in.current), err)
-		} else if err == io.EOF || err == io.ErrUnexpectedEOF {
+		} else if malformed || err == io.EOF || err == io.ErrUnexpectedEOF {
 			return Cut(errors.New("its JSON has no end"))
 		} else if isRow || err != nil {
 			return err
@@ -81,7 +84,7 @@ func (j *jsonRows) object(row *Row) (isRow bool, err error) {
 			return false, err
 		}
 		key, _ := token.(string)
-		if key == "data" && !j.inArray && (len(j.keys) == 0 || j.keys[0] == "meta") {
+		if key == "data" && !j.inArray && (len(j.keys) == 0 || slices.Contains(resultKeys, j.keys[0])) {
 			return false, j.startResult(row.Fields)
 		}
 		value, err := j.value()
@@ -117,12 +120,12 @@ func (j *jsonRows) exception(field []byte) error {
 	return serverError(text)
 }
 
-// startResult is given the members before data, of which the first is meta.
+// startResult is given the members before data.
 func (j *jsonRows) startResult(members [][]byte) error {
 	j.heading, j.keyed = heading{syntax: j.syntax}, nil
-	if len(members) > 0 {
+	if i := slices.Index(j.keys, "meta"); i >= 0 {
 		var meta []struct{ Name, Type string }
-		if err := json.Unmarshal(members[0], &meta); err != nil {
+		if err := json.Unmarshal(members[i], &meta); err != nil {
 			return errors.New("meta is not a list of names and types")
 		}
 		h := &Header{Syntax: j.syntax}

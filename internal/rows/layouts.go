@@ -3,7 +3,6 @@ package rows
 import (
 	"regexp"
 	"slices"
-	"strings"
 )
 
 // A shape tells whether a field could be a value of some column.
@@ -77,7 +76,7 @@ var buildID = matching(`[0-9A-Fa-f]{32,64}`)
 
 // IsColumn reports whether trace_log has had a column of this name.
 func IsColumn(name string) bool {
-	name = strings.ToLower(strings.TrimSpace(name))
+	name = plainName(name)
 	for _, c := range tableColumns {
 		if c.name == name {
 			return true

@@ -26,14 +26,19 @@ type Header struct {
 	Syntax  Syntax
 }
 
-// Index returns the position of the first of the names that is a column, in any letter case, or -1.
+// Index returns the position of the first of the lower-case names that is a column, or -1.
 func (h *Header) Index(names ...string) int {
 	for _, name := range names {
-		if i := slices.IndexFunc(h.Columns, func(c string) bool { return strings.EqualFold(strings.TrimSpace(c), name) }); i >= 0 {
+		if i := slices.IndexFunc(h.Columns, func(c string) bool { return plainName(c) == name }); i >= 0 {
 			return i
 		}
 	}
 	return -1
+}
+
+// plainName undoes what people do to a column's name, as in "Trace Type".
+func plainName(name string) string {
+	return strings.ReplaceAll(strings.ToLower(strings.TrimSpace(name)), " ", "_")
 }
 
 // hasStacks tells the header of a dump from any other line.

@@ -75,10 +75,11 @@ func openText(in *lines, only *kind) (format, error) {
 
 // mistaken names what people send in place of a dump.
 func mistaken(line []byte) error {
+	before, _, hasReturn := bytes.Cut(bytes.TrimSpace(line), []byte("\r"))
 	switch {
 	case bytes.ContainsFunc(line, func(r rune) bool { return r < '\t' }):
 		return nil // not text at all
-	case bytes.ContainsRune(bytes.TrimSpace(line), '\r') && !bytes.Contains(line, []byte(`,"`)):
+	case hasReturn && bytes.Count(before, []byte(`"`))%2 == 0:
 		return errors.New(`the lines end in a bare carriage return; convert them with tr '\r' '\n'`)
 	case prettyLine.Match(line):
 		return errors.New("this is a Pretty table, which leaves out rows and cuts long values")

@@ -56,6 +56,10 @@ func (v *vertical) next(row *Row) error {
 		}
 		v.in.at = start
 		if !ended && (len(names) == 0 || title[2] != "Row 1" && len(names) < len(v.names)) {
+			text := bytes.Join(row.Fields, nil)
+			if at := errorText.FindIndex(text); at != nil {
+				return serverError(text[at[0]:])
+			}
 			return Cut(errors.New("the last row lacks some columns"))
 		}
 		v.names, row.MayBeCut = names, !ended && v.in.unended
