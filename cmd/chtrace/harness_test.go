@@ -20,6 +20,7 @@ func TestMain(m *testing.M) {
 	for _, name := range []string{"CHTRACE_DSN", "CLICKHOUSE_HOST", "CLICKHOUSE_USER", "CLICKHOUSE_PASSWORD", "DEBUGINFOD_URLS"} {
 		os.Unsetenv(name)
 	}
+	os.Setenv("CHTRACE_CONFIG_FILE", "") // no search for clickhouse-client's files
 	cache, err := os.MkdirTemp("", "chtrace-test-cache-")
 	if err != nil {
 		panic(err)

@@ -5,14 +5,12 @@ package conn
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
-	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
 	"github.com/chtrace/chtrace/internal/queryid"
 )
@@ -20,98 +18,74 @@ import (
 // OwnClient begins the client name and user agent of chtrace's own queries.
 const OwnClient = "chtrace/read"
 
-// killTimeout bounds the wait for the server to accept a cancellation.
-const killTimeout = 3 * time.Second
-
 // A Conn is a connection to one server.
 type Conn struct {
-	driver  driver.Conn
-	options *clickhouse.Options
+	protocol protocol
+	options  *clickhouse.Options
 }
 
-// Open prepares a connection. The server is first contacted by the first statement.
-func Open(options *clickhouse.Options) (*Conn, error) {
-	o := *options
-	o.Addr, o.HttpHeaders = slices.Clone(o.Addr), maps.Clone(o.HttpHeaders)
-	complete(&o)
-	name, version, _ := strings.Cut(OwnClient, "/")
-	o.ClientInfo.Products = append([]struct{ Name, Version string }{{name, version}}, o.ClientInfo.Products...)
-	o.DialStrategy = func(ctx context.Context, id int, o *clickhouse.Options, dial clickhouse.Dial) (clickhouse.DialResult, error) {
-		return clickhouse.DefaultDialStrategy(hiddenDeadline{ctx}, id, o, dial)
-	}
-	d, err := clickhouse.Open(&o)
-	if err != nil {
-		return nil, err
-	}
-	return &Conn{d, &o}, nil
-}
-
-// hiddenDeadline ends when its context does, but keeps the driver from turning
-// the deadline into max_execution_time, which a read-only user may not set.
-type hiddenDeadline struct{ context.Context }
-
-func (hiddenDeadline) Deadline() (time.Time, bool) { return time.Time{}, false }
-
-// Address returns the server's host and port.
-func (c *Conn) Address() string { return strings.Join(c.options.Addr, ",") }
-
-// Close releases the connection.
-func (c *Conn) Close() error { return c.driver.Close() }
-
-// Query runs a statement. For each row it scans into dest and calls row.
-func (c *Conn) Query(ctx context.Context, s Statement, dest []any, row func() error) error {
-	return c.run(ctx, s, func(ctx context.Context, abandon func()) error {
-		rows, err := c.driver.Query(ctx, s.SQL)
-		if err != nil {
-			return err
-		}
-		for err == nil && rows.Next() {
-			if err = rows.Scan(dest...); err == nil && row != nil {
-				err = row()
-			}
-		}
-		if err != nil {
-			abandon()
-			_ = rows.Close() // reports only the cancellation
-			return rowError{err}
-		}
-		return rows.Close()
-	})
-}
-
-// Exec runs a statement that has no result.
-func (c *Conn) Exec(ctx context.Context, s Statement) error {
-	return c.run(ctx, s, func(ctx context.Context, _ func()) error { return c.driver.Exec(ctx, s.SQL) })
+// A protocol carries statements, and stops one on the server when its context
+// ends or row fails. Errors of scanning and of row come back as a rowError.
+type protocol interface {
+	query(ctx context.Context, s Statement, id string, dest []any, row func() error) error
+	exec(ctx context.Context, s Statement, id string) error
+	Close() error
 }
 
 // A rowError comes from the caller's side, and needs no explaining.
 type rowError struct{ error }
 
-func (c *Conn) run(parent context.Context, s Statement, send func(ctx context.Context, abandon func()) error) error {
-	ctx, abandon := context.WithCancel(parent)
-	defer abandon()
-	id := queryid.OwnPrefix + strings.ToLower(rand.Text())
-	err := send(s.context(ctx, id), abandon)
-	if err == nil {
-		return nil
+// Open prepares a connection. The server is first contacted by the first
+// statement. options.ReadTimeout limits each statement as a whole.
+func Open(options *clickhouse.Options) (*Conn, error) {
+	o := *options
+	o.Addr = slices.Clone(o.Addr)
+	complete(&o)
+	name, version, _ := strings.Cut(OwnClient, "/")
+	o.ClientInfo.Products = append([]struct{ Name, Version string }{{name, version}}, o.ClientInfo.Products...)
+	if o.Protocol == clickhouse.HTTP {
+		return &Conn{newHTTP(&o), &o}, nil
 	}
-	if ctx.Err() != nil && c.options.Protocol == clickhouse.HTTP {
-		c.kill(parent, id)
+	p, err := newNative(o)
+	if err != nil {
+		return nil, err
 	}
-	if own, ok := err.(rowError); ok {
-		return own.error
-	}
-	if parent.Err() != nil {
-		return fmt.Errorf("reading from %s: %w", c.Address(), context.Cause(parent))
-	}
-	return c.explain(err)
+	return &Conn{p, &o}, nil
 }
 
-// kill stops a query whose HTTP request was abandoned. The native protocol has a packet for that.
-func (c *Conn) kill(ctx context.Context, id string) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), killTimeout)
+// Address returns the server's host and port.
+func (c *Conn) Address() string { return strings.Join(c.options.Addr, ",") }
+
+// Close releases the connection.
+func (c *Conn) Close() error { return c.protocol.Close() }
+
+// Query runs a statement. For each row it scans into dest and calls row.
+func (c *Conn) Query(ctx context.Context, s Statement, dest []any, row func() error) error {
+	if row == nil {
+		row = func() error { return nil }
+	}
+	return c.run(ctx, func(ctx context.Context, id string) error { return c.protocol.query(ctx, s, id, dest, row) })
+}
+
+// Exec runs a statement that has no result.
+func (c *Conn) Exec(ctx context.Context, s Statement) error {
+	return c.run(ctx, func(ctx context.Context, id string) error { return c.protocol.exec(ctx, s, id) })
+}
+
+func (c *Conn) run(parent context.Context, send func(ctx context.Context, id string) error) error {
+	ctx, cancel := context.WithTimeout(parent, c.options.ReadTimeout)
 	defer cancel()
-	s := Render("kill", nil, Params{"id": id})
-	// Nothing more can be done on failure: the query ends when it next writes to the closed connection.
-	_ = c.driver.Exec(s.context(ctx, id+"-kill"), s.SQL)
+	err := send(ctx, queryid.OwnPrefix+strings.ToLower(rand.Text()))
+	own, isOwn := errors.AsType[rowError](err)
+	switch {
+	case err == nil:
+		return nil
+	case isOwn:
+		return own.error
+	case parent.Err() != nil:
+		return fmt.Errorf("reading from %s: %w", c.Address(), context.Cause(parent))
+	case ctx.Err() != nil:
+		return c.timedOut()
+	}
+	return c.explain(err)
 }

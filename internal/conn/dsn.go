@@ -12,30 +12,53 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 )
 
-const dialTimeout = 10 * time.Second
+const (
+	dialTimeout = 10 * time.Second
+	// DefaultTimeout limits a statement where the options do not.
+	DefaultTimeout = 5 * time.Minute
+)
 
-// ParseDSN reads clickhouse-go's URL. Unlike the driver, it takes https to
-// imply TLS. Its errors never quote the URL, which may hold a password.
+// ParseDSN reads clickhouse-go's URL. Unlike the driver, it infers TLS from
+// https and by [ImpliesTLS], and takes the path of an HTTP URL for a proxy's
+// prefix. Its errors never quote the URL, which may hold a password.
 func ParseDSN(dsn string) (*clickhouse.Options, error) {
+	dsn = strings.TrimSpace(dsn)
 	scheme, rest, _ := strings.Cut(dsn, "://")
-	switch scheme {
-	case "clickhouse", "tcp", "http":
-	case "https":
-		_, query, found := strings.Cut(rest, "?")
-		if values, _ := url.ParseQuery(query); !found {
-			dsn += "?secure=true"
-		} else if !values.Has("secure") {
-			dsn += "&secure=true"
-		}
-	default:
+	if !slices.Contains([]string{"clickhouse", "tcp", "http", "https"}, scheme) {
 		return nil, errors.New("the DSN must begin with clickhouse://, http:// or https://")
+	}
+	location, query, _ := strings.Cut(rest, "?")
+	authority, path, _ := strings.Cut(location, "/")
+	first, _, _ := strings.Cut(authority[strings.LastIndexByte(authority, '@')+1:], ",")
+	values, _ := url.ParseQuery(query)
+	if !values.Has("secure") && (scheme == "https" || scheme != "http" && ImpliesTLS(first)) {
+		dsn = scheme + "://" + location + "?secure=true&" + query
 	}
 	options, err := clickhouse.ParseDSN(dsn)
 	if err != nil || spills(rest) {
 		return nil, errors.New("the DSN is not a valid URL: write it as clickhouse://user:password@host:port, " +
 			"with any of / ? # @ % in the password percent-encoded")
 	}
+	if options.Protocol == clickhouse.HTTP && options.HttpUrlPath == "" && path != "" {
+		path, _ = url.PathUnescape(path) // the driver has accepted it
+		options.HttpUrlPath, options.Auth.Database = "/"+path, values.Get("database")
+	}
 	return options, nil
+}
+
+// SplitAddress allows the port to be missing.
+func SplitAddress(address string) (host, port string) {
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		return strings.Trim(address, "[]"), ""
+	}
+	return host, port
+}
+
+// ImpliesTLS reports whether clickhouse-client would use TLS for an address without being told to.
+func ImpliesTLS(address string) bool {
+	host, port := SplitAddress(address)
+	return port == "9440" || strings.HasSuffix(strings.ToLower(host), ".clickhouse.cloud")
 }
 
 // spills reports whether an unescaped /, ? or # has cut a password short. Part
@@ -51,36 +74,25 @@ func spills(afterScheme string) bool {
 	return strings.Contains(path, "@")
 }
 
-// complete fills in the ports, time limit and compression that options leave open.
+// complete fills in the ports and time limits that options leave open.
 func complete(o *clickhouse.Options) {
-	port := defaultPort(o.Protocol == clickhouse.HTTP, o.TLS != nil)
 	for i, address := range o.Addr {
-		if _, _, err := net.SplitHostPort(address); err != nil {
-			o.Addr[i] = net.JoinHostPort(strings.Trim(address, "[]"), port)
-		}
+		host, port := SplitAddress(address)
+		o.Addr[i] = net.JoinHostPort(host, cmp.Or(port, defaultPort(o)))
 	}
-	o.DialTimeout = cmp.Or(o.DialTimeout, dialTimeout)
-	// Over HTTP, compression would be a setting.
-	if o.Compression == nil && o.Protocol == clickhouse.Native {
-		o.Compression = &clickhouse.Compression{Method: clickhouse.CompressionLZ4}
-	}
-	// Given a user without a password over HTTPS, the driver asks for certificate authentication.
-	if o.Protocol == clickhouse.HTTP && o.TLS != nil && len(o.TLS.Certificates) == 0 {
-		if o.HttpHeaders == nil {
-			o.HttpHeaders = map[string]string{}
-		}
-		o.HttpHeaders["X-ClickHouse-SSL-Certificate-Auth"] = "off"
-	}
+	o.ReadTimeout = cmp.Or(o.ReadTimeout, DefaultTimeout)
+	o.DialTimeout = min(cmp.Or(o.DialTimeout, dialTimeout), o.ReadTimeout)
 }
 
-func defaultPort(http, tls bool) string {
-	switch {
-	case http && tls:
-		return "8443"
-	case http:
-		return "8123"
-	case tls:
-		return "9440"
+func defaultPort(o *clickhouse.Options) string {
+	plain, secure := "8123", "8443"
+	if o.Protocol == clickhouse.Native {
+		plain, secure = "9000", "9440"
+	} else if len(o.HttpUrlPath) > 1 && !bareWord(o.HttpUrlPath) {
+		plain, secure = "80", "443" // only a proxy has such a path
 	}
-	return "9000"
+	if o.TLS != nil {
+		return secure
+	}
+	return plain
 }

@@ -9,6 +9,12 @@ func TestDSNGivesAddressAndPassword(t *testing.T) {
 	for _, tt := range []struct{ dsn, address, password string }{
 		{"clickhouse://db", "db:9000", ""},
 		{"clickhouse://db?secure=true", "db:9440", ""},
+		{"clickhouse://x.eu.clickhouse.cloud", "x.eu.clickhouse.cloud:9440", ""},
+		{"clickhouse://x.clickhouse.cloud?secure=false", "x.clickhouse.cloud:9000", ""},
+		{"https://x.clickhouse.cloud", "x.clickhouse.cloud:8443", ""},
+		{"http://proxy/clickhouse/", "proxy:80", ""},
+		{"https://proxy?http_path=/a/b", "proxy:443", ""},
+		{"http://db/logs", "db:8123", ""},
 		{"http://u:a%2Fb@db", "db:8123", "a/b"},
 		{"https://u:a@b@[::1]", "[::1]:8443", "a@b"},
 		{"https://db:1/logs?username=me@corp&password=a@b", "db:1", "a@b"},

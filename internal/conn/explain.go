@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 )
@@ -60,6 +61,12 @@ func Reason(err error) string {
 	return err.Error()
 }
 
+const ports = "ClickHouse's usual ports are 9000 (clickhouse://), 9440 (with --secure), 8123 (http://) and 8443 (https://)"
+
+func (c *Conn) timedOut() error {
+	return fmt.Errorf("%s did not answer within %s. Check that the server is well, select fewer rows, or raise --timeout", c.Address(), c.options.ReadTimeout)
+}
+
 // explain turns the driver's error into one that names the cause and a next step.
 func (c *Conn) explain(err error) error {
 	address := c.Address()
@@ -70,7 +77,10 @@ func (c *Conn) explain(err error) error {
 		}
 		return &ServerError{address, int(e.Code), e.Message}
 	}
-	// The URL holds the user's name and every parameter.
+	if e, ok := errors.AsType[gatewayError](err); ok {
+		return fmt.Errorf("%s %w", address, e)
+	}
+	// The URL holds every parameter.
 	if e, ok := errors.AsType[*url.Error](err); ok {
 		err = e.Err
 	}
@@ -78,14 +88,17 @@ func (c *Conn) explain(err error) error {
 		return fmt.Errorf("cannot connect to %s: %w. Name the server with --host and --port or --dsn, or read a dump with --input", address, e.Err)
 	}
 	if e, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return fmt.Errorf("cannot trust %s: %w. Name its certificate authority in SSL_CERT_FILE, or add skip_verify=true to the DSN", address, e.Err)
+		return fmt.Errorf("cannot trust %s: %w. Name its certificate authority with --ca-file, or skip the check with --accept-invalid-certificate", address, e.Err)
 	}
 	if e, ok := errors.AsType[net.Error](err); ok && e.Timeout() {
-		return fmt.Errorf("%s did not answer in time: %w", address, e)
+		return fmt.Errorf("%s did not answer within %s of connecting. Check that the server is up and that the port fits the protocol: %s",
+			address, c.options.DialTimeout, ports)
 	}
-	const ports = "ClickHouse's usual ports are 9000 (clickhouse://), 9440 (with --secure), 8123 (http://) and 8443 (https://)"
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return fmt.Errorf("%s closed the connection. Check that the server is up and that the port fits the protocol: %s", address, ports)
+	if e, ok := errors.AsType[*net.OpError](err); ok && e.Op == "remote error" {
+		return fmt.Errorf("%s refused the TLS connection: %w. If it wants a client certificate, pass --cert-file and --key-file", address, e.Err)
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) {
+		return fmt.Errorf("%s closed the connection before its answer was complete. Check that the server is up and that the port fits the protocol: %s", address, ports)
 	}
 	return fmt.Errorf("cannot talk to %s: %w. Check that the port fits the protocol: %s", address, err, ports)
 }

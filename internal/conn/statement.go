@@ -1,12 +1,9 @@
 package conn
 
 import (
-	"context"
 	"fmt"
 	"strings"
 	"text/template"
-
-	"github.com/ClickHouse/clickhouse-go/v2"
 
 	"github.com/chtrace/chtrace/queries"
 )
@@ -38,18 +35,15 @@ func Render(name string, data any, params Params) Statement {
 	return Statement{SQL: strings.TrimSpace(sql.String()), Params: params}
 }
 
-func (s Statement) context(ctx context.Context, id string) context.Context {
-	params := clickhouse.Parameters{}
+// boundParams returns the text of each parameter that the statement mentions.
+func (s Statement) boundParams() map[string]string {
+	params := map[string]string{}
 	for name, value := range s.Params {
 		if strings.Contains(s.SQL, "{"+name+":") {
 			params[name] = paramText(value)
 		}
 	}
-	options := []clickhouse.QueryOption{clickhouse.WithQueryID(id), clickhouse.WithParameters(params)}
-	if s.Settings != nil {
-		options = append(options, clickhouse.WithSettings(s.Settings))
-	}
-	return clickhouse.Context(hiddenDeadline{ctx}, options...)
+	return params
 }
 
 // Fits reports whether a value is small enough to be a parameter.

@@ -1,0 +1,188 @@
+package conn
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+)
+
+// killTimeout bounds the wait for the server to accept a cancellation.
+const killTimeout = 3 * time.Second
+
+// httpProtocol needs nothing of the URL but param_*, which is all that some
+// proxies pass. The driver's own HTTP client needs more, follows redirects
+// with the password, and takes some cut answers for whole ones.
+type httpProtocol struct {
+	client  *http.Client
+	options *clickhouse.Options
+	found   atomic.Pointer[endpoint] // where the first statement succeeded
+}
+
+type endpoint struct{ address, path, database string }
+
+func newHTTP(o *clickhouse.Options) *httpProtocol {
+	transport := &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: o.DialTimeout}).DialContext,
+		TLSClientConfig:     o.TLS,
+		TLSHandshakeTimeout: o.DialTimeout,
+		// Old servers close an idle connection after 3 s, and a POST is not retried.
+		IdleConnTimeout:    2 * time.Second,
+		DisableCompression: o.Compression == nil || o.Compression.Method == clickhouse.CompressionNone,
+	}
+	if o.HTTPProxyURL != nil {
+		transport.Proxy = http.ProxyURL(o.HTTPProxyURL)
+	}
+	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &httpProtocol{client: &http.Client{Transport: transport, CheckRedirect: stay}, options: o}
+}
+
+func (p *httpProtocol) Close() error {
+	p.client.CloseIdleConnections()
+	return nil
+}
+
+func (p *httpProtocol) query(ctx context.Context, s Statement, id string, dest []any, row func() error) error {
+	return p.send(ctx, selfContained(s), id, func(r *http.Response) error { return readRows(r, dest, row) })
+}
+
+func (p *httpProtocol) exec(ctx context.Context, s Statement, id string) error {
+	return p.send(ctx, s, id, readNothing)
+}
+
+var selects = regexp.MustCompile(`^(?i:SELECT|WITH)\b`)
+
+// selfContained moves a SELECT's format and settings into its text, which no proxy changes.
+func selfContained(s Statement) Statement {
+	if !selects.MatchString(s.SQL) {
+		return s
+	}
+	s.SQL += "\nFORMAT Native"
+	separator := " SETTINGS "
+	for _, name := range slices.Sorted(maps.Keys(s.Settings)) {
+		value := fmt.Sprint(s.Settings[name])
+		if text, ok := s.Settings[name].(string); ok {
+			value = Quote(text)
+		}
+		s.SQL += separator + name + " = " + value
+		separator = ", "
+	}
+	s.Settings = nil
+	return s
+}
+
+func (p *httpProtocol) send(ctx context.Context, s Statement, id string, read func(*http.Response) error) error {
+	response, err := p.locate(ctx, s, id)
+	if err == nil {
+		if response.StatusCode == http.StatusOK {
+			err = read(response)
+		} else {
+			err = readFailure(response)
+		}
+		response.Body.Close()
+	}
+	if _, own := errors.AsType[rowError](err); own || err != nil && ctx.Err() != nil {
+		p.kill(ctx, id)
+	}
+	return err
+}
+
+// kill stops a query whose request was abandoned.
+func (p *httpProtocol) kill(ctx context.Context, id string) {
+	at := p.found.Load()
+	if at == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), killTimeout)
+	defer cancel()
+	// Nothing more can be done on failure: the query ends when it next writes to the closed connection.
+	if response, err := p.post(ctx, *at, Render("kill", nil, Params{"id": id}), id+"-kill"); err == nil {
+		_ = readNothing(response)
+		response.Body.Close()
+	}
+}
+
+// locate posts to the first address that accepts a connection, and keeps to it.
+// A path of one bare word is a proxy's prefix or, as the driver has it, a database.
+func (p *httpProtocol) locate(ctx context.Context, s Statement, id string) (response *http.Response, err error) {
+	if at := p.found.Load(); at != nil {
+		return p.post(ctx, *at, s, id)
+	}
+	var at endpoint
+	for _, address := range p.options.Addr {
+		at = endpoint{address, p.options.HttpUrlPath, p.options.Auth.Database}
+		response, err = p.post(ctx, at, s, id)
+		if e, ok := errors.AsType[*net.OpError](err); !ok || e.Op != "dial" {
+			break
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	first := at
+	if to, err := response.Location(); err == nil && to.Path == at.path+"/" {
+		at.path = to.Path
+	} else if response.StatusCode == http.StatusNotFound && response.Header.Get(codeHeader) == "" && bareWord(at.path) {
+		at.path, at.database = "/", cmp.Or(at.database, at.path[1:])
+	}
+	if at != first {
+		response.Body.Close()
+		response, err = p.post(ctx, at, s, id)
+	}
+	if err == nil && response.StatusCode == http.StatusOK {
+		p.found.Store(&at)
+	}
+	return response, err
+}
+
+func bareWord(path string) bool { return len(path) > 1 && strings.LastIndexByte(path, '/') == 0 }
+
+func (p *httpProtocol) post(ctx context.Context, at endpoint, s Statement, id string) (*http.Response, error) {
+	o, values := p.options, url.Values{}
+	for _, settings := range []map[string]any{o.Settings, s.Settings} {
+		for name, value := range settings {
+			values.Set(name, fmt.Sprint(value))
+		}
+	}
+	for name, value := range s.boundParams() {
+		values.Set("param_"+name, value)
+	}
+	u := url.URL{Scheme: "http", Host: at.address, Path: at.path, RawQuery: values.Encode()}
+	if o.TLS != nil {
+		u.Scheme = "https"
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, u.String(), strings.NewReader(s.SQL))
+	if err != nil {
+		return nil, err
+	}
+	h := request.Header
+	h.Set("User-Agent", o.ClientInfo.String())
+	h.Set(formatHeader, "Native")
+	h.Set("X-ClickHouse-Query-Id", id)
+	if at.database != "" {
+		h.Set("X-ClickHouse-Database", at.database)
+	}
+	switch user := o.Auth.Username; {
+	case user != "" && o.Auth.Password == "" && o.TLS != nil && len(o.TLS.Certificates) > 0:
+		h.Set("X-ClickHouse-User", user)
+		h.Set("X-ClickHouse-SSL-Certificate-Auth", "on")
+	case strings.Contains(user, ":"): // Basic authentication cannot carry such a name
+		h.Set("X-ClickHouse-User", user)
+		h.Set("X-ClickHouse-Key", o.Auth.Password)
+	default:
+		request.SetBasicAuth(cmp.Or(user, "default"), o.Auth.Password)
+	}
+	return p.client.Do(request)
+}

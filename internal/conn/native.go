@@ -1,0 +1,60 @@
+package conn
+
+import (
+	"context"
+	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+)
+
+// nativeProtocol is the driver, which cancels a query when its context ends.
+type nativeProtocol struct{ driver.Conn }
+
+func newNative(o clickhouse.Options) (protocol, error) {
+	// The context has to end first: on its own limit the driver leaves the query running.
+	o.ReadTimeout += time.Minute
+	if o.Compression == nil {
+		o.Compression = &clickhouse.Compression{Method: clickhouse.CompressionLZ4}
+	}
+	d, err := clickhouse.Open(&o)
+	return nativeProtocol{d}, err
+}
+
+// hiddenDeadline ends when its context does, but keeps the driver from turning
+// the deadline into max_execution_time, which a read-only user may not set.
+type hiddenDeadline struct{ context.Context }
+
+func (hiddenDeadline) Deadline() (time.Time, bool) { return time.Time{}, false }
+
+func driverContext(ctx context.Context, s Statement, id string) context.Context {
+	options := []clickhouse.QueryOption{clickhouse.WithQueryID(id), clickhouse.WithParameters(s.boundParams())}
+	if s.Settings != nil {
+		options = append(options, clickhouse.WithSettings(s.Settings))
+	}
+	return clickhouse.Context(hiddenDeadline{ctx}, options...)
+}
+
+func (p nativeProtocol) query(ctx context.Context, s Statement, id string, dest []any, row func() error) error {
+	ctx, abandon := context.WithCancel(ctx)
+	defer abandon()
+	rows, err := p.Query(driverContext(ctx, s, id), s.SQL)
+	if err != nil {
+		return err
+	}
+	for err == nil && rows.Next() {
+		if err = rows.Scan(dest...); err == nil {
+			err = row()
+		}
+	}
+	if err != nil {
+		abandon()
+		_ = rows.Close() // reports only the cancellation
+		return rowError{err}
+	}
+	return rows.Close()
+}
+
+func (p nativeProtocol) exec(ctx context.Context, s Statement, id string) error {
+	return p.Exec(driverContext(ctx, s, id), s.SQL)
+}
