@@ -3,6 +3,9 @@
 {{/* Sets a node's rows apart. Nodes on one machine share a host name, so the port counts too. */}}
 {{define "node"}}cityHash64(hostName(), tcpPort()){{end}}
 
+{{/* The node that a row counts for. A Distributed copy would evaluate "node" on each of its shards. */}}
+{{define "holder"}}{{if .OneHolder}}{holder:UInt64}{{else}}{{template "node"}}{{end}}{{end}}
+
 {{/* The current table and its rotated predecessors. merge() takes the union of their columns. */}}
 {{define "trace_log"}}merge({database:String}, {tables:String}){{end}}
 {{define "query_log"}}merge('system', {query_logs:String}){{end}}
@@ -11,7 +14,7 @@
 {{define "time"}}if({{.Trace.timestamp_ns}} != 0, {{.Trace.timestamp_ns}}, toUInt64({{.Trace.event_time}}) * 1000000000){{end}}
 
 {{/* What a row says of its build. */}}
-{{define "build"}}hostName(), tcpPort(), _table, {{.Trace.hostname}}, {{.Trace.revision}}, {{.Trace.build_id}}{{end}}
+{{define "build"}}{{template "holder" .}}, _table, {{.Trace.hostname}}, {{.Trace.revision}}, {{.Trace.build_id}}{{end}}
 
 {{/* What else events have in common. census.sql spells it out once, and events carry its hash. */}}
 {{define "origin"}}{{template "build" .}}, {{.Trace.trace_type}}
@@ -39,7 +42,7 @@
 
 {{/* The rows that census.sql counted: none that a node has flushed since, and none of a node that was not chosen. */}}
 {{define "counted"}}{{template "selected" .}}
-    AND {{template "time" .}} <= arrayElement({last_rows:Array(UInt64)}, indexOf({nodes:Array(UInt64)}, {{template "node"}}))
+    AND {{template "time" .}} <= arrayElement({last_rows:Array(UInt64)}, indexOf({nodes:Array(UInt64)}, {{template "holder" .}}))
 {{- end}}
 
 {{define "wanted"}}{{template "counted" .}}

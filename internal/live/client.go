@@ -41,6 +41,10 @@ type Client struct {
 	trace, log        *schema
 	notices           []chtrace.Notice // true of every read
 
+	// shared is set for a table that may hold several servers' rows, whatever its build_id alias says.
+	shared bool
+	// denied holds the tables, as database.table, that the user can see but not read.
+	denied map[string]bool
 	// otherClusters hold this server and replicas of it, when it is read alone.
 	otherClusters []string
 
@@ -51,19 +55,20 @@ type session struct {
 	user, database string
 	clockAhead     time.Duration // the server's clock minus ours
 	introspection  bool
+	fixedSettings  bool
 	logsSettings   bool
 }
 
 // Open finds the replicas to read. The caller keeps ownership of the connection.
 func Open(ctx context.Context, connection *conn.Conn, options Options) (*Client, error) {
-	c := &Client{conn: connection, options: options, nodeOf: map[*chtrace.Replica]*node{}}
+	c := &Client{conn: connection, options: options, denied: map[string]bool{}, nodeOf: map[*chtrace.Replica]*node{}}
 	var now time.Time
-	var introspection, logsSettings uint8
-	err := c.conn.Query(ctx, conn.Render("session", nil, nil), []any{&c.session.user, &c.session.database, &now, &introspection, &logsSettings}, nil)
+	var introspection, logsSettings, readOnly uint8
+	err := c.conn.Query(ctx, conn.Render("session", nil, nil), []any{&c.session.user, &c.session.database, &now, &introspection, &logsSettings, &readOnly}, nil)
 	if err != nil {
 		return nil, err
 	}
-	c.session.clockAhead = time.Until(now)
+	c.session.clockAhead, c.session.fixedSettings = time.Until(now), readOnly == 1
 	c.session.introspection, c.session.logsSettings = introspection != 0, logsSettings != 0
 	if err := c.findReplicas(ctx); err != nil {
 		return nil, err

@@ -72,12 +72,20 @@ func (c *Client) selectRows(ctx context.Context, sel chtrace.Selection) (*readin
 			return nil, err
 		}
 	}
+	for {
+		r, err := c.countRows(ctx, sel, unflushed)
+		if !c.dropDenied(err) {
+			return r, err
+		}
+	}
+}
+
+func (c *Client) countRows(ctx context.Context, sel chtrace.Selection, unflushed *chtrace.Notice) (*reading, error) {
 	if err := c.readSchemas(ctx); err != nil {
 		return nil, err
 	}
-	r := &reading{Client: c, sel: sel, unflushed: unflushed, table: intern.New(), params: c.tableParams(), stacks: map[stackKey]*chtrace.Stack{}}
-	r.fields = map[string]any{"Trace": c.trace.columns, "Log": c.log.columns}
-	r.params["own_prefix"], r.params["own_client"] = queryid.OwnPrefix, conn.OwnClient
+	r := c.newReading(sel)
+	r.unflushed = unflushed
 	for _, n := range c.notices {
 		r.table.Notify(n)
 	}
@@ -87,7 +95,6 @@ func (c *Client) selectRows(ctx context.Context, sel chtrace.Selection) (*readin
 			strings.Join(c.trace.lacking, ", "), database, table))
 	}
 
-	r.applyFilters()
 	for _, step := range []func(context.Context) error{r.findQueries, r.takeCensus, r.describeQueries} {
 		if err := step(ctx); err != nil {
 			return nil, err
@@ -97,6 +104,18 @@ func (c *Client) selectRows(ctx context.Context, sel chtrace.Selection) (*readin
 		r.table.Notify(*r.unflushed)
 	}
 	return r, r.checkIDs()
+}
+
+func (c *Client) newReading(sel chtrace.Selection) *reading {
+	r := &reading{Client: c, sel: sel, table: intern.New(), params: c.tableParams(), stacks: map[stackKey]*chtrace.Stack{}}
+	r.fields = map[string]any{"Trace": c.trace.columns, "Log": c.log.columns, "SymbolsOnEveryNode": len(c.trace.nodesWith("symbols")) == len(c.holders.nodes)}
+	r.params["own_prefix"], r.params["own_client"] = queryid.OwnPrefix, conn.OwnClient
+	r.fields["OneHolder"] = c.holders == c.alone
+	for hash := range c.alone.nodes {
+		r.params["holder"] = hash
+	}
+	r.applyFilters()
+	return r
 }
 
 func (c *Client) settled(t time.Time) bool { return c.now().Sub(t) > settledAfter }

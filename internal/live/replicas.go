@@ -14,6 +14,9 @@ import (
 	"github.com/chtrace/chtrace/internal/notice"
 )
 
+// settingConstrained is the error for a setting that the user's profile fixes.
+const settingConstrained = 452
+
 // A member is an entry of system.clusters.
 type member struct {
 	address string
@@ -32,16 +35,14 @@ func (c *Client) findReplicas(ctx context.Context) error {
 	if err != nil || name == "" || len(members) == 1 && members[0].local {
 		return err
 	}
-	all := &group{conn: c.conn, cluster: name}
+	// The roll call skips dead replicas if the user may ask for that. Later statements do only if it found one.
+	all := &group{conn: c.conn, cluster: name, skipDead: !c.session.fixedSettings}
 	answered, err := all.call(ctx)
-	if conn.Refused(err) && !conn.HasCode(err, conn.AccessDenied) {
-		// The setting is sent only now, because a read-only user may not.
-		all.skipDead = true
-		var retry error
-		if answered, retry = all.call(ctx); !conn.HasCode(retry, conn.ReadOnly) {
-			err = retry
-		}
+	if conn.HasCode(err, conn.ReadOnly, settingConstrained) {
+		all.skipDead = false
+		answered, err = all.call(ctx)
 	}
+	all.skipDead = all.skipDead && len(answered) != len(members)
 	if conn.Refused(err) {
 		c.noteLeftOut(name, members, err)
 		return nil
@@ -54,7 +55,7 @@ func (c *Client) findReplicas(ctx context.Context) error {
 		}
 	}
 	c.replicas = all
-	if shared, err := c.tableIsShared(ctx); err != nil || shared {
+	if c.shared, err = c.tableIsShared(ctx); err != nil || c.shared {
 		return err
 	}
 	c.holders = all

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/chtrace/chtrace/internal/conn"
@@ -80,6 +81,9 @@ func (c *Client) readSchemas(ctx context.Context) error {
 	isTrace := regexp.MustCompile(c.trace.pattern())
 	s := conn.Render("columns", nil, c.tableParams())
 	err := c.replicas.query(ctx, s, []any{&key.node, &db, &key.name, &column, &typ, &defaultKind, &defaultValue}, func() error {
+		if c.denied[db+"."+key.name] {
+			return nil
+		}
 		log := c.log
 		if db == database && isTrace.MatchString(key.name) {
 			log = c.trace
@@ -94,13 +98,17 @@ func (c *Client) readSchemas(ctx context.Context) error {
 		}
 		if defaultKind != "ALIAS" {
 			t.types[column] = typ
-		} else if column == "build_id" {
+		} else if column == "build_id" && !c.shared {
 			t.buildID = strings.Trim(defaultValue, `\'`)
 		}
 		return nil
 	})
 	if err != nil {
 		return err
+	}
+	if len(c.denied) > 0 {
+		c.trace.listNames()
+		c.log.listNames()
 	}
 	c.trace.settle(traceColumns, c.holders)
 	if c.options.Table != "" && len(c.trace.lacking) > 0 && c.holders != c.alone {
@@ -114,6 +122,17 @@ func (c *Client) readSchemas(ctx context.Context) error {
 	}
 	c.log.settle(logColumns, c.replicas)
 
+	if err := c.checkTable(); err != nil {
+		return tableError{err}
+	}
+	return nil
+}
+
+// A tableError says that there is no trace log that can be read.
+type tableError struct{ error }
+
+func (c *Client) checkTable() error {
+	database, name := c.tableName()
 	switch {
 	case len(c.trace.tables) == 0 && c.options.Table != "":
 		return fmt.Errorf("%s has no table %s.%s that %s may read. Check --table, or: GRANT SELECT ON %[2]s.%[3]s TO %[4]s", c, database, name, c.grantee())
@@ -127,6 +146,35 @@ func (c *Client) readSchemas(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// listNames narrows the log to the tables that were found.
+func (s *schema) listNames() {
+	var names []string
+	for key := range s.tables {
+		names = append(names, regexp.QuoteMeta(key.name))
+	}
+	slices.Sort(names)
+	s.names = strings.Join(slices.Compact(names), "|")
+}
+
+var deniedTable = regexp.MustCompile(`grant SELECT.* ON (system\.\w+)`)
+
+// dropDenied leaves out the log table that an error says may not be read, and reports whether there was a new one.
+func (c *Client) dropDenied(err error) bool {
+	if !conn.HasCode(err, conn.AccessDenied) {
+		return false
+	}
+	m := deniedTable.FindStringSubmatch(err.Error())
+	if m == nil || c.denied[m[1]] {
+		return false
+	}
+	c.denied[m[1]] = true
+	// The lack of query_log is reported where it matters.
+	if m[1] != "system.query_log" {
+		c.notices = append(c.notices, notice.Missing("table-denied", "%s was left out. To read it: GRANT SELECT ON %[1]s TO %s.", m[1], c.grantee()))
+	}
+	return true
 }
 
 // settle works out how each column can be read on every node of a group.

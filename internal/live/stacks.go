@@ -81,8 +81,7 @@ func (r *reading) readNames(ctx context.Context) (map[addressKey][]storedName, e
 	}
 	var buildHash, address uint64
 	var name storedName
-	s := r.statement("names", map[string]any{"SymbolsOnEveryNode": len(r.trace.nodesWith("symbols")) == len(r.holders.nodes)})
-	return names, r.holders.query(ctx, s, []any{&buildHash, &name.witness, &address, &name.symbol, &name.line}, func() error {
+	return names, r.holders.query(ctx, r.statement("names", nil), []any{&buildHash, &name.witness, &address, &name.symbol, &name.line}, func() error {
 		key := addressKey{r.builds[buildHash], address}
 		names[key] = append(names[key], name)
 		return nil
