@@ -54,6 +54,8 @@ type Event struct {
 	// Kind is the event of a ProfileEvent row, and otherwise the
 	// memory_context. It is empty where that is Unknown or not recorded.
 	Kind string
+	// Weights is set only under [Weighed], for a sample of a finished profile. It is then all that the sample weighs.
+	Weights []Weight
 
 	// The remaining fields are set only under [EachRow].
 
@@ -63,6 +65,13 @@ type Event struct {
 	Probe    *Probe // set for Instrumentation rows
 	Exit     bool   // whether the probe fired on leaving the function
 	Duration int64  // nanoseconds; -1 when the row has none
+}
+
+// A Weight is one value of a profile's sample.
+type Weight struct {
+	Name, Unit string // as in pprof's sample types, such as cpu and nanoseconds
+	Value      int64
+	Default    bool // whether the profile shows this one first
 }
 
 // A Probe is an XRay instrumentation point. Equal probes of one Read are one pointer.

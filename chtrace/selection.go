@@ -57,6 +57,10 @@ const (
 	EachRow
 	// QueryDetails asks for each query's Tables and Log, and implies ByQuery.
 	QueryDetails
+	// Weighed accepts finished profiles, such as pprof files, whose samples stand for rows that are gone.
+	Weighed
+	// OwnType lets a finished profile give the type that it has, whatever Types says.
+	OwnType
 	// NoStacks says that only the counts of each query and type matter. A
 	// source may then give every event an empty stack and no Size or Kind.
 	NoStacks

@@ -14,7 +14,7 @@ import (
 
 // Options say what a profile weighs, and how it shows stacks.
 type Options struct {
-	Type chtrace.Type // the default is CPU
+	Type chtrace.Type // the default is a finished profile's own, and else CPU
 	// Labels keeps queries or threads apart.
 	Labels chtrace.Detail
 	// Period overrides the profiler's period for Real and CPU.
@@ -46,21 +46,41 @@ func newScale(o Options) (scale, error) {
 // Read builds the profile of a selection, whose Types and Detail it overrides.
 // A selection without rows of the type gives a [notice.EmptyError].
 func Read(ctx context.Context, src chtrace.Source, sel chtrace.Selection, o Options) (*Profile, error) {
-	o.Type = cmp.Or(o.Type, chtrace.CPU)
-	s, err := newScale(o)
-	if err != nil {
-		return nil, err
+	sel.Detail = o.Labels | chtrace.Weighed
+	if o.Type == "" {
+		o.Type, sel.Detail = chtrace.CPU, sel.Detail|chtrace.OwnType
 	}
-	sel.Types, sel.Detail = []chtrace.Type{o.Type}, o.Labels|s.detail()
-	trace, err := src.Read(ctx, sel, s.add)
+	sel.Types = []chtrace.Type{o.Type}
+	// A finished profile may be of a type whose rows cannot be weighed.
+	s, noScale := newScale(o)
+	if noScale == nil {
+		sel.Detail |= s.detail()
+	}
+	finished, hasRows := newWeighedScale(o), false
+	trace, err := src.Read(ctx, sel, func(e *chtrace.Event) error {
+		switch {
+		case e.Weights != nil:
+			return finished.add(e)
+		case noScale != nil:
+			return noScale
+		}
+		hasRows = true
+		return s.add(e)
+	})
 	if err != nil {
 		return nil, err
 	}
 	if len(trace.Stacks) == 0 {
-		return nil, &notice.EmptyError{Type: o.Type, Trace: trace}
+		return nil, cmp.Or[error](noScale, &notice.EmptyError{Type: o.Type, Trace: trace})
 	}
 	p := &Profile{Type: o.Type, Trace: trace, Notices: slices.Clone(trace.Notices)}
-	weights, err := s.finish(p)
+	var weights sums
+	if hasRows {
+		weights, err = s.finish(p)
+	}
+	if err == nil && finished.columns != nil {
+		weights, err = finished.join(p, weights)
+	}
 	if err != nil {
 		return nil, err
 	}

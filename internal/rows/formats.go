@@ -30,6 +30,8 @@ type kind struct {
 
 // kinds are tried in order, the binary ones first.
 var kinds = []kind{
+	{names: "Parquet", recognise: isParquet, open: openParquet},
+	{names: "Native", recognise: native.Begins, open: openNative},
 	{names: jsonNames, starts: startsJSON, openText: openJSON},
 	{names: tsvNames, starts: startsTSV, openText: openTSV},
 	{names: csvNames, starts: startsCSV, openText: openCSV},
