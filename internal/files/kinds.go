@@ -21,7 +21,9 @@ type inputKind struct {
 
 // inputKinds are tried in order.
 var inputKinds = []inputKind{
-	// A kind is {"x", isX, readX}.
+	{"bundle", isBundle, readBundle},
+	{"pprof", isPprof, readPprof},
+	{"folded", isFolded, readFolded},
 }
 
 // CheckFormat fails unless the name is empty or that of a format, in any letter case.

@@ -1,8 +1,9 @@
-// Package rowfilter applies a selection to rows that come without a query_log.
+// Package rowfilter applies a selection to the rows of files.
 package rowfilter
 
 import (
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 	"time"
@@ -17,6 +18,13 @@ type Filter struct{ sel chtrace.Selection }
 
 // New returns the filter for a selection, or an error if that needs query_log.
 func New(sel chtrace.Selection) (*Filter, error) {
+	f := &Filter{sel}
+	return f, f.WithoutLog()
+}
+
+// WithoutLog fails if the selection cannot be applied to rows that come without query_log.
+func (f *Filter) WithoutLog() error {
+	sel := f.sel
 	var what string
 	switch {
 	case sel.Last:
@@ -28,9 +36,9 @@ func New(sel chtrace.Selection) (*Filter, error) {
 	case sel.Children == chtrace.OnlyChildren:
 		what = "only child queries"
 	default:
-		return &Filter{sel}, nil
+		return nil
 	}
-	return nil, fmt.Errorf("selecting %s needs query_log, which a dump file lacks; select by query id or time, or read from the server", what)
+	return fmt.Errorf("selecting %s needs query_log, which a dump file lacks; select by query id or time, or read from the server", what)
 }
 
 // ID reports whether rows with an id are selected. It also returns the id in
@@ -60,8 +68,11 @@ func (f *Filter) Time(ns int64) bool {
 	return (f.sel.Since.IsZero() || !t.Before(f.sel.Since)) && (f.sel.Until.IsZero() || !t.After(f.sel.Until))
 }
 
-// Replica reports whether the replica with a name is selected.
-func (f *Filter) Replica(name string) bool { return allows(f.sel.Replicas, name) }
+// Replica reports whether the replica with a name is selected. A host stands for all its ports.
+func (f *Filter) Replica(name string) bool {
+	host, _, err := net.SplitHostPort(name)
+	return allows(f.sel.Replicas, name) || err == nil && allows(f.sel.Replicas, host)
+}
 
 // Thread reports whether a thread is selected.
 func (f *Filter) Thread(id uint64) bool { return allows(f.sel.Threads, id) }

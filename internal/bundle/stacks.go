@@ -1,0 +1,123 @@
+package bundle
+
+import (
+	"errors"
+	"time"
+
+	"github.com/chtrace/chtrace/chtrace"
+)
+
+type runRow struct {
+	index, revision  uint32
+	replica, buildID string
+	start, end       time.Time
+}
+
+var runTable = table[runRow]{"runs", 4096, []column[runRow]{
+	field("run_index", u32, func(r *runRow) *uint32 { return &r.index }),
+	field("hostname", text, func(r *runRow) *string { return &r.replica }),
+	field("build_id", text, func(r *runRow) *string { return &r.buildID }),
+	field("revision", u32, func(r *runRow) *uint32 { return &r.revision }),
+	field("start_time", nanosecond, func(r *runRow) *time.Time { return &r.start }),
+	field("end_time", nanosecond, func(r *runRow) *time.Time { return &r.end }),
+}}
+
+type frameRow struct {
+	index, run       uint32
+	address          uint64
+	interrupted      bool
+	object           string
+	functions, files []string
+	lines            []int64
+}
+
+var frameTable = table[frameRow]{"frames", 4096, []column[frameRow]{
+	field("frame_index", u32, func(r *frameRow) *uint32 { return &r.index }),
+	field("run_index", u32, func(r *frameRow) *uint32 { return &r.run }),
+	field("address", u64, func(r *frameRow) *uint64 { return &r.address }),
+	field("interrupted", boolean, func(r *frameRow) *bool { return &r.interrupted }),
+	field("object", text, func(r *frameRow) *string { return &r.object }),
+	field("functions", array(text), func(r *frameRow) *[]string { return &r.functions }),
+	field("files", array(text), func(r *frameRow) *[]string { return &r.files }),
+	field("lines", array(i64), func(r *frameRow) *[]int64 { return &r.lines }),
+}}
+
+type stackRow struct {
+	index, run uint32
+	frames     []uint32
+}
+
+var stackTable = table[stackRow]{"stacks", 4096, []column[stackRow]{
+	field("stack_index", u32, func(r *stackRow) *uint32 { return &r.index }),
+	field("run_index", u32, func(r *stackRow) *uint32 { return &r.run }),
+	field("frames", array(u32), func(r *stackRow) *[]uint32 { return &r.frames }),
+}}
+
+// writeStacks writes the runs, frames and stacks of a trace.
+func writeStacks(z *archive, t *chtrace.Trace) {
+	var runList numbering[*chtrace.Run]
+	var frameList numbering[*chtrace.Frame]
+	for _, run := range t.Runs {
+		runList.number(run)
+		for _, f := range run.Frames {
+			frameList.number(f)
+		}
+	}
+	writeAll(z, stackTable, t.Stacks, func(i uint32, s *chtrace.Stack) stackRow {
+		r := stackRow{index: i, run: runList.number(s.Run)}
+		for _, f := range s.Frames {
+			r.frames = append(r.frames, frameList.number(f))
+		}
+		return r
+	})
+	writeAll(z, frameTable, frameList.values, func(i uint32, f *chtrace.Frame) frameRow {
+		r := frameRow{index: i, run: runList.number(f.Run), address: f.Address, interrupted: f.Interrupted, object: f.Object}
+		for _, l := range f.Lines {
+			r.functions, r.files, r.lines = append(r.functions, l.Function), append(r.files, l.File), append(r.lines, int64(l.Line))
+		}
+		return r
+	})
+	writeAll(z, runTable, runList.values, func(i uint32, run *chtrace.Run) runRow {
+		return runRow{i, run.Revision, run.Replica.Name, run.BuildID, run.Start, run.End}
+	})
+}
+
+var errIndex = errors.New("a row has an index that is out of place, or refers to a row that does not exist or fit")
+
+func (b *Bundle) addRun(r *runRow) error {
+	if int(r.index) != len(b.runs) {
+		return errIndex
+	}
+	b.runs = append(b.runs, &chtrace.Run{Replica: b.replica(r.replica), BuildID: r.buildID, Revision: r.revision, Start: r.start, End: r.end})
+	return nil
+}
+
+func (b *Bundle) addFrame(r *frameRow) error {
+	if int(r.index) != len(b.frames) || int(r.run) >= len(b.runs) {
+		return errIndex
+	}
+	if len(r.files) != len(r.functions) || len(r.lines) != len(r.functions) {
+		return errors.New("a frame's functions, files and lines differ in number")
+	}
+	f := &chtrace.Frame{Run: b.runs[r.run], Address: r.address, Interrupted: r.interrupted, Object: r.object}
+	for i, function := range r.functions {
+		f.Lines = append(f.Lines, chtrace.Line{Function: function, File: r.files[i], Line: int(r.lines[i])})
+	}
+	b.frames = append(b.frames, f)
+	return nil
+}
+
+func (b *Bundle) addStack(r *stackRow) error {
+	if int(r.index) != len(b.Stacks) || int(r.run) >= len(b.runs) {
+		return errIndex
+	}
+	s := &chtrace.Stack{ID: len(b.Stacks), Run: b.runs[r.run], Frames: make([]*chtrace.Frame, len(r.frames))}
+	for i, f := range r.frames {
+		if int(f) >= len(b.frames) || b.frames[f].Run != s.Run {
+			return errIndex
+		}
+		s.Frames[i] = b.frames[f]
+	}
+	b.Stacks = append(b.Stacks, s)
+	return nil
+}
