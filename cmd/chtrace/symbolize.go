@@ -42,7 +42,7 @@ func symbolizeCommand() *cobra.Command {
 			if result.name == tsvRowsFormat.name {
 				encoding = rows.TSV
 			}
-			copied, err := refill.Read(cmd.Context(), in.inputs, sel, encoding)
+			copied, err := refill.Read(cmd.Context(), in.dumps(), sel, encoding)
 			if err != nil {
 				return err
 			}

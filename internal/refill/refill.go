@@ -35,7 +35,7 @@ type Copy struct {
 }
 
 // Read stores the selected rows. The caller must close the copy.
-func Read(ctx context.Context, src files.Source, sel chtrace.Selection, encoding rows.Encoding) (_ *Copy, err error) {
+func Read(ctx context.Context, src files.Formatted, sel chtrace.Selection, encoding rows.Encoding) (_ *Copy, err error) {
 	c := &Copy{encoding: encoding}
 	if c.spool, err = os.CreateTemp("", "chtrace-rows-"); err != nil {
 		return nil, spoolError(err)
