@@ -8,6 +8,8 @@ type Query struct {
 	// ID is empty for work outside any query. Without [ByQuery], one query
 	// may stand for others that have the same periods.
 	ID string
+	// NoID marks input that has no query ids, so that its empty ID says nothing.
+	NoID bool
 	// InitialID is the id of the query that a client sent. It differs from
 	// ID for a child query, and is empty when query_log lacks the query.
 	InitialID string

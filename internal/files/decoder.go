@@ -110,6 +110,7 @@ func (d *decoder) selectRow() (*chtrace.Event, error) {
 	d.table.Seen(stack, at, at)
 	if q.interned == nil {
 		q.interned = d.table.Query(rep.Replica, q.id)
+		q.interned.NoID = col.queryID == absent
 	}
 	d.table.SeenQuery(q.interned, at, at)
 	d.event = chtrace.Event{Type: typ, Stack: stack, Query: q.interned, Thread: d.table.Thread(rep.Replica, thread), Count: count}

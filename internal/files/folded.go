@@ -110,6 +110,7 @@ func (r *reader) visitFolded(f *foldedFile, typ chtrace.Type, name string) error
 			frames[i] = scope.Frame(frame.address, i == 0 && frame.address != 0 && intern.Sampled(typ), frame.symbol, frame.place)
 		}
 		e := chtrace.Event{Type: typ, Stack: scope.NewStack(frames), Query: r.table.Query(rep.Replica, ""), Thread: r.table.Thread(rep.Replica, 0), Count: s.weight}
+		e.Query.NoID = true
 		if !intern.Sampled(typ) {
 			e.Count, e.Size, e.Weights = 1, s.weight, []chtrace.Weight{{Name: "space", Unit: units.Bytes, Value: s.weight, Default: true}}
 		}

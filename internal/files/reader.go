@@ -27,15 +27,11 @@ type reader struct {
 	hostless string // a file that has no hostname column
 }
 
-func newReader(sel chtrace.Selection, copying bool, visit func(*rows.Row, *chtrace.Event) error) (*reader, error) {
-	filter, err := rowfilter.New(sel)
-	if err != nil {
-		return nil, err
-	}
+func newReader(sel chtrace.Selection, copying bool, visit func(*rows.Row, *chtrace.Event) error) *reader {
 	return &reader{
-		sel: sel, filter: filter, visit: visit, copying: copying, table: intern.New(),
+		sel: sel, filter: rowfilter.New(sel), visit: visit, copying: copying, table: intern.New(),
 		replicas: map[string]*replica{}, types: map[string]chtrace.Type{}, scopes: map[*intern.Scope]*stacks{},
-	}, nil
+	}
 }
 
 func (r *reader) readFile(ctx context.Context, path, name, format string) error {
@@ -45,6 +41,9 @@ func (r *reader) readFile(ctx context.Context, path, name, format string) error 
 	}
 	defer in.Close()
 	kind := inputKindOf(in.Peek(), format)
+	if err := r.filter.WithoutLog(); err != nil && (kind == nil || kind.name != "bundle") {
+		return err
+	}
 	if kind == nil {
 		return r.readRows(ctx, in, name, format)
 	}

@@ -49,10 +49,7 @@ func (f Formatted) read(ctx context.Context, sel chtrace.Selection, copying bool
 	if err := cmp.Or(CheckFormat(f.Format), f.Paths.check()); err != nil {
 		return nil, err
 	}
-	r, err := newReader(sel, copying, visit)
-	if err != nil {
-		return nil, err
-	}
+	r := newReader(sel, copying, visit)
 	for _, path := range f.Paths {
 		if err := r.readFile(ctx, path, f.Paths.shortName(path), f.Format); err != nil {
 			return nil, err

@@ -60,7 +60,35 @@ func (r *reading) describeQueries(ctx context.Context) (err error) {
 			r.describe(replica, q.id, q)
 		}
 	}
+	if err := r.describeInitiators(ctx); err != nil {
+		return err
+	}
 	return r.nameMergedTables(ctx)
+}
+
+// describeInitiators adds the initial queries that have no rows themselves, since their children are known by them.
+func (r *reading) describeInitiators(ctx context.Context) error {
+	lacking := map[string]bool{}
+	for _, t := range r.tallies {
+		if t.query != nil && t.query.InitialID != "" && !r.ids[t.query.InitialID] {
+			lacking[t.query.InitialID] = true
+		}
+	}
+	ids := slices.Sorted(maps.Keys(lacking))
+	if r.chosen != nil || len(ids) == 0 || !conn.Fits(ids) {
+		return nil
+	}
+	defer func(logged map[string][]*loggedQuery) { r.logged = logged }(r.logged)
+	r.params["family"] = ids
+	if err := r.readQueryFacts(ctx, true); err != nil {
+		return err
+	}
+	for _, q := range r.selectedAccounts() {
+		if replica := r.replicaOn[q.node]; replica != nil && lacking[q.id] {
+			r.describe(replica, q.id, q)
+		}
+	}
+	return nil
 }
 
 func (r *reading) needsServerRates(t *tally) bool {

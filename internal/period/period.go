@@ -22,11 +22,3 @@ func Global(queryID string) bool {
 	pool, _, named := strings.Cut(queryID, "::")
 	return queryID == "" || named && strings.HasPrefix(pool, "Bg")
 }
-
-// Default returns the period that a stock server uses for a query id.
-func Default(queryID string) time.Duration {
-	if Global(queryID) {
-		return GlobalDefault
-	}
-	return QueryDefault
-}

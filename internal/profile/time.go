@@ -33,7 +33,9 @@ func (s *timeScale) add(e *chtrace.Event) error {
 	}
 	d := cmp.Or(s.Period, logged)
 	if d == 0 {
-		d = period.Default(e.Query.ID)
+		if d = period.QueryDefault; period.Global(e.Query.ID) && !e.Query.NoID {
+			d = period.GlobalDefault
+		}
 		s.assumed[d] += e.Count
 	}
 	s.samples[d] += e.Count
@@ -63,6 +65,14 @@ func (s *timeScale) finish(p *Profile) (sums, error) {
 		}
 		p.Notices = append(p.Notices, notice.Assumed("assumed-period", "The profiler's period is not recorded for %s, so the default for %s, %s, was assumed. "+
 			"Sample counts are exact; pass --period to correct the times.", notice.Count(s.assumed[d], "sample"), whose, d))
+	}
+	var lost int64
+	for _, q := range p.Trace.Queries {
+		lost += q.LostSamples
+	}
+	if lost > 0 {
+		p.Notices = append(p.Notices, notice.Assumed("lost-samples", "The server dropped %s of the selected queries, Real and CPU together, "+
+			"so their times are too low. A longer profiler period drops fewer.", notice.Count(lost, "sample")))
 	}
 	if len(periods) > 1 {
 		p.Notices = append(p.Notices, notice.Assumed("mixed-periods", "The samples stand for different times: %s. "+

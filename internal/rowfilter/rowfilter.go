@@ -16,11 +16,8 @@ import (
 // the verdicts on values that repeat.
 type Filter struct{ sel chtrace.Selection }
 
-// New returns the filter for a selection, or an error if that needs query_log.
-func New(sel chtrace.Selection) (*Filter, error) {
-	f := &Filter{sel}
-	return f, f.WithoutLog()
-}
+// New returns the filter for a selection.
+func New(sel chtrace.Selection) *Filter { return &Filter{sel} }
 
 // WithoutLog fails if the selection cannot be applied to rows that come without query_log.
 func (f *Filter) WithoutLog() error {
