@@ -8,6 +8,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/notice"
 	"github.com/chtrace/chtrace/internal/profile"
 	"github.com/chtrace/chtrace/internal/safetext"
@@ -16,11 +17,12 @@ import (
 
 // The picture's measures, in pixels.
 const (
-	svgWidth   = 1400
-	margin     = 12
-	rowHeight  = 17
-	headHeight = 62
-	noteHeight = 16
+	svgWidth     = 1400
+	margin       = 12
+	rowHeight    = 17
+	headHeight   = 62
+	noteHeight   = 16
+	legendHeight = 24
 	// charWidth is that of the usual monospace fonts at the size of the labels.
 	charWidth = 6.65
 	// minWidth leaves out frames too narrow to see. Their weight stays in their callers.
@@ -29,13 +31,40 @@ const (
 
 // WriteSVG draws a flame graph that needs no script, with the profile's notices below it.
 func WriteSVG(w io.Writer, p *profile.Profile, title string) error {
-	root := newTree(p)
-	d := drawing{out: bufio.NewWriter(w), column: p.Columns[p.Drawn], total: root.total}
+	root, column := newTree(p), p.Columns[p.Drawn]
+	d := drawing{title: title, summary: p.Summary(), notices: p.Notices}
+	d.colour = func(n *node) string { return colourByName(n, column.Unit) }
+	d.weight = func(n *node) string {
+		weight := units.Format(n.total, column.Unit)
+		if column.Unit == units.Count {
+			weight = notice.Count(n.total, strings.TrimSuffix(column.Name, "s"))
+		}
+		return weight + ", " + units.Share(n.total, root.total)
+	}
+	return d.write(w, root)
+}
+
+// WriteDiffSVG draws the red and blue graph, with its legend and notices.
+func WriteDiffSVG(w io.Writer, diff Diff) error {
+	d := drawing{title: diff.Title, summary: diff.Summary, notices: diff.Notices, legend: diff.legend()}
+	d.colour = func(n *node) string { return changes[diff.change(n)].Colour }
+	d.weight = func(n *node) string {
+		text := "base " + units.Format(n.base, diff.Unit) + ", new " + units.Format(n.total-n.base, diff.Unit)
+		return text + ": " + changes[diff.change(n)].Label
+	}
+	return d.write(w, diff.tree(false))
+}
+
+func (d *drawing) write(w io.Writer, root *node) error {
+	d.out = bufio.NewWriter(w)
 	d.scale = (svgWidth - 2*margin) / float64(max(root.total, 1))
 	bottom := headHeight + d.depth(root)*rowHeight
+	if d.legend != nil {
+		bottom += legendHeight
+	}
 
 	var notes []string
-	for _, n := range p.Notices {
+	for _, n := range d.notices {
 		notes = append(notes, wrap("Notice: "+safetext.Line(n.Message), fit(svgWidth-2*margin))...)
 	}
 	height := bottom + margin + len(notes)*noteHeight + margin/2
@@ -45,7 +74,8 @@ func WriteSVG(w io.Writer, p *profile.Profile, title string) error {
 <rect width="100%%" height="100%%" fill="#fff"/>
 <text x="%d" y="27" font-size="17" font-weight="bold">%s</text>
 <text x="%[3]d" y="47" font-size="12" fill="#555">%[5]s</text>
-`, svgWidth, height, margin, html.EscapeString(clip(safetext.Line(title), 130)), html.EscapeString(safetext.Line(p.Summary())))
+`, svgWidth, height, margin, html.EscapeString(clip(safetext.Line(d.title), 130)), html.EscapeString(safetext.Line(d.summary)))
+	d.drawLegend()
 	d.frame(root, 0, bottom-rowHeight)
 	for i, note := range notes {
 		fmt.Fprintf(d.out, "<text x=\"%d\" y=\"%d\" fill=\"#7a4a00\">%s</text>\n", margin, bottom+margin/2+(i+1)*noteHeight, html.EscapeString(note))
@@ -55,10 +85,25 @@ func WriteSVG(w io.Writer, p *profile.Profile, title string) error {
 }
 
 type drawing struct {
-	out    *bufio.Writer
-	column profile.Column
-	total  int64
-	scale  float64 // pixels per unit of weight
+	out            *bufio.Writer
+	title, summary string
+	notices        []chtrace.Notice
+	legend         []swatch
+	colour, weight func(*node) string
+	scale          float64 // pixels per unit of weight
+}
+
+func (d *drawing) drawLegend() {
+	if d.legend == nil {
+		return
+	}
+	x := float64(margin)
+	for _, s := range d.legend {
+		fmt.Fprintf(d.out, `<rect x="%.0f" y="%d" width="12" height="12" rx="2" fill="%s"/><text x="%.0f" y="%d">%s</text>`+"\n",
+			x, headHeight, s.Colour, x+17, headHeight+10, s.Label)
+		x += 34 + charWidth*float64(len(s.Label))
+	}
+	fmt.Fprintf(d.out, "<text x=\"%.0f\" y=\"%d\" fill=\"#555\">%s</text>\n", x, headHeight+10, diffWidths)
 }
 
 func (d *drawing) visible(n *node) bool { return float64(n.total)*d.scale >= minWidth }
@@ -75,12 +120,8 @@ func (d *drawing) depth(n *node) (deepest int) {
 // frame draws a node, which has the given weight to its left, and all that it calls.
 func (d *drawing) frame(n *node, before int64, y int) {
 	x, width := margin+float64(before)*d.scale, float64(n.total)*d.scale
-	weight := units.Format(n.total, d.column.Unit)
-	if d.column.Unit == units.Count {
-		weight = notice.Count(n.total, strings.TrimSuffix(d.column.Name, "s"))
-	}
-	fmt.Fprintf(d.out, `<g><title>%s (%s, %s)</title><rect x="%.2f" y="%d" width="%.2f" height="%d" rx="1.5" fill="%s"/>`,
-		html.EscapeString(n.name), weight, units.Share(n.total, d.total), x, y, width-min(width/4, 0.6), rowHeight-1, d.colour(n))
+	fmt.Fprintf(d.out, `<g><title>%s (%s)</title><rect x="%.2f" y="%d" width="%.2f" height="%d" rx="1.5" fill="%s"/>`,
+		html.EscapeString(n.name), d.weight(n), x, y, width-min(width/4, 0.6), rowHeight-1, d.colour(n))
 	if room := fit(width - 6); room >= 3 {
 		fmt.Fprintf(d.out, `<text x="%.2f" y="%d">%s</text>`, x+3, y+12, html.EscapeString(label(n.name, room)))
 	}
@@ -93,15 +134,15 @@ func (d *drawing) frame(n *node, before int64, y int) {
 	}
 }
 
-// colour is warm for time, green for memory and grey for an unknown frame. A name always has the same one.
-func (d *drawing) colour(n *node) string {
+// colourByName is warm for time, green for memory and grey for an unknown frame. A name always has the same one.
+func colourByName(n *node, unit string) string {
 	h := fnv.New32a()
 	h.Write([]byte(n.name))
 	a, b := h.Sum32()%97, h.Sum32()/97%97
 	switch {
 	case !n.named:
 		return fmt.Sprintf("#%02x%02[1]x%02[1]x", 200+a/4)
-	case d.column.Unit == units.Bytes:
+	case unit == units.Bytes:
 		return fmt.Sprintf("#%02x%02x%02x", 100+a*3/4, 200+b/3, 130+b/2)
 	}
 	return fmt.Sprintf("#%02x%02x%02x", 240+b/7, 130+a*9/10, 70+b/2)

@@ -16,7 +16,9 @@ type node struct {
 	name        string
 	named       bool
 	self, total int64
-	children    []*node // in order of name
+	// baseSelf and base are the parts of self and total that a diff's base has.
+	baseSelf, base int64
+	children       []*node // in order of name
 }
 
 // newTree merges the profile's drawn column. Each inlined function is a frame of its own.
@@ -34,8 +36,7 @@ func newTree(p *profile.Profile) *node {
 			for _, line := range slices.Backward(l.Lines) {
 				name, ok := names[line.Function]
 				if !ok {
-					// In folded stacks a semicolon would start another frame.
-					name = strings.ReplaceAll(safetext.Line(line.Function.Name), ";", ":")
+					name = frameName(line.Function.Name)
 					names[line.Function] = name
 				}
 				n = n.child(name, line.Function.Symbol != "")
@@ -46,6 +47,9 @@ func newTree(p *profile.Profile) *node {
 	}
 	return root
 }
+
+// frameName is a name as every format shows it. In folded stacks a semicolon would start another frame.
+func frameName(name string) string { return strings.ReplaceAll(safetext.Line(name), ";", ":") }
 
 func (n *node) child(name string, named bool) *node {
 	i, found := slices.BinarySearchFunc(n.children, name, func(c *node, name string) int { return cmp.Compare(c.name, name) })
