@@ -1,8 +1,10 @@
 package main
 
 import (
+	"errors"
 	"io"
 	"os"
+	"strconv"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -36,6 +38,15 @@ func (r *result) writeReport(findings *reports.Report) error {
 		}
 		return findings.WriteText(w, r.terminalWidth())
 	})
+}
+
+func limitFlag(limit *int) parsed {
+	return func(s string) (err error) {
+		if *limit, err = strconv.Atoi(s); err != nil || *limit < 0 {
+			return errors.New("it must be a whole number, or 0 for all")
+		}
+		return nil
+	}
 }
 
 // terminalWidth is 0 for a file or a pipe.

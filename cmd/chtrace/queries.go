@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -55,12 +54,7 @@ func queriesCommand() *cobra.Command {
 		set.Var(oneOf(func(i int) { options.ByShape = i == 1 }, "query", "shape"), "by", "a line for each `query|shape`; a shape is the text without its literals (default query)")
 		set.Var(oneOf(func(i int) { options.Order = querylist.Order(i) }, querylist.OrderNames...), "sort",
 			"the `order`, largest or latest first: "+strings.Join(querylist.OrderNames, ", ")+" (default samples)")
-		set.Var(parsed(func(s string) (err error) {
-			if options.Limit, err = strconv.Atoi(s); err != nil || options.Limit < 0 {
-				return errors.New("it must be a whole number, or 0 for all")
-			}
-			return nil
-		}), "limit", "show this `number` of lines in each table; 0 is all (default 20)")
+		set.Var(limitFlag(&options.Limit), "limit", "show this `number` of lines in each table; 0 is all (default 20)")
 		set.Var(traceTypesFlag(&in.sel.Types), "type", "count only rows of this trace `type` (repeatable)")
 	})
 	in.registerFiles(cmd)
