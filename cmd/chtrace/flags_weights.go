@@ -2,6 +2,8 @@ package main
 
 import (
 	"errors"
+	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -31,22 +33,52 @@ func (f *profileFlags) register(cmd *cobra.Command) {
 		set.Var(durationFlag(&o.Period), "period", "the profiler's period, as a `duration` such as 10ms (default: from query_log)")
 		set.StringVar(&o.Tracker, "memory-context", "", "the memory `tracker` whose rows count: Process, Global or User (default Process)")
 	})
+	flagGroup(cmd, "Filters", func(set *pflag.FlagSet) {
+		set.Var(regexpFlag(&o.Filter.Focus), "focus", "keep only stacks with a function that matches this `regexp`")
+		set.Var(regexpFlag(&o.Filter.Ignore), "ignore", "drop stacks with a function that matches this `regexp`")
+		set.BoolVar(&o.Filter.HideIdle, "hide-idle", false, "drop the Real samples of idle threads; waits for locks, disks and the network stay")
+	})
 	f.sourceFlags.register(cmd)
 }
 
 // read builds the profile, and says what it holds.
 func (f *profileFlags) read(cmd *cobra.Command, sel chtrace.Selection) (*profile.Profile, error) {
+	all, err := f.readWith(cmd, func(src chtrace.Source, o profile.Options) ([]*profile.Profile, error) {
+		p, err := profile.Read(cmd.Context(), src, sel, o)
+		return []*profile.Profile{p}, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return all[0], nil
+}
+
+// readAll is read followed by a profile of each other type. The first holds the notices about the set.
+func (f *profileFlags) readAll(cmd *cobra.Command, sel chtrace.Selection) ([]*profile.Profile, error) {
+	return f.readWith(cmd, func(src chtrace.Source, o profile.Options) ([]*profile.Profile, error) {
+		return profile.ReadAll(cmd.Context(), src, sel, o)
+	})
+}
+
+func (f *profileFlags) readWith(cmd *cobra.Command, read func(chtrace.Source, profile.Options) ([]*profile.Profile, error)) ([]*profile.Profile, error) {
 	src, err := f.open(cmd)
 	if err != nil {
 		return nil, err
 	}
 	defer src.close()
-	p, err := profile.Read(cmd.Context(), src, sel, f.options)
+	o := f.options
+	o.Local, o.Once = len(f.inputs) > 0, slices.ContainsFunc(f.inputs, isPipe)
+	all, err := read(src, o)
 	if err != nil {
 		return nil, explainEmpty(cmd, err)
 	}
-	say(cmd, "Read %s: %s.", src.name, p.Summary())
-	return p, nil
+	say(cmd, "Read %s: %s.", src.name, all[0].Summary())
+	return all, nil
+}
+
+func isPipe(path string) bool {
+	info, err := os.Stat(path)
+	return path == "-" || err == nil && !info.Mode().IsRegular()
 }
 
 func durationFlag(d *time.Duration) parsed {

@@ -59,12 +59,16 @@ func oneTracker(p *Profile, byTracker map[string]sums, wanted string) (sums, err
 			p.Notices = append(p.Notices, notice.Assumed("tracker-unknown", "Some rows do not say which memory tracker wrote them, "+
 				"and are not counted. Pass --memory-context Unknown to see them."))
 		}
+		p.Title = shown[i] + " tracker"
 		return byTracker[present[i]], nil
 	}
 
 	chosen := present[len(present)-1]
 	if i := slices.IndexFunc(trackerOrder, func(name string) bool { return byTracker[name] != nil }); i >= 0 {
 		chosen = trackerOrder[i]
+	}
+	if chosen != "" {
+		p.Title = chosen + " tracker"
 	}
 	kept, left := sums{}, map[string]bool{}
 	recorded := map[*chtrace.Run]bool{}

@@ -13,7 +13,9 @@ import (
 
 // A Profile is the weights of the stacks of one trace type.
 type Profile struct {
-	Type    chtrace.Type
+	Type chtrace.Type
+	// Title says what the drawn column holds where the type alone does not, such as "ReadCompressedBytes" or "in use at the peak".
+	Title   string
 	Columns []Column
 	// Drawn is the column that flame graphs and reports count, and Default the one that pprof shows first.
 	Drawn, Default int
@@ -26,6 +28,8 @@ type Profile struct {
 	Rows int64
 	// Notices holds the trace's notices, then the profile's own.
 	Notices []chtrace.Notice
+
+	thinned bool // filters dropped samples whose rows still count in Rows
 }
 
 // A Column is what pprof calls a sample type.

@@ -3,7 +3,6 @@ package profile
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -21,7 +20,14 @@ type Options struct {
 	Period time.Duration
 	// Tracker chooses the memory_context of memory rows, in any letter case.
 	Tracker string
-	View    *frames.View // nil is the zero View
+	// Event chooses among ProfileEvent rows, in any letter case. It may be empty if they have only one.
+	Event string
+	// Once says that the source can be read only once, as a pipe can.
+	Once bool
+	// Local says that the source is files, so that reading every row burdens no server.
+	Local  bool
+	Filter Filter
+	View   *frames.View // nil is the zero View
 }
 
 // A scale weighs the events of one family of trace types.
@@ -33,14 +39,20 @@ type scale interface {
 	finish(p *Profile) (sums, error)
 }
 
-func newScale(o Options) (scale, error) {
+func newScale(o Options) scale {
 	switch o.Type {
 	case chtrace.CPU, chtrace.Real:
-		return newTimeScale(o), nil
+		return newTimeScale(o)
 	case chtrace.Memory, chtrace.MemoryAllocatedWithoutCheck, chtrace.MemoryLargeAllocation:
-		return newChargeScale(o), nil
+		return newChargeScale(o)
+	case chtrace.MemoryPeak:
+		return newPeakScale(o)
+	case chtrace.ProfileEvent:
+		return &eventScale{o, map[string]sums{}, map[string]int64{}}
+	case chtrace.Instrumentation:
+		return &callScale{Options: o}
 	}
-	return nil, fmt.Errorf("cannot make a profile of %s rows. Pass --type CPU, Real or Memory", o.Type)
+	return &rowScale{o, sums{}}
 }
 
 // Read builds the profile of a selection, whose Types and Detail it overrides.
@@ -50,42 +62,63 @@ func Read(ctx context.Context, src chtrace.Source, sel chtrace.Selection, o Opti
 	if o.Type == "" {
 		o.Type, sel.Detail = chtrace.CPU, sel.Detail|chtrace.OwnType
 	}
-	sel.Types = []chtrace.Type{o.Type}
-	// A finished profile may be of a type whose rows cannot be weighed.
-	s, noScale := newScale(o)
-	if noScale == nil {
-		sel.Detail |= s.detail()
-	}
-	finished, hasRows := newWeighedScale(o), false
-	trace, err := src.Read(ctx, sel, func(e *chtrace.Event) error {
-		switch {
-		case e.Weights != nil:
-			return finished.add(e)
-		case noScale != nil:
-			return noScale
-		}
-		hasRows = true
-		return s.add(e)
-	})
+	b := newBuilder(o)
+	sel.Types, sel.Detail = []chtrace.Type{o.Type}, sel.Detail|b.rows.detail()
+	trace, err := src.Read(ctx, sel, b.add)
 	if err != nil {
 		return nil, err
 	}
-	if len(trace.Stacks) == 0 {
-		return nil, cmp.Or[error](noScale, &notice.EmptyError{Type: o.Type, Trace: trace})
+	return b.finish(trace)
+}
+
+// A builder makes one profile, from rows and from the samples of finished profiles.
+type builder struct {
+	Options
+	rows     scale
+	hasRows  bool
+	finished *weighedScale
+}
+
+func newBuilder(o Options) *builder {
+	o.View = cmp.Or(o.View, &frames.View{})
+	return &builder{Options: o, rows: newScale(o), finished: newWeighedScale(o)}
+}
+
+func (b *builder) add(e *chtrace.Event) error {
+	if e.Weights != nil {
+		return b.finished.add(e)
 	}
-	p := &Profile{Type: o.Type, Trace: trace, Notices: slices.Clone(trace.Notices)}
+	b.hasRows = true
+	return b.rows.add(e)
+}
+
+func (b *builder) finish(trace *chtrace.Trace) (p *Profile, err error) {
+	if !b.hasRows && b.finished.columns == nil {
+		return nil, &notice.EmptyError{Type: b.Type, Trace: trace}
+	}
+	p = &Profile{Type: b.Type, Trace: trace, Notices: slices.Clone(trace.Notices)}
 	var weights sums
-	if hasRows {
-		weights, err = s.finish(p)
+	if b.hasRows {
+		weights, err = b.rows.finish(p)
 	}
-	if err == nil && finished.columns != nil {
-		weights, err = finished.join(p, weights)
+	if err == nil && b.finished.columns != nil {
+		weights, err = b.finished.join(p, weights)
 	}
 	if err != nil {
 		return nil, err
 	}
-	p.fill(weights, cmp.Or(o.View, &frames.View{}))
-	p.Notices = append(p.Notices, frames.Doubts(trace)...)
+	p.fill(weights, b.View)
+	p.Notices = append(p.Notices, frames.Doubts(p.Trace)...)
+
+	unfiltered := len(p.Samples)
+	if err := p.filter(b.Filter); err != nil {
+		return nil, err
+	}
+	if i := slices.Index(p.Columns, samplesColumn); i >= 0 && len(p.Samples) < unfiltered {
+		p.Rows = p.Total(i)
+	} else {
+		p.thinned = len(p.Samples) < unfiltered
+	}
 	return p, nil
 }
 
@@ -94,6 +127,7 @@ type key struct {
 	stack  *chtrace.Stack
 	query  *chtrace.Query
 	thread *chtrace.Thread
+	probe  *chtrace.Probe // the function that must be the leaf, or nil
 }
 
 func keyOf(e *chtrace.Event, labels chtrace.Detail) key {
@@ -123,12 +157,17 @@ func (s sums) add(k key, values ...int64) {
 
 func (p *Profile) fill(weights sums, view *frames.View) {
 	shown := make([][]*frames.Location, len(p.Trace.Stacks))
+	leaves := probeLeaves{view, map[leafKey]*frames.Location{}}
 	p.Samples = make([]Sample, 0, len(weights))
 	for k, values := range weights {
 		if shown[k.stack.ID] == nil {
 			shown[k.stack.ID] = view.Stack(p.Type, k.stack)
 		}
-		p.Samples = append(p.Samples, Sample{shown[k.stack.ID], values, k.stack.Run.Replica.Name, k.query, k.thread})
+		stack := shown[k.stack.ID]
+		if k.probe != nil {
+			stack = leaves.onto(stack, k.probe)
+		}
+		p.Samples = append(p.Samples, Sample{stack, values, k.stack.Run.Replica.Name, k.query, k.thread})
 	}
 	p.sort()
 }

@@ -1,9 +1,12 @@
 package profile
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/notice"
 	"github.com/chtrace/chtrace/internal/units"
 )
@@ -15,8 +18,8 @@ func (p *Profile) Summary() string {
 		noun = " sample"
 	}
 	text := notice.Count(p.Rows, string(p.Type)+noun)
-	if main := p.Columns[p.Default]; main.Unit != units.Count {
-		text += " (" + units.Format(p.Total(p.Default), main.Unit) + ")"
+	if amount := p.amount(); amount != "" {
+		text += " (" + amount + ")"
 	}
 	var replicas []string
 	for _, s := range p.Samples {
@@ -30,6 +33,25 @@ func (p *Profile) Summary() string {
 	if !p.Trace.Start.IsZero() {
 		start, end := p.Trace.Start.UTC().Format(time.DateTime), p.Trace.End.UTC().Format(time.DateTime)
 		text += ", " + start + " to " + strings.TrimPrefix(end, start[:len("2006-01-02 ")]) + " UTC"
+	}
+	return text
+}
+
+// amount describes the weight that the filters left, unless the number of rows does.
+func (p *Profile) amount() string {
+	main, total := p.Columns[p.Default], p.Total(p.Default)
+	if main == samplesColumn {
+		return ""
+	}
+	text := units.Format(total, main.Unit)
+	if p.Type == chtrace.MemoryPeak && len(p.Samples) > 1 {
+		highest := slices.MaxFunc(p.Samples, func(a, b Sample) int { return cmp.Compare(a.Values[p.Default], b.Values[p.Default]) })
+		text = notice.Count(len(p.Samples), "peak") + ", the highest " + units.Format(highest.Values[p.Default], main.Unit)
+	} else if p.Title != "" {
+		text += ", " + p.Title
+	}
+	if p.thinned {
+		text += ", after filters"
 	}
 	return text
 }
