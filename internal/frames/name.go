@@ -10,7 +10,7 @@ import (
 
 // cloneSuffix matches what compilers append to parts and copies of one
 // function, mangled (.cold, .llvm.123) or as demanglers print it, and symbol versions.
-var cloneSuffix = regexp.MustCompile(`(\.(cold|llvm|isra|part|constprop|lto_priv|__uniq|localalias)(\.\d+)?| \(\.[\w.]+\)| \[clone [\w.]+\]|@@?[A-Z][\w.]*)+$`)
+var cloneSuffix = regexp.MustCompile(`(\.(cold|localalias)(\.\d+)?|\.(llvm|isra|part|constprop|lto_priv|__uniq)\.\d+| \(\.[\w.]+\)| \[clone [\w.]+\]|@@?[A-Z][\w.]*)+$`)
 
 func withoutSuffix(symbol string) string {
 	if !strings.ContainsAny(symbol, ".@") {
@@ -34,16 +34,26 @@ func FullName(symbol string) string {
 
 // ShortName returns a symbol's qualified name without its return type,
 // parameters, template arguments or ABI tags. The symbol may be mangled or not.
+// Go and Java names stay whole.
 func ShortName(symbol string) string {
 	symbol = withoutSuffix(symbol)
 	if strings.HasPrefix(symbol, "_Z") {
 		symbol = demangle.Filter(symbol, demangle.LLVMStyle, demangle.NoParams, demangle.NoTemplateParams,
 			demangle.NoEnclosingParams, demangle.MaxLength(20))
 	}
-	if short := shorten(symbol); short != "" {
+	if short := shorten(symbol); short != "" && !isDotted(symbol) {
 		return short
 	}
 	return symbol
+}
+
+// isDotted recognises languages that qualify names with dots. Their brackets
+// are part of the name, as in http.(*conn).serve and HashMap.<init>.
+func isDotted(name string) bool {
+	if i := strings.IndexAny(name, "(<["); i >= 0 {
+		name = name[:i]
+	}
+	return strings.Contains(name, ".") && !strings.Contains(name, "::")
 }
 
 // kept lists text that looks like a bracket or a return type but is part of a name.
