@@ -16,6 +16,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/browser"
 	"github.com/chtrace/chtrace/internal/notice"
 	"github.com/chtrace/chtrace/internal/output"
 )
@@ -26,7 +27,12 @@ type format struct {
 	extensions []string // the first is the default
 	binary     bool
 	advice     string // how to open the file
+	// open shows the written file, for --open. It is nil if nothing can, and may serve until the command is interrupted.
+	open func(cmd *cobra.Command, path string) error
 }
+
+// openInBrowser opens a format that a browser shows by itself.
+func openInBrowser(_ *cobra.Command, path string) error { return browser.Open(path) }
 
 // outputFlags say where a result goes, and in which format.
 type outputFlags struct {
@@ -34,6 +40,7 @@ type outputFlags struct {
 	path    string
 	chosen  *format
 	strict  bool
+	show    bool // --open
 	// toStdout makes stdout the default, instead of a file named after the command.
 	toStdout bool
 }
@@ -48,7 +55,18 @@ func (f *outputFlags) register(cmd *cobra.Command, formats ...format) {
 		set.StringVarP(&f.path, "output", "o", "", fmt.Sprintf("write this `file`, whose extension picks the format; - is stdout (default %s)", byDefault))
 		set.Var(oneOf(func(i int) { f.chosen = &formats[i] }, f.names()...), "format", "the format, whatever the extension: `"+strings.Join(f.names(), "|")+"`")
 		set.BoolVar(&f.strict, "strict", false, "fail when data is missing, such as a silent replica's")
+		if f.openable() != nil {
+			set.BoolVar(&f.show, "open", false, "open the result in a browser: the one that $BROWSER names, or the system's")
+		}
 	})
+}
+
+// openable returns the first format that --open can show, or nil.
+func (f *outputFlags) openable() *format {
+	if i := slices.IndexFunc(f.formats, func(format format) bool { return format.open != nil }); i >= 0 {
+		return &f.formats[i]
+	}
+	return nil
 }
 
 func (f *outputFlags) names() (names []string) {
@@ -65,13 +83,20 @@ type result struct {
 	path   string
 	file   *output.File // nil for stdout
 	strict bool
+	show   bool
 }
 
 // create settles the path and the format, and checks that the result can be written.
 // The caller must call discard.
 func (f *outputFlags) create(cmd *cobra.Command, inputs []string) (*result, error) {
-	r := &result{format: *cmp.Or(f.chosen, &f.formats[0]), cmd: cmd, path: f.path, strict: f.strict}
-	if r.path == "-" || r.path == "" && f.toStdout {
+	r := &result{format: *cmp.Or(f.chosen, &f.formats[0]), cmd: cmd, path: f.path, strict: f.strict, show: f.show}
+	if f.show {
+		if r.path == "-" {
+			return nil, usagef("--open needs a file, and --output - writes none. Drop one of them")
+		}
+		r.format = *cmp.Or(f.chosen, f.openable())
+	}
+	if r.path == "-" || r.path == "" && f.toStdout && !f.show {
 		if out, ok := cmd.OutOrStdout().(*os.File); ok && r.binary && term.IsTerminal(int(out.Fd())) {
 			return nil, usagef("%s is a binary format, and stdout is a terminal. Redirect it, or name a file with --output", r.name)
 		}
@@ -89,6 +114,9 @@ func (f *outputFlags) create(cmd *cobra.Command, inputs []string) (*result, erro
 			return nil, usagef("cannot tell the format from the name %s. End it with %s, or pass --format", r.path, strings.Join(known, " or "))
 		}
 		r.format = f.formats[i]
+	}
+	if f.show && r.open == nil {
+		return nil, usagef("--open cannot show the %s format. Drop it, or write %s", r.name, f.openable().name)
 	}
 	// A closed stderr, as in 2>&1 | head, must not end the program and strand a temporary file.
 	signal.Ignore(syscall.SIGPIPE)
@@ -113,6 +141,10 @@ func (r *result) write(notices []chtrace.Notice, write func(io.Writer) error) er
 	}
 	if err := r.file.Commit(r.cmd.Context(), write); err != nil {
 		return err
+	}
+	if r.show {
+		say(r.cmd, "Wrote %s.", r.path)
+		return r.open(r.cmd, r.path)
 	}
 	say(r.cmd, "%s", strings.TrimSpace("Wrote "+r.path+". "+strings.ReplaceAll(r.advice, "FILE", r.path)))
 	return nil

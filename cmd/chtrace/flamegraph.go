@@ -5,11 +5,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/flame"
 )
 
 var (
-	svgFormat    = format{name: "svg", extensions: []string{".svg"}, advice: "Open it in a browser."}
+	htmlFormat   = format{name: "html", extensions: []string{".html", ".htm"}, advice: "Open it in a browser.", open: openInBrowser}
+	svgFormat    = format{name: "svg", extensions: []string{".svg"}, advice: "Open it in a browser.", open: openInBrowser}
 	foldedFormat = format{name: "folded", extensions: []string{".folded", ".collapsed", ".txt"}, advice: "speedscope and other flame graph tools read it."}
 )
 
@@ -19,9 +21,10 @@ func flamegraphCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "flamegraph [QUERY_ID...]",
 		Short: "Draw a flame graph",
-		Long:  "Draws a flame graph of the selection. Its widths count samples for CPU and Real, and bytes for memory.",
-		Example: `  chtrace flamegraph QUERY_ID -o flame.svg
-  chtrace flamegraph --last --type real
+		Long: "Draws a flame graph of the selection. Its widths count samples for CPU and Real, and bytes for memory.\n" +
+			"The HTML page works offline, and holds every trace type and replica of the selection.",
+		Example: `  chtrace flamegraph QUERY_ID --open
+  chtrace flamegraph --last --type real -o flame.svg
   chtrace flamegraph -i dump.tsv.zst -o stacks.folded`,
 		RunE: func(cmd *cobra.Command, ids []string) error {
 			sel, err := in.selection(ids)
@@ -33,6 +36,9 @@ func flamegraphCommand() *cobra.Command {
 				return err
 			}
 			defer result.discard()
+			if result.name == htmlFormat.name {
+				return writeFlamePage(cmd, &in, sel, result)
+			}
 			p, err := in.read(cmd, sel)
 			if err != nil {
 				return err
@@ -45,7 +51,21 @@ func flamegraphCommand() *cobra.Command {
 			})
 		},
 	}
-	out.register(cmd, svgFormat, foldedFormat)
+	out.register(cmd, htmlFormat, svgFormat, foldedFormat)
 	in.register(cmd)
 	return cmd
+}
+
+func writeFlamePage(cmd *cobra.Command, in *profileFlags, sel chtrace.Selection, result *result) error {
+	// Keeping queries apart costs little when they are few.
+	if len(sel.QueryIDs) > 0 || sel.Last {
+		in.options.Labels |= chtrace.QueryDetails
+	}
+	profiles, err := in.readAll(cmd, sel)
+	if err != nil {
+		return err
+	}
+	return result.write(profiles[0].Notices, func(w io.Writer) error {
+		return flame.WriteHTML(w, flame.Page{Title: title(profiles[0].Type, sel), Profiles: profiles})
+	})
 }

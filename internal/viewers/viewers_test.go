@@ -10,8 +10,6 @@ import (
 	"runtime"
 	"strings"
 	"testing"
-
-	"github.com/chtrace/chtrace/internal/testcache"
 )
 
 const (
@@ -74,6 +72,7 @@ func (r fatalRecorder) Fatalf(format string, args ...any) {
 
 func TestViewerFailsTheTestOnDamage(t *testing.T) {
 	open, garbage := write(t, "open.json", unclosed), write(t, "garbage.json", "not a trace")
+	loader := write(t, "loader.html", `<img src="other.png">`)
 	for _, tt := range []struct {
 		name string
 		call func(testing.TB)
@@ -82,6 +81,7 @@ func TestViewerFailsTheTestOnDamage(t *testing.T) {
 		{"unclosed slice", func(t testing.TB) { Perfetto(t, open) }, "unclosed_slices"},
 		{"bad SQL", func(t testing.TB) { Perfetto(t, open, "select * from missing") }, "no such table"},
 		{"garbage in Perfetto", func(t testing.TB) { Perfetto(t, garbage) }, "Unknown trace type"},
+		{"page that loads a file", func(t testing.TB) { Page(t, loader, Step{}) }, "request: "},
 		{"garbage in speedscope", func(t testing.TB) { Speedscope(t, garbage) }, "Unrecognized format"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
@@ -98,13 +98,5 @@ func TestViewerFailsTheTestOnDamage(t *testing.T) {
 }
 
 func TestViewerScriptsPassTheTypeCheck(t *testing.T) {
-	dir := installed(t)
-	files, err := filepath.Glob(filepath.Join(dir, "*.mjs"))
-	if err != nil || len(files) == 0 {
-		t.Fatalf("no scripts in %s: %v", dir, err)
-	}
-	tsc := strings.Fields("node_modules/typescript/bin/tsc --noEmit --allowJs --checkJs --strict --skipLibCheck --target es2022 --module nodenext")
-	if err := testcache.Run(dir, "node", append(tsc, files...)...); err != nil {
-		t.Error(err)
-	}
+	TypeCheck(t, filepath.Join(installed(t), "*.mjs"))
 }
