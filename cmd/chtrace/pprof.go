@@ -5,25 +5,31 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/pprofui"
 )
 
 var pprofFormat = format{name: "pprof", extensions: []string{".pb.gz", ".pprof", ".prof", ".pb", ".pprof.gz"}, binary: true,
-	advice: "Open it with: go tool pprof -http=localhost: FILE"}
+	advice: "Open it with: go tool pprof -http=localhost: FILE", open: openInPprof}
 
 func pprofCommand() *cobra.Command {
 	var in profileFlags
 	var out outputFlags
+	var address string
 	cmd := &cobra.Command{
 		Use:   "pprof [QUERY_ID...]",
-		Short: "Write a pprof profile",
+		Short: "Write a pprof profile, or serve pprof's web UI",
 		Long:  "Writes the selection as a pprof profile, with each sample labelled by its replica.",
 		Example: `  chtrace pprof QUERY_ID --type cpu -o cpu.pb.gz
+  chtrace pprof QUERY_ID --http :8080 --open
   chtrace pprof --since 1h --type memory --labels query
   chtrace pprof -i dump.tsv.zst --binary clickhouse`,
 		RunE: func(cmd *cobra.Command, ids []string) error {
 			sel, err := in.selection(ids)
 			if err != nil {
 				return err
+			}
+			if address != "" {
+				return serveSelection(cmd, address, &in, sel, &out)
 			}
 			result, err := out.create(cmd, in.files())
 			if err != nil {
@@ -41,6 +47,10 @@ func pprofCommand() *cobra.Command {
 	flagGroup(cmd, "Profile", func(set *pflag.FlagSet) {
 		details := []chtrace.Detail{chtrace.ByQuery, chtrace.ByThread, 0}
 		set.Var(eachOf(oneOf(func(i int) { in.options.Labels |= details[i] }, "query", "thread", "replica")), "labels", "also label samples by `query,thread`")
+		set.Var(parsed(func(s string) (err error) {
+			address, err = pprofui.ParseAddress(s)
+			return err
+		}), "http", "serve pprof's web UI at this `address` and write no file; 8080 and :8080 are loopback, :0 is any free port")
 	})
 	in.register(cmd)
 	return cmd
