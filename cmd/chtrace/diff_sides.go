@@ -88,12 +88,20 @@ func (f *diffFlags) readSides(cmd *cobra.Command) (profiles [2]*profile.Profile,
 		o.Period = cmp.Or(f.periods[i], o.Period)
 		o.Local, o.Once = len(from.inputs) > 0, slices.ContainsFunc(from.inputs, isPipe)
 		profiles[i], err = profile.Read(cmd.Context(), src, side.Narrow(f.common), o)
-		if errors.Is(err, profile.ErrAllFiltered) && (i == 0 || len(profiles[0].Samples) > 0) {
-			err = nil
-		} else if err != nil {
+		emptied := errors.Is(err, profile.ErrAllFiltered) && !o.Once && (i == 0 || len(profiles[0].Samples) > 0)
+		if emptied {
+			// The error comes without the side's notices, which may explain what vanished.
+			o.Filter = profile.Filter{}
+			profiles[i], err = profile.Read(cmd.Context(), src, side.Narrow(f.common), o)
+		}
+		if err != nil {
 			return profiles, fail(explainEmpty(cmd, err))
 		}
 		say(cmd, "Read %s from %s: %s.", label, src.name, profiles[i].Summary())
+		if emptied {
+			profiles[i].Samples = nil
+			profiles[i].Notices = append(profiles[i].Notices, notice.Assumed("filtered", "The filters left out every sample."))
+		}
 	}
 	return profiles, nil
 }

@@ -55,7 +55,7 @@ func Compare(base, changed *profile.Profile, normalize bool) (*Diff, error) {
 	if base.Type != changed.Type {
 		return nil, fmt.Errorf("the base is a %s profile and the new side a %s profile. Pass --type to read the same type from both", base.Type, changed.Type)
 	}
-	if a, b := measures[0], measures[1]; a.Unit != b.Unit || a.Name != b.Name && strings.Contains(a.Name, "_") && strings.Contains(b.Name, "_") {
+	if a, b := measures[0], measures[1]; !a.comparesWith(b, base.Type) {
 		return nil, fmt.Errorf("the base measures %s (%s) and the new side %s (%s), which do not compare. Make both profiles the same way", a.Name, a.Unit, b.Name, b.Unit)
 	}
 	m := &matcher{names: map[*frames.Function]string{}}
@@ -66,12 +66,12 @@ func Compare(base, changed *profile.Profile, normalize bool) (*Diff, error) {
 	var unnamed, named [2]float64
 	self := map[string]pair{}
 	for _, s := range d.stacks {
-		leaf := s.names[len(s.names)-1]
+		leaf := selfName(s.names)
 		sum := self[leaf]
 		for i, a := range s.amounts {
 			sum[i].add(a)
 			totals[i].add(a)
-			if isUnknown(leaf) {
+			if s.names[len(s.names)-1] == unknown {
 				unnamed[i] += a.value
 			}
 			if leaf != unknown {

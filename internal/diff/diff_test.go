@@ -51,7 +51,7 @@ func TestStacksMatchAcrossBuilds(t *testing.T) {
 	}{
 		{"tags and lambdas", cpu(true, counts{"m;std::__1::f[abi:v15]()::$_3::operator()()": 5}), cpu(true, counts{"m;std::f()::{lambda()#2}::operator()()": 5}),
 			"m;std::f::'lambda'::operator() 5 5", ""},
-		{"unknown frames", cpu(true, counts{"?;?;m;?;?": 2, "?;m;?": 3}), cpu(true, counts{"__clone3;start_thread;m;0x7f00": 5}), "m;[unknown] in m 5 5", "diff-unnamed"},
+		{"unknown frames", cpu(true, counts{"?;?;m;?;?": 2, "?;m;?": 3}), cpu(true, counts{"__clone3;start_thread;m;0x7f00": 5}), "m;[unknown] 5 5", "diff-unnamed"},
 		{"inlines on one side", cpu(true, counts{"m;f+g+h": 2, "m;f": 3}), cpu(true, counts{"m;f": 5}), "m;f 5 5", "diff-inlines"},
 		{"inlines on both", cpu(true, counts{"m;f+g": 5}), cpu(true, counts{"m;f+g": 5}), "m;f;g 5 5", ""},
 		{"inlines that were folded", cpu(true, counts{"m;f+g": 5}), cpu(false, counts{"m;f;g": 5}), "m;f;g 5 5", ""},
@@ -75,6 +75,22 @@ func TestStacksMatchAcrossBuilds(t *testing.T) {
 	}
 	if _, err := Compare(cpu(true, counts{"m;f": 5}), cpu(true, counts{"?;?": 5}), false); err == nil || !strings.Contains(err.Error(), "--binary") {
 		t.Errorf("a side without names gave %v", err)
+	}
+}
+
+func TestUnlikeProfilesAreRefused(t *testing.T) {
+	of := func(typ chtrace.Type, name, unit string) *profile.Profile {
+		return &profile.Profile{Type: typ, Columns: []profile.Column{{Name: name, Unit: unit}}, Trace: &chtrace.Trace{}}
+	}
+	for _, sides := range [][2]*profile.Profile{
+		{of(chtrace.CPU, "cpu", units.Nanoseconds), of(chtrace.Real, "wall", units.Nanoseconds)},
+		{of(chtrace.CPU, "cpu", units.Nanoseconds), of(chtrace.CPU, "samples", units.Count)},
+		{of(chtrace.MemorySample, "alloc_space", units.Bytes), of(chtrace.MemorySample, "inuse_space", units.Bytes)},
+		{of(chtrace.ProfileEvent, "SelectedRows", units.Count), of(chtrace.ProfileEvent, "FileOpen", units.Count)},
+	} {
+		if _, err := Compare(sides[0], sides[1], false); err == nil {
+			t.Errorf("%v was compared with %v", sides[0].Columns, sides[1].Columns)
+		}
 	}
 }
 

@@ -3,7 +3,6 @@ package diff
 import (
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/frames"
@@ -38,7 +37,7 @@ func (m *matcher) name(f *frames.Function) string {
 }
 
 // stack returns names from the root. Addresses do not compare, so a series of
-// unknown frames becomes one, which is named after its caller.
+// unknown frames becomes one.
 func (m *matcher) stack(locations []*frames.Location) []string {
 	names := make([]string, 0, len(locations))
 	for _, l := range slices.Backward(locations) {
@@ -54,15 +53,17 @@ func (m *matcher) stack(locations []*frames.Location) []string {
 	for len(names) > 1 && (names[0] == unknown || threadEntry.MatchString(names[0])) {
 		names = names[1:]
 	}
-	for i := 1; i < len(names); i++ {
-		if names[i] == unknown {
-			names[i] += " in " + names[i-1]
-		}
-	}
 	return names
 }
 
-func isUnknown(name string) bool { return strings.HasPrefix(name, unknown) }
+// selfName names the row that a stack's weight goes to. Unknown leaves are told apart by their callers.
+func selfName(names []string) string {
+	last := len(names) - 1
+	if last > 0 && names[last] == unknown {
+		return unknown + " in " + names[last-1]
+	}
+	return names[last]
+}
 
 // inlinesDiffer reports whether some server runs have inlined frames while
 // others, with more than a hundredth of a side's weight, have none.

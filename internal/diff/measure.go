@@ -38,6 +38,11 @@ func measureOf(p *profile.Profile) measure {
 	return m
 }
 
+// comparesWith allows for other tools' names for time, and for folded stacks, which call all bytes space.
+func (m measure) comparesWith(other measure, t chtrace.Type) bool {
+	return m.Unit == other.Unit && (m.Name == other.Name || intern.Sampled(t) || m.Name == "space" || other.Name == "space")
+}
+
 func columnNamed(p *profile.Profile, name string) int {
 	return slices.IndexFunc(p.Columns, func(c profile.Column) bool { return c.Name == name })
 }
