@@ -3,6 +3,7 @@ package convert
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/frames"
+	"github.com/chtrace/chtrace/internal/heap"
 	"github.com/chtrace/chtrace/internal/notice"
 	"github.com/chtrace/chtrace/internal/profile"
 	"github.com/chtrace/chtrace/internal/timeline"
@@ -23,6 +25,12 @@ type Options struct {
 	Labels chtrace.Detail
 	// Period overrides the profiler's period, which a dump does not record.
 	Period time.Duration
+	// Event names the profile event to sum. It may be empty if the ProfileEvent rows have only one.
+	Event string
+	// SampleProbability overrides the share of allocations that were sampled, which a dump does not record.
+	SampleProbability float64
+	// AtPeak shows MemorySample and JemallocSample rows as of the largest live heap, rather than their end.
+	AtPeak bool
 	// FullNames keeps parameters and template arguments.
 	FullNames bool
 	// RawFrames keeps the profiler's own frames.
@@ -34,9 +42,17 @@ func (o Options) view() *frames.View {
 }
 
 // Pprof reads a selection as a profile. It fails if there are no rows of the type.
-// The selection's Types and Detail are ignored.
+// The selection's Types and Detail are ignored. For the heap of some queries or
+// threads, src is read a second time, to find the frees of the others.
 func Pprof(ctx context.Context, src chtrace.Source, sel chtrace.Selection, o Options) (*pprof.Profile, []chtrace.Notice, error) {
-	p, err := profile.Read(ctx, src, sel, profile.Options{Type: o.Type, Labels: o.Labels, Period: o.Period, View: o.view()})
+	if !(o.SampleProbability >= 0 && o.SampleProbability <= 1) {
+		return nil, nil, fmt.Errorf("the sample probability is %v, and must lie between 0 and 1", o.SampleProbability)
+	}
+	options := profile.Options{Type: o.Type, Labels: o.Labels, Period: o.Period, Event: o.Event, SampleProbability: o.SampleProbability, View: o.view()}
+	if o.AtPeak {
+		options.At = &heap.Moment{Peak: true}
+	}
+	p, err := profile.Read(ctx, src, sel, options)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -2,14 +2,20 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"os"
+	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/heap"
+	"github.com/chtrace/chtrace/internal/moment"
 	"github.com/chtrace/chtrace/internal/profile"
 )
 
@@ -23,15 +29,14 @@ func (f *profileFlags) register(cmd *cobra.Command) {
 	o := &f.options
 	o.View = &f.names.view
 	flagGroup(cmd, "Weights", func(set *pflag.FlagSet) {
-		set.Var(parsed(func(s string) error {
-			var known bool
-			if o.Type, known = chtrace.ParseType(s); !known {
-				return errors.New("it must be a trace type, such as CPU, Real or Memory")
-			}
-			return nil
-		}), "type", "the trace `type`: CPU, Real or Memory (default CPU)")
+		set.Var(weighedTypeFlag(&o.Type), "type", "the trace `type`: CPU, Real, Memory, MemoryPeak, MemorySample, JemallocSample, ProfileEvent, Instrumentation... (default CPU)")
+		set.StringVar(&o.Weight, "weight", "", "count this pprof sample `type`, such as inuse_space, alloc_objects or calls")
 		set.Var(durationFlag(&o.Period), "period", "the profiler's period, as a `duration` such as 10ms (default: from query_log)")
 		set.StringVar(&o.Tracker, "memory-context", "", "the memory `tracker` whose rows count: Process, Global or User (default Process)")
+		set.Var(momentFlag(&o.At), "at", "show the sampled memory in use at this `moment`: peak, end or a time (default: all that was allocated)")
+		set.Var(probabilityFlag(&o.SampleProbability), "sample-probability", "the `share` of allocations that were sampled; 1 leaves them unscaled (default: from query_log)")
+		set.Var(intervalFlag(&o.JemallocInterval), "jemalloc-interval", "the mean `bytes` between JemallocSample rows (default: from the server)")
+		set.StringVar(&o.Event, "event", "", "sum the increments of the profile event with this `name`; implies --type ProfileEvent")
 	})
 	flagGroup(cmd, "Filters", func(set *pflag.FlagSet) {
 		set.Var(regexpFlag(&o.Filter.Focus), "focus", "keep only stacks with a function that matches this `regexp`")
@@ -61,13 +66,15 @@ func (f *profileFlags) readAll(cmd *cobra.Command, sel chtrace.Selection) ([]*pr
 }
 
 func (f *profileFlags) readWith(cmd *cobra.Command, read func(chtrace.Source, profile.Options) ([]*profile.Profile, error)) ([]*profile.Profile, error) {
+	o, err := f.weights()
+	if err != nil {
+		return nil, err
+	}
 	src, err := f.open(cmd)
 	if err != nil {
 		return nil, err
 	}
 	defer src.close()
-	o := f.options
-	o.Local, o.Once = len(f.inputs) > 0, slices.ContainsFunc(f.inputs, isPipe)
 	all, err := read(src, o)
 	if err != nil {
 		return nil, explainEmpty(cmd, err)
@@ -76,9 +83,72 @@ func (f *profileFlags) readWith(cmd *cobra.Command, read func(chtrace.Source, pr
 	return all, nil
 }
 
+// weights returns the options for the source that the flags name, and refuses flags that the type would ignore.
+func (f *profileFlags) weights() (profile.Options, error) {
+	o := f.options
+	o.Local, o.Once = len(f.inputs) > 0, slices.ContainsFunc(f.inputs, isPipe)
+	if o.Event != "" && o.Type == "" {
+		o.Type = chtrace.ProfileEvent
+	}
+	switch {
+	case o.Event != "" && o.Type != chtrace.ProfileEvent:
+		return o, usagef("--event is for --type ProfileEvent, not %s", o.Type)
+	case o.At != nil && !profile.IsHeap(o.Type):
+		return o, usagef("--at needs rows of allocations and frees. Pass --type MemorySample or --type JemallocSample")
+	case o.Tracker != "" && profile.IsHeap(o.Type):
+		return o, usagef("%s rows are logged once, whatever the tracker. Leave out --memory-context", o.Type)
+	}
+	return o, nil
+}
+
 func isPipe(path string) bool {
 	info, err := os.Stat(path)
 	return path == "-" || err == nil && !info.Mode().IsRegular()
+}
+
+// newerType is the form of ClickHouse's type names. One that chtrace does not know must be spelt as the server does.
+var newerType = regexp.MustCompile(`^[A-Z]\w*$`)
+
+func weighedTypeFlag(t *chtrace.Type) parsed {
+	return func(s string) error {
+		var known bool
+		if *t, known = chtrace.ParseType(s); !known && !newerType.MatchString(s) {
+			return errors.New("it must be a trace type, such as CPU, Real, Memory or MemorySample")
+		}
+		return nil
+	}
+}
+
+func momentFlag(at **heap.Moment) parsed {
+	return func(s string) (err error) {
+		m := &heap.Moment{Peak: strings.EqualFold(s, "peak")}
+		if !m.Peak && !strings.EqualFold(s, "end") {
+			if m.Time, err = moment.Parse(s, time.Now()); err != nil {
+				return fmt.Errorf("unless it is peak or end, %w", err)
+			}
+		}
+		*at = m
+		return nil
+	}
+}
+
+func probabilityFlag(p *float64) parsed {
+	return func(s string) (err error) {
+		// Anything smaller would scale bytes past what a profile can hold.
+		if *p, err = strconv.ParseFloat(s, 64); err != nil || !(*p >= 1e-9 && *p <= 1) {
+			return errors.New("it must be a number from 1e-9 to 1, such as 0.01")
+		}
+		return nil
+	}
+}
+
+func intervalFlag(bytes *int64) parsed {
+	return func(s string) (err error) {
+		if *bytes, err = strconv.ParseInt(s, 10, 41); err != nil || *bytes <= 0 {
+			return errors.New("it must be a positive number of bytes, such as 524288")
+		}
+		return nil
+	}
 }
 
 func durationFlag(d *time.Duration) parsed {

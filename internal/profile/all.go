@@ -92,7 +92,9 @@ type set struct {
 
 func (s *set) optionsFor(t chtrace.Type) Options {
 	o := s.Options
-	o.Type = t
+	if o.Type = t; t != cmp.Or(s.Type, chtrace.CPU) && !(IsHeap(t) && IsHeap(s.Type)) {
+		o.Weight = "" // it names a column of the type that was asked for
+	}
 	return o
 }
 

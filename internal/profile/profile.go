@@ -4,7 +4,9 @@ package profile
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/chtrace/chtrace/chtrace"
@@ -42,6 +44,25 @@ type Sample struct {
 	Replica string
 	Query   *chtrace.Query  // nil unless the selection's Detail has ByQuery
 	Thread  *chtrace.Thread // nil unless it has ByThread
+}
+
+// draw makes the column with a name the drawn and default one. The empty name changes nothing.
+func (p *Profile) draw(name string) error {
+	if name == "" {
+		return nil
+	}
+	var names []string
+	for i, c := range p.Columns {
+		if strings.EqualFold(c.Name, name) {
+			if p.Type == chtrace.Instrumentation && i != p.Drawn {
+				p.Title = c.Name
+			}
+			p.Drawn, p.Default = i, i
+			return nil
+		}
+		names = append(names, c.Name)
+	}
+	return fmt.Errorf("a %s profile has no weight %q. Pass --weight with one of: %s", p.Type, name, strings.Join(names, ", "))
 }
 
 // Total sums a column.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/frames"
+	"github.com/chtrace/chtrace/internal/heap"
 	"github.com/chtrace/chtrace/internal/notice"
 )
 
@@ -22,6 +23,13 @@ type Options struct {
 	Tracker string
 	// Event chooses among ProfileEvent rows, in any letter case. It may be empty if they have only one.
 	Event string
+	// At is the moment at which a heap is shown. Nil is the end, with what was allocated drawn rather than what is in use.
+	At *heap.Moment
+	// SampleProbability and JemallocInterval override a heap's rate. The first wins.
+	SampleProbability float64
+	JemallocInterval  int64
+	// Weight names the column to draw, in place of the type's usual one.
+	Weight string
 	// Once says that the source can be read only once, as a pipe can.
 	Once bool
 	// Local says that the source is files, so that reading every row burdens no server.
@@ -47,6 +55,8 @@ func newScale(o Options) scale {
 		return newChargeScale(o)
 	case chtrace.MemoryPeak:
 		return newPeakScale(o)
+	case chtrace.MemorySample, chtrace.JemallocSample:
+		return &heapScale{Options: o, numbers: map[holder]uint32{}}
 	case chtrace.ProfileEvent:
 		return &eventScale{o, map[string]sums{}, map[string]int64{}}
 	case chtrace.Instrumentation:
@@ -64,7 +74,13 @@ func Read(ctx context.Context, src chtrace.Source, sel chtrace.Selection, o Opti
 	}
 	b := newBuilder(o)
 	sel.Types, sel.Detail = []chtrace.Type{o.Type}, sel.Detail|b.rows.detail()
-	trace, err := src.Read(ctx, sel, b.add)
+	var trace *chtrace.Trace
+	var err error
+	if s, ok := b.rows.(*heapScale); ok {
+		trace, err = s.read(ctx, src, sel, b)
+	} else {
+		trace, err = src.Read(ctx, sel, b.add)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +120,7 @@ func (b *builder) finish(trace *chtrace.Trace) (p *Profile, err error) {
 	if err == nil && b.finished.columns != nil {
 		weights, err = b.finished.join(p, weights)
 	}
-	if err != nil {
+	if err = cmp.Or(err, p.draw(b.Weight)); err != nil {
 		return nil, err
 	}
 	p.fill(weights, b.View)

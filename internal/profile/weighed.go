@@ -46,6 +46,9 @@ func (s *weighedScale) add(e *chtrace.Event) error {
 	if s.Tracker != "" {
 		return errors.New("a finished profile does not say which memory tracker it counts. Leave out --memory-context")
 	}
+	if s.At != nil || s.SampleProbability != 0 || s.JemallocInterval != 0 {
+		return errors.New("a finished profile has no single allocations to pair or scale. Leave out --at, --sample-probability and --jemalloc-interval, and choose a column with --weight")
+	}
 	period := max(e.Query.CPUPeriod, e.Query.RealPeriod)
 	if s.Period != 0 && intern.Sampled(e.Type) {
 		if !slices.Contains(columns, samplesColumn) {

@@ -1,0 +1,41 @@
+package heap
+
+import "math"
+
+// DefaultJemallocInterval is the mean number of bytes between jemalloc's samples unless the server sets another.
+const DefaultJemallocInterval = 512 << 10
+
+// A Rate says how likely an allocation was to be sampled. The zero value leaves samples unscaled.
+type Rate struct {
+	// Probability is the same for every allocation.
+	Probability float64
+	// Interval is the mean number of bytes between samples, which favours large allocations.
+	Interval int64
+}
+
+// An Amount estimates the allocations that some samples stand for.
+type Amount struct {
+	Bytes int64
+	parts int64 // fractions of objects, in fixed point so that a free undoes its allocation exactly
+}
+
+const partsPerObject = 1 << 16
+
+// Objects returns the number of allocations.
+func (a Amount) Objects() int64 { return (a.parts + partsPerObject/2) / partsPerObject }
+
+// Add adds b to a.
+func (a *Amount) Add(b Amount) { a.Bytes, a.parts = a.Bytes+b.Bytes, a.parts+b.parts }
+
+func (a Amount) negated() Amount { return Amount{-a.Bytes, -a.parts} }
+
+func (r Rate) weigh(size int64) Amount {
+	p := r.Probability
+	if r.Interval > 0 {
+		p = -math.Expm1(-float64(size) / float64(r.Interval))
+	}
+	if p == 0 || p == 1 {
+		return Amount{size, partsPerObject}
+	}
+	return Amount{int64(math.Round(float64(size) / p)), int64(math.Round(partsPerObject / p))}
+}

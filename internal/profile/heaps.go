@@ -1,0 +1,195 @@
+package profile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/heap"
+	"github.com/chtrace/chtrace/internal/notice"
+	"github.com/chtrace/chtrace/internal/units"
+)
+
+var heapColumns = []Column{{"alloc_objects", units.Count}, {"alloc_space", units.Bytes}, {"inuse_objects", units.Count}, {"inuse_space", units.Bytes}}
+
+const allocSpace, inuseSpace = 1, 3 // in heapColumns
+
+// IsHeap reports whether rows of a type are single allocations and frees.
+func IsHeap(t chtrace.Type) bool { return t == chtrace.MemorySample || t == chtrace.JemallocSample }
+
+// A heapScale weighs sampled allocations, and what was left of them at a moment.
+type heapScale struct {
+	Options
+	ledger  heap.Ledger
+	numbers map[holder]uint32
+	holders []holder
+	origins []heap.Origin // by holder
+	heap    *heap.Heap
+
+	rows, addressless, timeless, unrated int64
+	// unseen says why frees from outside the selection were not read, if they were not.
+	unseen  string
+	notices []chtrace.Notice
+}
+
+// A holder is a sample together with its rate or, for frees from outside the selection, whatever tells them from its own.
+type holder struct {
+	key
+	rate    heap.Rate
+	foreign bool
+}
+
+func (*heapScale) detail() chtrace.Detail { return chtrace.EachRow }
+
+func (s *heapScale) add(e *chtrace.Event) error {
+	rate, known := s.rateOf(e.Query)
+	s.rows++
+	if e.Ptr == 0 {
+		s.addressless++
+	}
+	if e.Time == 0 {
+		s.timeless++
+	}
+	if !known && e.Size > 0 {
+		s.unrated++
+	}
+	return s.ledger.Add(heap.Row{Time: e.Time, Ptr: e.Ptr, Size: e.Size, Origin: s.number(holder{key: keyOf(e, s.Labels), rate: rate})})
+}
+
+func (s *heapScale) number(h holder) uint32 {
+	n, ok := s.numbers[h]
+	if !ok {
+		n = uint32(len(s.holders))
+		s.numbers[h], s.holders = n, append(s.holders, h)
+	}
+	return n
+}
+
+func (s *heapScale) rateOf(q *chtrace.Query) (rate heap.Rate, known bool) {
+	if s.Type == chtrace.JemallocSample && s.SampleProbability == 0 {
+		interval := cmp.Or(s.JemallocInterval, q.JemallocInterval)
+		return heap.Rate{Interval: cmp.Or(interval, heap.DefaultJemallocInterval)}, interval != 0
+	}
+	p := cmp.Or(s.SampleProbability, q.SampleProbability)
+	return heap.Rate{Probability: p}, p != 0
+}
+
+// pair replays the rows. The function gives the run of a foreign holder, or nil if its frees do not count.
+func (s *heapScale) pair(ctx context.Context, trace *chtrace.Trace, runOf func(key) *chtrace.Run, since, until time.Time) (err error) {
+	at := *cmp.Or(s.At, &heap.Moment{})
+	if at != (heap.Moment{}) && s.timeless > 0 {
+		return errors.New("--at needs the time of each row, which the input lacks. Export timestamp_ns too")
+	}
+	s.origins = make([]heap.Origin, len(s.holders))
+	var own []int
+	for i, h := range s.holders {
+		if !h.foreign {
+			s.origins[i], own = heap.Origin{Run: h.stack.Run, Rate: h.rate}, append(own, i)
+		} else if s.origins[i] = (heap.Origin{Run: runOf(h.key), Foreign: true}); !until.IsZero() {
+			s.origins[i].Since, s.origins[i].Until = since.UnixNano(), until.UnixNano()
+		}
+	}
+	slices.SortFunc(own, func(i, j int) int {
+		a, b := s.holders[i], s.holders[j]
+		return cmp.Or(compareKeys(a.key, b.key), cmp.Compare(a.rate.Probability, b.rate.Probability))
+	})
+	for rank, i := range own {
+		s.origins[i].Rank = rank - len(own) // before the foreign ones
+	}
+	if s.heap, err = s.ledger.Heap(ctx, s.origins, at); err == nil && s.heap.Rows == 0 {
+		return fmt.Errorf("--at is before the selection's first %s row, of %s. Pass a later time", s.Type, instant(trace.Start))
+	}
+	return err
+}
+
+func (s *heapScale) finish(p *Profile) (sums, error) {
+	amounts := map[key][2]heap.Amount{}
+	var allocated, inUse int64
+	for i, h := range s.holders {
+		if s.heap.Allocated[i].Bytes > 0 {
+			sum := amounts[h.key]
+			sum[0].Add(s.heap.Allocated[i])
+			sum[1].Add(s.heap.InUse[i])
+			amounts[h.key] = sum
+			allocated, inUse = allocated+s.heap.Allocated[i].Bytes, inUse+s.heap.InUse[i].Bytes
+		}
+	}
+	if len(amounts) == 0 {
+		return nil, fmt.Errorf("the selection's %s rows are all frees. Select the earlier time, or the query, in which the memory was allocated", s.Type)
+	}
+	weights := sums{}
+	for k, sum := range amounts {
+		weights.add(k, sum[0].Objects(), sum[0].Bytes, sum[1].Objects(), sum[1].Bytes)
+	}
+
+	// A finished query has freed nearly all, so what is in use is drawn only for a moment that was asked for.
+	p.Columns, p.Drawn, p.Rows = heapColumns, allocSpace, s.heap.Rows
+	if s.At != nil {
+		p.Drawn = inuseSpace
+	}
+	p.Default = p.Drawn
+	if err := p.draw(s.Weight); err != nil {
+		return nil, err
+	}
+	if p.Title = "sampled, allocated by " + s.moment(); p.Drawn > allocSpace {
+		p.Title = "sampled, in use at " + s.moment()
+		if s.addressless == s.rows {
+			return nil, errors.New("the rows have no ptr, so frees cannot be paired and what was in use is unknown. Export that column, or leave out --at and --weight")
+		} else if inUse == 0 {
+			p.Notices = append(p.Notices, notice.Assumed("all-freed", "Nothing that was sampled is in use at %s. Pass --at peak, or --weight alloc_space.", s.moment()))
+		}
+	}
+	p.Notices = append(p.Notices, s.doubts(allocated, inUse)...)
+	return weights, nil
+}
+
+func (s *heapScale) moment() string {
+	switch {
+	case s.heap.Time.IsZero():
+		return "the end"
+	case s.At.Peak:
+		return "the peak of " + instant(s.heap.Time)
+	}
+	return instant(s.heap.Time)
+}
+
+func instant(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05.999999999 UTC") }
+
+func (s *heapScale) doubts(allocated, inUse int64) []chtrace.Notice {
+	notices, h := s.notices, s.heap
+	say := func(when bool, code, format string, args ...any) {
+		if when {
+			notices = append(notices, notice.Assumed(code, format, args...))
+		}
+	}
+	say(true, "sampled-heap", "Estimated from the selection's sampled allocations, as of %s: %s allocated, %s freed, %s outstanding.",
+		s.moment(), units.Format(allocated, units.Bytes), units.Format(allocated-inUse, units.Bytes), units.Format(inUse, units.Bytes))
+	say(s.unrated > 0 && s.Type == chtrace.MemorySample, "unscaled", "The sampling probability is unknown for %s, counted unscaled, so the true amounts may be far higher. "+
+		"Pass --sample-probability.", notice.Count(s.unrated, "allocation"))
+	say(s.unrated > 0 && s.Type == chtrace.JemallocSample, "assumed-interval", "jemalloc's sampling interval is unknown for %s, so the default, %s, was assumed. "+
+		"Pass --jemalloc-interval to correct the amounts.", notice.Count(s.unrated, "allocation"), units.Format(heap.DefaultJemallocInterval, units.Bytes))
+	say(h.Unmatched > 0 && h.Time.IsZero(), "unmatched-allocations", "%s unmatched: the memory may be in use, or its free may be unrecorded or later than the rows that were read.",
+		notice.Count(h.Unmatched, "sampled allocation"))
+	say(h.Reused > 0, "frees-missing", "Counted as in use, though the address was handed out again: %s. Frees went unrecorded, so the amount in use is too high.",
+		notice.Count(h.Reused, "allocation"))
+	say(h.Orphans > 0, "unmatched-frees", "Ignored for lack of an allocation in the selection: %s. Memory from before the selection is not shown.", notice.Count(h.Orphans, "free"))
+	say(h.ForeignFrees > 0, "freed-elsewhere", "Freed outside the selected queries or threads, and paired all the same: %s.", notice.Count(h.ForeignFrees, "allocation"))
+	say(h.Unmatched > 0 && s.unseen != "", "frees-unseen", "Frees under other query ids or threads could not be seen, so the amount in use may be too high: %s.", s.unseen)
+	say(s.addressless > 0, "no-pointers", "Without a ptr, and so never paired: %s. The amount in use is too high.", notice.Count(s.addressless, "row"))
+
+	runs, restarted := map[*chtrace.Replica]*chtrace.Run{}, false
+	for _, o := range s.origins {
+		if o.Run != nil {
+			restarted = restarted || cmp.Or(runs[o.Run.Replica], o.Run) != o.Run
+			runs[o.Run.Replica] = o.Run
+		}
+	}
+	say(restarted, "heap-restarted", "A server restarted within the selection, and pairing stops there. "+
+		"The end adds up what each run left unmatched; the peak or a time counts only the run of that moment.")
+	say(len(runs) > 1 && s.At != nil && s.At.Peak, "joint-peak", "This is the peak of %d replicas together. Pass --replica for one server's own.", len(runs))
+	return notices
+}
