@@ -1,4 +1,4 @@
-package frames
+package frames_test
 
 import (
 	"strings"
@@ -6,6 +6,7 @@ import (
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/chtrace/dump"
+	"github.com/chtrace/chtrace/internal/frames"
 )
 
 // stackOf reads frames, leaf first, separated by "|". A "+" joins inlined lines, and "?" is unnamed.
@@ -56,10 +57,10 @@ func TestOnlyTheProfilersFramesAreTrimmed(t *testing.T) {
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			s := stackOf(tt.stack)
-			if got := new(View).Stack(tt.typ, s)[0].Lines[0].Function.Name; got != tt.leaf {
+			if got := new(frames.View).Stack(tt.typ, s)[0].Lines[0].Function.Name; got != tt.leaf {
 				t.Errorf("leaf %q, want %q", got, tt.leaf)
 			}
-			if raw := (&View{RawFrames: true}).Stack(tt.typ, s); len(raw) != len(s.Frames) {
+			if raw := (&frames.View{RawFrames: true}).Stack(tt.typ, s); len(raw) != len(s.Frames) {
 				t.Errorf("%d raw frames, want %d", len(raw), len(s.Frames))
 			}
 		})
@@ -81,7 +82,7 @@ func TestRecordedStacksEndInTheProgramsOwnCode(t *testing.T) {
 		if err != nil || len(trace.Stacks) == 0 {
 			t.Fatalf("no %s stacks: %v", typ, err)
 		}
-		var view View
+		var view frames.View
 		for _, s := range trace.Stacks {
 			if leaf := view.Stack(typ, s)[0].Outermost().Name; !matches(leaves, leaf) {
 				t.Errorf("a %s stack ends in %s", typ, leaf)

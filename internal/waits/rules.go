@@ -8,9 +8,9 @@ import (
 // A stack is read from its leaf: first the plumbing in which a thread can
 // block, then the caller, which is the first function that is not plumbing.
 //
-// All patterns match whole short names, without "DB::" and std's inline namespace.
+// All patterns match whole short names, with or without "DB::". C functions are plumbing too.
 var plumbing = names(
-	`[^:]*`, `(std|Poco|boost|fmt|absl|__gnu_cxx|Aws|grpc\w*)::.*`, // C functions and libraries
+	`(std|Poco|boost|fmt|absl|__gnu_cxx|Aws|grpc\w*)::.*`,
 	`\w*(Mutex|MutexHelper|LockGuard\w*)::.*`, `RWLockImpl::.*`, `futex\w+`, `ConcurrentBoundedQueue::.*`, `Epoll::.*`,
 	`\w*(Read|Write)Buffer\w*::.*`, `ThreadPoolReader::.*`, `(read|write)(Var\w+|Binary\w*|StringBinary)`,
 )
@@ -78,7 +78,7 @@ type rule struct {
 }
 
 func names(patterns ...string) *regexp.Regexp {
-	return regexp.MustCompile(`^(` + strings.Join(patterns, "|") + `)$`)
+	return regexp.MustCompile(`^(DB::)?(` + strings.Join(patterns, "|") + `)$`)
 }
 
 func anyOf(sets ...*regexp.Regexp) *regexp.Regexp {

@@ -44,11 +44,11 @@ type fit struct {
 	blockedIn, caller, nearby uint64
 }
 
-var spelling = strings.NewReplacer("DB::", "", "std::__1::", "std::", "(anonymous namespace)::", "")
+var spelling = strings.NewReplacer("std::__1::", "std::", "(anonymous namespace)::", "")
 
 func fitOf(name string) fit {
 	name = spelling.Replace(name)
-	f := fit{plumbing: plumbing.MatchString(name)}
+	f := fit{plumbing: !strings.Contains(name, "::") || plumbing.MatchString(name)}
 	for i, r := range rules {
 		if f.plumbing && r.blockedIn.MatchString(name) {
 			f.blockedIn |= 1 << i

@@ -16,6 +16,7 @@ func TestStacksAreClassedByWhatTheyWaitFor(t *testing.T) {
 		caller      string
 	}{
 		{"computing", "memcpy DB::Aggregator::execute" + worker, Running, "DB::Aggregator::execute"},
+		{"a free function is no C function", "DB::sortBlock" + worker, Running, "DB::sortBlock"},
 		{"in a buffer, but not in a system call", "LZ4_decompress DB::CompressedReadBuffer::nextImpl DB::Reader::read" + worker, Running, "DB::Reader::read"},
 		{"unlocking is no wait", "? __pthread_mutex_unlock DB::Context::getSettings" + worker, Running, "DB::Context::getSettings"},
 		{"a pool without tasks", "? pthread_cond_wait DB::BackgroundSchedulePool::threadFunction" + worker, Idle, "DB::BackgroundSchedulePool::threadFunction"},
