@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,8 +43,19 @@ func (s *heapScale) read(ctx context.Context, src chtrace.Source, sel chtrace.Se
 		s.unseen = "a pipe can be read only once. Save it to a file"
 	} else if narrow {
 		runOf = s.readOthers(ctx, src, sel, trace)
+	} else if s.Local && ofOneQuery(trace) {
+		s.unseen = onlyOwnRows
 	}
 	return trace, s.pair(ctx, trace, runOf, time.Time{}, time.Time{})
+}
+
+// ofOneQuery reports whether all rows belong to one query and its children.
+func ofOneQuery(trace *chtrace.Trace) bool {
+	initial := map[string]bool{}
+	for _, q := range trace.Queries {
+		initial[cmp.Or(q.InitialID, q.ID)] = true
+	}
+	return len(initial) == 1 && !initial[""]
 }
 
 // window returns the times between which foreign frees count. They are zero if the rows have none.
