@@ -16,6 +16,8 @@ const prefersDark = matchMedia('(prefers-color-scheme: dark)');
 /** @type {Frame | null} */ let focused = null;
 /** @type {Box[]} */ let boxes = [];
 let dark = prefersDark.matches;
+/** Until the reader chooses, a graph is compact only if it would not fit. */
+let compactChosen = false;
 
 /** @param {string} id */
 const pressed = id => byId(id).getAttribute('aria-pressed') === 'true';
@@ -40,6 +42,10 @@ function rebuild() {
   tree = new Tree(stacks, columnMenu.selectedIndex, replicaMenu.selectedIndex - 1, pressed('invert'));
   focused = null;
   search();
+  if (!compactChosen) {
+    const {clientWidth, clientHeight} = viewport, full = layOut(tree, tree.root, false, clientWidth, Infinity);
+    byId('compact').setAttribute('aria-pressed', String(bottom(full.filter(b => b.width > clientWidth * NOTABLE)) > clientHeight));
+  }
   zoom(tree.root);
 }
 
@@ -69,7 +75,7 @@ function zoom(frame) {
   arrange();
   // Of a graph that is too tall, the trunk scrolls away first: it is the same for every sample.
   const trunk = boxes.filter(b => b.width >= 0.98 * viewport.clientWidth && b.frame.depth >= frame.depth).at(-1);
-  const lowest = bottom(boxes.filter(b => b.width > viewport.clientWidth / 50));
+  const lowest = bottom(boxes.filter(b => b.width > viewport.clientWidth * NOTABLE));
   const keep = frame.parent || tree.inverted ? boxes.find(b => b.frame === frame) : trunk;
   viewport.scrollTop = Math.min(lowest - viewport.clientHeight, (keep?.y ?? 0) - 2 * ROW);
   repaint();
@@ -164,7 +170,7 @@ const KEYS = {
   },
   '/': () => { searchBox.focus(); searchBox.select(); },
   i: () => { toggle('invert'); rebuild(); },
-  c: () => { toggle('compact'); zoom(zoomed); },
+  c: () => { compactChosen = true; toggle('compact'); zoom(zoomed); },
   t: () => showGraph((pack.graphs.indexOf(stacks.graph) + 1) % pack.graphs.length),
   r: () => { replicaMenu.selectedIndex = (replicaMenu.selectedIndex + 1) % replicaMenu.length; rebuild(); },
   d: () => setDark(!dark),

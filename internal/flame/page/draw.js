@@ -5,6 +5,8 @@
 const ROW = 19, SMALLEST_ROW = 14, STRIPE = 3;
 /** Narrower frames are left out until a zoom widens them. Their weight stays in their parents. */
 const MIN_WIDTH = 0.5;
+/** Frames with more than this share of the width should be on the first screen. */
+const NOTABLE = 0.02;
 const PLUMBING = /^(void |decltype\b.*?)?(std::|__|_start$|start_thread$|clone3?$|0x|\[unknown\]|Poco::(Pooled)?Thread|ThreadPoolImpl|ThreadFromGlobalPool|operator\(\)$)/;
 
 /**
@@ -33,7 +35,7 @@ function layOut(tree, zoomed, compact, width, height) {
     places.push(here);
     if (thin) stripes++;
     else rows++;
-    if (here.width > width / 50) row = Math.min(row, Math.floor((height - stripes * STRIPE) / rows));
+    if (here.width > width * NOTABLE) row = Math.min(row, Math.floor((height - stripes * STRIPE) / rows));
     for (const child of children) {
       if (above ? path.has(child) : child.total * scale >= MIN_WIDTH) place(child, x, rows, stripes);
       if (!above) x += child.total * scale;
@@ -58,7 +60,7 @@ function colour(tree, frame, dark) {
   for (let i = 0; i < frame.name.length; i++) hash = Math.imul(hash ^ frame.name.charCodeAt(i), 16777619) >>> 0;
   const hue = (tree.unit === 'bytes' ? 115 : 14) + hash % 34, light = (dark ? 58 : 68) + (hash >>> 8) % 10;
   const saturation = !frame.named || !frame.parent ? 0 : tree.found ? 22 : tree.unit === 'bytes' ? 42 : dark ? 68 : 90;
-  return `hsl(${hue} ${saturation}% ${light + (saturation ? 0 : 10)}%)`;
+  return `hsl(${hue} ${saturation}% ${light + (saturation ? 0 : dark ? -4 : 10)}%)`;
 }
 
 /**
@@ -107,7 +109,9 @@ function paint(canvas, viewport, tree, boxes, {zoomed, focused, dark}) {
   }
   const box = boxes.find(b => b.frame === focused);
   if (!box) return;
-  pen.strokeStyle = dark ? '#fff' : '#0b3d91';
-  pen.lineWidth = 2;
-  pen.strokeRect(box.x + 1, box.y, Math.max(box.width - 2, 1), box.height - 1);
+  // Two rings, so that one stands out on any colour.
+  for (const [strokeStyle, lineWidth] of [['#fff', 5], ['#0b47b8', 3]]) {
+    Object.assign(pen, {strokeStyle, lineWidth});
+    pen.strokeRect(box.x + 1, box.y, Math.max(box.width - 2, 1), box.height - 1);
+  }
 }
