@@ -55,7 +55,7 @@ func TestTheOutputGoesWhereItsNameSays(t *testing.T) {
 func TestAFailureNamesItsCauseAndChangesNoFile(t *testing.T) {
 	whole := contentOf(t, sampledDump)
 	paths := strings.NewReplacer("GOOD", savedAs(t, "good.tsv", oneSample), "CUT", savedAs(t, "cut.tsv.zst", string(whole[:len(whole)/2])),
-		"DAMAGED", savedAs(t, "damaged.tsv", oneSample+"CPU \t[1]\t['f']\n"), "RETURNS", savedAs(t, "cr.tsv", strings.ReplaceAll(oneSample, "\n", "\r")),
+		"DAMAGED", savedAs(t, "damaged.tsv", oneSample+"CPU.\t[1]\t['f']\n"), "RETURNS", savedAs(t, "cr.tsv", strings.ReplaceAll(oneSample, "\n", "\r")),
 		"TIMELESS", savedAs(t, "timeless.tsv", "trace_type\tthread_id\ttrace\ttimestamp_ns\tfunction_name\thandler\tentry_type\tduration_nanoseconds\n"+
 			"Instrumentation\t7\t[1]\t0\tf\tprofile\tEntry\t\\N\nInstrumentation\t7\t[1]\t1700000000000001000\tf\tlog\tEntry\t\\N\n"))
 	for _, tt := range []struct {

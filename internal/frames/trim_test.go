@@ -1,6 +1,7 @@
 package frames_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -84,7 +85,9 @@ func TestRecordedStacksEndInTheProgramsOwnCode(t *testing.T) {
 		}
 		var view frames.View
 		for _, s := range trace.Stacks {
-			if leaf := view.Stack(typ, s)[0].Outermost().Name; !matches(leaves, leaf) {
+			if leaf := view.Stack(typ, s)[0].Outermost().Name; !slices.ContainsFunc(leaves, func(want string) bool {
+				return leaf == want || strings.HasSuffix(want, "*") && strings.HasPrefix(leaf, want[:len(want)-1])
+			}) {
 				t.Errorf("a %s stack ends in %s", typ, leaf)
 			}
 		}
