@@ -29,6 +29,7 @@ type Conn struct {
 type protocol interface {
 	query(ctx context.Context, s Statement, id string, dest []any, row func() error) error
 	exec(ctx context.Context, s Statement, id string) error
+	submit(ctx context.Context, q *UserQuery) error
 	Close() error
 }
 
@@ -41,17 +42,24 @@ func Open(options *clickhouse.Options) (*Conn, error) {
 	o := *options
 	o.Addr = slices.Clone(o.Addr)
 	complete(&o)
-	name, version, _ := strings.Cut(OwnClient, "/")
-	o.ClientInfo.Products = append([]struct{ Name, Version string }{{name, version}}, o.ClientInfo.Products...)
 	if o.Protocol == clickhouse.HTTP {
 		return &Conn{newHTTP(&o), &o}, nil
 	}
-	p, err := newNative(o)
+	p, err := newNative(o, OwnClient)
 	if err != nil {
 		return nil, err
 	}
 	return &Conn{p, &o}, nil
 }
+
+// introduce puts a client's name before those that the options have.
+func introduce(client string, info clickhouse.ClientInfo) clickhouse.ClientInfo {
+	name, version, _ := strings.Cut(client, "/")
+	info.Products = append([]struct{ Name, Version string }{{name, version}}, info.Products...)
+	return info
+}
+
+func ownID() string { return queryid.OwnPrefix + strings.ToLower(rand.Text()) }
 
 // Address returns the server's host and port.
 func (c *Conn) Address() string { return strings.Join(c.options.Addr, ",") }
@@ -75,7 +83,7 @@ func (c *Conn) Exec(ctx context.Context, s Statement) error {
 func (c *Conn) run(parent context.Context, send func(ctx context.Context, id string) error) error {
 	ctx, cancel := context.WithTimeout(parent, c.options.ReadTimeout)
 	defer cancel()
-	err := send(ctx, queryid.OwnPrefix+strings.ToLower(rand.Text()))
+	err := send(ctx, ownID())
 	own, isOwn := errors.AsType[rowError](err)
 	switch {
 	case err == nil:

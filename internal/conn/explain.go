@@ -18,11 +18,16 @@ import (
 // The server's error codes that chtrace acts on.
 const (
 	BadArguments         = 36
+	UnknownIdentifier    = 47
+	UnknownTable         = 60
 	SyntaxError          = 62
 	ReadOnly             = 164
 	unknownUser          = 192
 	wrongPassword        = 193
 	requiredPassword     = 194
+	DuplicateQueryID     = 216
+	ThrownByQuery        = 395
+	SettingConstrained   = 452
 	AccessDenied         = 497
 	authenticationFailed = 516
 )

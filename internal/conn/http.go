@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/trace"
 )
 
 // killTimeout bounds the wait for the server to accept a cancellation.
@@ -60,6 +62,31 @@ func (p *httpProtocol) query(ctx context.Context, s Statement, id string, dest [
 
 func (p *httpProtocol) exec(ctx context.Context, s Statement, id string) error {
 	return p.send(ctx, s, id, readNothing)
+}
+
+// submit posts once, to the endpoint that [Conn.Pin] found.
+func (p *httpProtocol) submit(ctx context.Context, q *UserQuery) error {
+	request, err := p.request(ctx, *p.found.Load(), Statement{SQL: q.SQL, Settings: q.Settings}, q.ID)
+	if err != nil {
+		return err
+	}
+	request.Header.Set("User-Agent", introduce(userClient, p.options.ClientInfo).String())
+	request.Header.Set(formatHeader, "Null")
+	propagation.TraceContext{}.Inject(trace.ContextWithSpanContext(ctx, q.Parent), propagation.HeaderCarrier(request.Header))
+	response, err := p.client.Do(request)
+	if err == nil {
+		q.ID = cmp.Or(response.Header.Get(idHeader), q.ID)
+		if response.StatusCode == http.StatusOK {
+			err = readNothing(response)
+		} else {
+			err = readFailure(response)
+		}
+		response.Body.Close()
+	}
+	if err != nil && ctx.Err() != nil {
+		p.kill(ctx, q.ID)
+	}
+	return err
 }
 
 var selects = regexp.MustCompile(`^(?i:SELECT|WITH)\b`)
@@ -108,7 +135,7 @@ func (p *httpProtocol) kill(ctx context.Context, id string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), killTimeout)
 	defer cancel()
 	// Nothing more can be done on failure: the query ends when it next writes to the closed connection.
-	if response, err := p.post(ctx, *at, Render("kill", nil, Params{"id": id}), id+"-kill"); err == nil {
+	if response, err := p.post(ctx, *at, Render("kill", nil, Params{"id": id}), ownID()); err == nil {
 		_ = readNothing(response)
 		response.Body.Close()
 	}
@@ -150,6 +177,14 @@ func (p *httpProtocol) locate(ctx context.Context, s Statement, id string) (resp
 func bareWord(path string) bool { return len(path) > 1 && strings.LastIndexByte(path, '/') == 0 }
 
 func (p *httpProtocol) post(ctx context.Context, at endpoint, s Statement, id string) (*http.Response, error) {
+	request, err := p.request(ctx, at, s, id)
+	if err != nil {
+		return nil, err
+	}
+	return p.client.Do(request)
+}
+
+func (p *httpProtocol) request(ctx context.Context, at endpoint, s Statement, id string) (*http.Request, error) {
 	o, values := p.options, url.Values{}
 	for _, settings := range []map[string]any{o.Settings, s.Settings} {
 		for name, value := range settings {
@@ -168,9 +203,9 @@ func (p *httpProtocol) post(ctx context.Context, at endpoint, s Statement, id st
 		return nil, err
 	}
 	h := request.Header
-	h.Set("User-Agent", o.ClientInfo.String())
+	h.Set("User-Agent", introduce(OwnClient, o.ClientInfo).String())
 	h.Set(formatHeader, "Native")
-	h.Set("X-ClickHouse-Query-Id", id)
+	h.Set(idHeader, id)
 	if at.database != "" {
 		h.Set("X-ClickHouse-Database", at.database)
 	}
@@ -184,5 +219,5 @@ func (p *httpProtocol) post(ctx context.Context, at endpoint, s Statement, id st
 	default:
 		request.SetBasicAuth(cmp.Or(user, "default"), o.Auth.Password)
 	}
-	return p.client.Do(request)
+	return request, nil
 }

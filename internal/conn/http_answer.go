@@ -20,6 +20,7 @@ import (
 
 const (
 	codeHeader   = "X-ClickHouse-Exception-Code"
+	idHeader     = "X-ClickHouse-Query-Id"
 	formatHeader = "X-ClickHouse-Format"
 	// exceptionMarker precedes an error that comes after status 200. Old servers write none.
 	exceptionMarker = "__exception__\r\n"

@@ -11,7 +11,8 @@ import (
 // nativeProtocol is the driver, which cancels a query when its context ends.
 type nativeProtocol struct{ driver.Conn }
 
-func newNative(o clickhouse.Options) (protocol, error) {
+func newNative(o clickhouse.Options, client string) (protocol, error) {
+	o.ClientInfo = introduce(client, o.ClientInfo)
 	// The context has to end first: on its own limit the driver leaves the query running.
 	o.ReadTimeout += time.Minute
 	if o.Compression == nil {
@@ -57,4 +58,14 @@ func (p nativeProtocol) query(ctx context.Context, s Statement, id string, dest 
 
 func (p nativeProtocol) exec(ctx context.Context, s Statement, id string) error {
 	return p.Exec(driverContext(ctx, s, id), s.SQL)
+}
+
+// submit has no arguments to bind, so the driver leaves the text alone. It drops each block as it arrives.
+func (p nativeProtocol) submit(ctx context.Context, q *UserQuery) error {
+	return p.Exec(clickhouse.Context(hiddenDeadline{ctx}, clickhouse.WithQueryID(q.ID), clickhouse.WithSettings(q.Settings), clickhouse.WithSpan(q.Parent),
+		clickhouse.WithProgress(func(step *clickhouse.Progress) {
+			if q.Progress != nil {
+				q.Progress(step.Rows, step.Bytes)
+			}
+		})), q.SQL)
 }

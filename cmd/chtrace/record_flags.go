@@ -1,0 +1,141 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/chtrace/chtrace/internal/period"
+	"github.com/chtrace/chtrace/internal/record"
+)
+
+// recordFlags say what to run, what to collect, and where it goes.
+type recordFlags struct {
+	file, queryID string
+	parent        trace.SpanContext
+	wait          time.Duration
+	options       record.Options
+	functions     []string
+	maxFunctions  int
+
+	path             string
+	table            format
+	limit            int
+	withText, strict bool
+	show             bool
+
+	server serverFlags
+	names  nameFlags
+}
+
+func (f *recordFlags) register(cmd *cobra.Command) {
+	o := &f.options
+	o.Period, f.wait, f.maxFunctions, f.limit, f.table = 10*time.Millisecond, 30*time.Second, 20, 20, tableFormat
+	flagGroup(cmd, "Query (it has no time limit unless --timeout is given)", func(set *pflag.FlagSet) {
+		set.StringVarP(&f.file, "file", "f", "", "read the query from this `file`; - is stdin")
+		set.Var(parsed(func(s string) error {
+			f.queryID = s
+			return record.CheckID(s)
+		}), "query-id", "give the query this `id` (default: a new one)")
+		set.Var(parsed(func(s string) (err error) {
+			f.parent, err = record.ParseTraceparent(s)
+			return err
+		}), "traceparent", "join the trace that this W3C `header` names")
+		set.Var(durationFlag(&f.wait), "wait", "wait for the replicas' logs for at most this `duration` (default 30s)")
+	})
+	flagGroup(cmd, "Profiler", func(set *pflag.FlagSet) {
+		set.Var(parsed(f.setPeriod), "period", "sample CPU and real time once in this `duration` (default 10ms)")
+		set.BoolFunc("memory", "also sample one allocation in a hundred", func(s string) error {
+			on, err := strconv.ParseBool(s)
+			if on && o.MemoryProbability == 0 {
+				o.MemoryProbability = 0.01
+			}
+			return err
+		})
+		set.Var(parsed(f.setProbability), "sample-probability", "also sample this `share` of allocations, up to 1")
+		set.BoolVar(&o.AllEvents, "profile-events", false, "also save a stack for every increment of a profile event; this is slow")
+		set.StringSliceVar(&o.Events, "event", nil, "the same, only for the event with this `name` (repeatable)")
+		set.BoolVar(&o.Processors, "processors", false, "also write the processors' spans to opentelemetry_span_log")
+		set.StringArrayVar(&f.functions, "instrument", nil, "time each call of this `function` with XRay, server-wide while the query runs (repeatable)")
+		set.IntVar(&f.maxFunctions, "max-functions", f.maxFunctions, "refuse to instrument more than this `number` of functions")
+	})
+	tables := outputFlags{formats: []format{tableFormat, markdownFormat, reportJSONFormat}}
+	flagGroup(cmd, "Output", func(set *pflag.FlagSet) {
+		set.StringVarP(&f.path, "output", "o", "", "write `NAME`.chtrace, NAME.html and, for calls, NAME.json (default record)")
+		set.BoolVar(&f.withText, "include-query-text", false, "also save the query's text and the user's name")
+		set.Var(oneOf(func(i int) { f.table = tables.formats[i] }, tables.names()...), "format", "the format of the top functions: `"+strings.Join(tables.names(), "|")+"`")
+		set.Var(limitFlag(&f.limit), "limit", "print this `number` of functions; 0 is all (default 20)")
+		set.BoolVar(&f.show, "open", false, "open the flame graph in a browser")
+		set.BoolVar(&f.strict, "strict", false, "fail when data is missing, after saving the rest")
+	})
+	f.server.register(cmd)
+	f.names.register(cmd)
+}
+
+func (f *recordFlags) setPeriod(s string) error {
+	err := durationFlag(&f.options.Period)(s)
+	if err == nil && f.options.Period < period.Shortest {
+		return fmt.Errorf("the server samples at most once in %s", period.Shortest)
+	}
+	return err
+}
+
+func (f *recordFlags) setProbability(s string) error {
+	p, err := strconv.ParseFloat(s, 64)
+	if err != nil || !(p > 0 && p <= 1) {
+		return errors.New("it must be above 0 and at most 1, such as 0.01")
+	}
+	f.options.MemoryProbability = p
+	return nil
+}
+
+// sql returns the query's text, from wherever it was given.
+func (f *recordFlags) sql(cmd *cobra.Command, args []string) (string, error) {
+	switch {
+	case len(args) > 1:
+		return "", usagef("the query must be one argument: put it in quotes")
+	case len(args) == 1 && f.file != "":
+		return "", usagef("pass either a query or --file, not both")
+	case f.file != "":
+	case len(args) == 0 || strings.TrimSpace(args[0]) == "":
+		return "", usagef("pass a query, --file, or - for stdin")
+	case args[0] != "-":
+		return args[0], nil
+	default:
+		f.file = "-"
+	}
+	name, in := "stdin", cmd.InOrStdin()
+	if f.file != "-" {
+		file, err := os.Open(f.file)
+		if err != nil {
+			return "", fmt.Errorf("cannot read the query: %w", err)
+		}
+		defer file.Close()
+		name, in = f.file, file
+	}
+	// A read from a terminal does not end on Ctrl-C.
+	var sql string
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		sql, err = record.ReadSQL(in)
+		done <- err
+	}()
+	select {
+	case <-cmd.Context().Done():
+		return "", context.Cause(cmd.Context())
+	case err := <-done:
+		if err != nil {
+			return "", fmt.Errorf("cannot read the query from %s: %w", name, err)
+		}
+		return sql, nil
+	}
+}

@@ -1,0 +1,2 @@
+{{/* Finds out whether an address answers. */ -}}
+SELECT 1
