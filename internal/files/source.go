@@ -12,6 +12,7 @@ import (
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/content"
+	"github.com/chtrace/chtrace/internal/request"
 	"github.com/chtrace/chtrace/internal/rows"
 )
 
@@ -33,6 +34,9 @@ func (paths Source) ReadRows(ctx context.Context, sel chtrace.Selection, visit f
 type Formatted struct {
 	Paths  Source
 	Format string // empty to recognise each file's
+	// OnRequest gets the selected requests of Triton and OTLP files, and may
+	// keep them. Without it, such files are refused.
+	OnRequest func(*request.Request) error
 }
 
 // Read implements [chtrace.Source].
