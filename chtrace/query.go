@@ -33,6 +33,8 @@ type Query struct {
 	Tables []string
 	// Log is nil when query_log lacks the query.
 	Log *QueryLog
+	// Spans is set under [Requests], in order of start.
+	Spans []Span
 }
 
 // A QueryLog is one replica's account of a query. Of several that had one id, it is the latest.
@@ -45,6 +47,34 @@ type QueryLog struct {
 	Memory     int64  // the peak, in bytes
 	ErrorCode  int    // 0 unless the query failed
 
+	// These are set only under [Requests].
+	ErrorName           string
+	ReadRows, ReadBytes int64
+	Thread              uint64 // 0 unless the query had just one
+	Uses                int64  // how many queries had the id
+	// Phases holds the nanoseconds of analysis, plan_build, plan_optimize and pipeline_build, where known.
+	Phases map[string]int64
+
 	// User, Text and Shape may be withheld. Shape is the text without its literals.
 	User, Text, Shape string
+}
+
+// A Span is a row of opentelemetry_span_log.
+type Span struct {
+	TraceID    [16]byte // in the order of a traceparent header
+	ID, Parent uint64
+	Name       string
+	Kind       string // such as SERVER; empty where the table does not say
+	Start, End int64  // nanoseconds since the Unix epoch
+	// Attributes lacks those that could hold a query's literals or a user's name.
+	Attributes map[string]string
+}
+
+// A Metric is a sample of query_metric_log.
+type Metric struct {
+	Query  *Query
+	Time   int64 // nanoseconds since the Unix epoch
+	Memory int64 // bytes in use
+	// Events holds the increments of a few profile events since the query's previous sample. Zeros are left out.
+	Events map[string]int64
 }

@@ -32,6 +32,8 @@ type Selection struct {
 
 	// Detail says which rows must stay apart.
 	Detail Detail
+	// NoFlush spares a server the flush of its logs, for a caller that reads often and allows for late rows.
+	NoFlush bool
 }
 
 // Children chooses between initial queries and those they start on other shards.
@@ -47,7 +49,7 @@ const (
 // Detail is a set of differences between rows that a reader cares about.
 // A source always keeps types, stacks, kinds, replicas and periods apart, and
 // may merge rows that differ in nothing else that was asked for.
-type Detail uint8
+type Detail uint32
 
 // The members of [Detail].
 const (
@@ -64,4 +66,12 @@ const (
 	// NoStacks says that only the counts of each query and type matter. A
 	// source may then give every event an empty stack and no Size or Kind.
 	NoStacks
+	// Requests asks for every selected query that query_log has, with or
+	// without rows, and for its Spans. A query that ran within Since and Until
+	// brings its relatives, whenever they ran. It implies QueryDetails.
+	Requests
+	// QueryMetrics asks for [Trace.Metrics] too, under Requests.
+	QueryMetrics
+	// NoRows lets a source that has query_log leave trace_log unread, under Requests.
+	NoRows
 )

@@ -64,6 +64,8 @@ type Trace struct {
 	Start, End time.Time
 	// Rows counts the rows that the selection matches apart from its Types.
 	Rows map[Type]int64
+	// Metrics is set under [QueryMetrics]. It is in order of time for each query.
+	Metrics []Metric
 
 	// WhyEmpty gives the likely cause and its remedy when no row was visited, if the source can tell.
 	WhyEmpty string

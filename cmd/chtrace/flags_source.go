@@ -9,6 +9,8 @@ import (
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/files"
 	"github.com/chtrace/chtrace/internal/notice"
+	"github.com/chtrace/chtrace/internal/request"
+	"github.com/chtrace/chtrace/internal/requests"
 )
 
 // sourceFlags are all that a command needs to get named rows.
@@ -45,8 +47,9 @@ func (f *sourceFlags) dumps() files.Formatted {
 // A source is an open place to read from.
 type source struct {
 	chtrace.Source
-	name  string
-	close func()
+	requests request.Source
+	name     string
+	close    func()
 }
 
 func (f *sourceFlags) open(cmd *cobra.Command) (*source, error) {
@@ -60,7 +63,12 @@ func (f *sourceFlags) open(cmd *cobra.Command) (*source, error) {
 		if err := files.CheckFormat(f.inputFormat); err != nil {
 			return nil, usagef("--input-format: %v", err)
 		}
-		return &source{chtrace.Resolved(f.dumps(), f.names.resolvers(nil)...), notice.List(f.inputs), func() {}}, nil
+		resolvers := f.names.resolvers(nil)
+		return newSource(notice.List(f.inputs), func() {}, func(onRequest func(*request.Request) error) chtrace.Source {
+			dumps := f.dumps()
+			dumps.OnRequest = onRequest
+			return chtrace.Resolved(dumps, resolvers...)
+		}), nil
 	}
 	if f.inputFormat != "" {
 		return nil, usagef("--input-format is for files. Name one with --input")
@@ -69,5 +77,10 @@ func (f *sourceFlags) open(cmd *cobra.Command) (*source, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &source{chtrace.Resolved(client, f.names.resolvers(client)...), client.String(), disconnect}, nil
+	rows := chtrace.Resolved(client, f.names.resolvers(client)...)
+	return newSource(client.String(), disconnect, func(func(*request.Request) error) chtrace.Source { return rows }), nil
+}
+
+func newSource(name string, close func(), rows requests.Source) *source {
+	return &source{Source: rows(nil), requests: rows, name: name, close: close}
 }
