@@ -17,13 +17,17 @@ type inputKind struct {
 	// read gives the reader's visit function the file's events, with a nil row.
 	// name is the file's short name. Its errors name the file themselves.
 	read func(ctx context.Context, r *reader, in *content.Stream, name string) error
+	// requests marks the kinds that hold requests instead. They are JSON, and so go ahead of rows.
+	requests bool
 }
 
 // inputKinds are tried in order.
 var inputKinds = []inputKind{
-	{"bundle", isBundle, readBundle},
-	{"pprof", isPprof, readPprof},
-	{"folded", isFolded, readFolded},
+	{name: "triton", recognise: isTriton, read: readTriton, requests: true},
+	{name: "otlp", recognise: isOTLP, read: readOTLP, requests: true},
+	{name: "bundle", recognise: isBundle, read: readBundle},
+	{name: "pprof", recognise: isPprof, read: readPprof},
+	{name: "folded", recognise: isFolded, read: readFolded},
 }
 
 // CheckFormat fails unless the name is empty or that of a format, in any letter case.
@@ -41,11 +45,9 @@ func CheckFormat(name string) error {
 
 // inputKindOf returns nil for rows, and for content that nothing recognises.
 func inputKindOf(head []byte, format string) *inputKind {
-	if format == "" && rows.Recognises(head) {
-		return nil
-	}
+	isRows := format == "" && rows.Recognises(head)
 	for i, k := range inputKinds {
-		if strings.EqualFold(format, k.name) || format == "" && k.recognise(head) {
+		if strings.EqualFold(format, k.name) || format == "" && (k.requests || !isRows) && k.recognise(head) {
 			return &inputKinds[i]
 		}
 	}

@@ -10,6 +10,8 @@ import (
 	"github.com/chtrace/chtrace/internal/content"
 	"github.com/chtrace/chtrace/internal/intern"
 	"github.com/chtrace/chtrace/internal/notice"
+	"github.com/chtrace/chtrace/internal/otlpjson"
+	"github.com/chtrace/chtrace/internal/request"
 	"github.com/chtrace/chtrace/internal/rowfilter"
 	"github.com/chtrace/chtrace/internal/rows"
 )
@@ -25,6 +27,9 @@ type reader struct {
 	types    map[string]chtrace.Type // by the text in the rows
 	scopes   map[*intern.Scope]*stacks
 	hostless string // a file that has no hostname column
+
+	onRequest func(*request.Request) error
+	otlp      otlpjson.Reader
 }
 
 func newReader(sel chtrace.Selection, copying bool, visit func(*rows.Row, *chtrace.Event) error) *reader {
@@ -35,13 +40,16 @@ func newReader(sel chtrace.Selection, copying bool, visit func(*rows.Row, *chtra
 }
 
 func (r *reader) readFile(ctx context.Context, path, name, format string) error {
+	if err := checkNumbered(path); err != nil {
+		return err
+	}
 	in, err := content.Open(ctx, path)
 	if err != nil {
 		return cmp.Or(ctx.Err(), rows.Failure(content.Name(path), err))
 	}
 	defer in.Close()
 	kind := inputKindOf(in.Peek(), format)
-	if err := r.filter.WithoutLog(); err != nil && (kind == nil || kind.name != "bundle") {
+	if err := r.filter.WithoutLog(); err != nil && (kind == nil || kind.name != "bundle" && !kind.requests) {
 		return err
 	}
 	if kind == nil {

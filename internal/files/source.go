@@ -54,10 +54,14 @@ func (f Formatted) read(ctx context.Context, sel chtrace.Selection, copying bool
 		return nil, err
 	}
 	r := newReader(sel, copying, visit)
+	r.onRequest = f.OnRequest
 	for _, path := range f.Paths {
 		if err := r.readFile(ctx, path, f.Paths.shortName(path), f.Format); err != nil {
 			return nil, err
 		}
+	}
+	if err := r.finishOTLP(ctx); err != nil {
+		return nil, err
 	}
 	return r.finish()
 }

@@ -1,0 +1,121 @@
+package files
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/content"
+	"github.com/chtrace/chtrace/internal/otlpjson"
+	"github.com/chtrace/chtrace/internal/request"
+	"github.com/chtrace/chtrace/internal/triton"
+)
+
+func isTriton(head []byte) bool { return triton.Begins(content.Text(head)) }
+
+func isOTLP(head []byte) bool { return otlpjson.Begins(content.Text(head)) }
+
+// checkRequests fails unless the read wants requests, and has a selection that applies to them.
+func (r *reader) checkRequests(file, kind string) error {
+	if r.onRequest == nil {
+		return fmt.Errorf("%s is %s, which has requests but no stacks; read it with `chtrace timeline` or `chtrace summary`", file, kind)
+	}
+	var option string
+	switch sel := r.sel; {
+	case sel.Last:
+		option = "--last"
+	case sel.Match != nil:
+		option = "--match"
+	case len(sel.QueryHashes) > 0:
+		option = "--query-hash"
+	case sel.Children == chtrace.OnlyChildren || sel.Children == chtrace.NoChildren:
+		option = "--children"
+	case len(sel.Threads) > 0:
+		option = "--thread"
+	default:
+		return nil
+	}
+	return fmt.Errorf("%s is %s, to which %s does not apply; select requests by id", file, kind, option)
+}
+
+func (r *reader) selectsID(id string) bool {
+	_, selected := r.filter.ID(id)
+	return selected
+}
+
+// batchNumber ends the names of the files that one Triton server writes with log-frequency.
+var batchNumber = regexp.MustCompile(`\.\d+$`)
+
+func readTriton(_ context.Context, r *reader, in *content.Stream, name string) error {
+	if err := r.checkRequests(in.Name(), "a Triton trace"); err != nil {
+		return err
+	}
+	if !r.sel.Since.IsZero() || !r.sel.Until.IsZero() {
+		return fmt.Errorf("%s is a Triton trace, whose clock has no date, so --since and --until do not apply; select requests by id", in.Name())
+	}
+	host := batchNumber.ReplaceAllString(name, "")
+	file := triton.File{Name: in.Name(), Host: host, Selects: r.selectsID}
+	if !r.filter.Replica(host) {
+		return nil
+	}
+	notices, err := triton.Read(in.Text(), file, r.onRequest)
+	for _, n := range notices {
+		r.table.Notify(n)
+	}
+	return err
+}
+
+func readOTLP(_ context.Context, r *reader, in *content.Stream, _ string) error {
+	if err := r.checkRequests(in.Name(), "OTLP JSON"); err != nil {
+		return err
+	}
+	return r.otlp.Add(in.Text(), in.Name())
+}
+
+// finishOTLP delivers the traces, which are whole only once every file is read.
+func (r *reader) finishOTLP(ctx context.Context) error {
+	notices, err := r.otlp.Finish(r.selectsTrace, func(req *request.Request) error {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		return r.onRequest(req)
+	})
+	for _, n := range notices {
+		r.table.Notify(n)
+	}
+	return err
+}
+
+// selectsTrace keeps a whole trace if any part of it fits.
+func (r *reader) selectsTrace(req *request.Request) bool {
+	start, end := req.Times()
+	if !r.filter.Time(start) && !r.filter.Time(end) && (r.sel.Since.IsZero() || r.sel.Since.UnixNano() < start || r.sel.Since.UnixNano() > end) {
+		return false
+	}
+	named, placed := r.selectsID(req.ID) || slices.Contains(r.sel.QueryIDs, strings.ToUpper(req.ID)), false
+	for s := range req.Spans() {
+		id, isQuery := s.Attribute(request.QueryID).(string)
+		named, placed = named || isQuery && r.selectsID(id), placed || r.filter.Replica(s.Host)
+		if named && placed {
+			return true
+		}
+	}
+	return false
+}
+
+// checkNumbered fails for a file that is absent because Triton wrote numbered ones instead.
+func checkNumbered(path string) error {
+	if _, err := os.Stat(path); path == "-" || !errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if _, err := os.Stat(path + ".0"); err != nil {
+		return nil
+	}
+	return fmt.Errorf("%s does not exist, but %[1]s.0 does; Triton numbers its files when log-frequency is set, so give each with -i", path)
+}
