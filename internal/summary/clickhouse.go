@@ -2,9 +2,11 @@ package summary
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/chtrace/chtrace/internal/request"
+	"github.com/chtrace/chtrace/internal/requests"
 )
 
 const (
@@ -31,9 +33,6 @@ var spanPhases = []struct {
 	// A bare word is a thread or a handler, such as QueryPipelineEx, whose span lasts whether it works or waits.
 	{regexp.MustCompile(`^\w+$`), ""},
 }
-
-// processorNumber tells apart the copies of a processor in one pipeline.
-var processorNumber = regexp.MustCompile(`_\d+$`)
 
 func spanPhase(name string) string {
 	for _, row := range spanPhases {
@@ -108,7 +107,7 @@ func (in scope) foldAll(spans []*request.Span) {
 		case request.Processor:
 			list := in.phase.child(processors)
 			list.list = true
-			p := list.child(processorNumber.ReplaceAllString(s.Name, ""))
+			p := list.child(s.Name)
 			in.within(s, at, p, list, p)
 		default:
 			name := spanPhase(s.Name)
@@ -135,18 +134,20 @@ func (in scope) within(s *request.Span, at interval, phase *part, parts ...*part
 	in.foldAll(s.Children)
 }
 
+// loggedPhases are the steps of planning, in the order that the server takes them.
+var loggedPhases = []string{"parse", "analysis", "plan_build", "plan_optimize", "pipeline_build"}
+
 // addLoggedPhases adds the planning times of query_log. It does not say when
 // they passed, so they are laid end to end from the query's start.
 func addLoggedPhases(p *part, q *request.Span, bounds interval) {
 	end := bounds.start
-	for _, a := range q.Attributes {
-		name, isPhase := strings.CutPrefix(a.Key, "clickhouse.phase.")
-		took, _ := a.Value.(int64)
-		if took = min(took, bounds.end-bounds.start); !isPhase || took <= 0 {
+	for _, name := range loggedPhases {
+		took, _ := q.Attribute("clickhouse.phase." + name + "_ns").(int64)
+		if took = min(took, bounds.end-bounds.start); took <= 0 {
 			continue
 		}
 		at := interval{end, end + took}.movedInto(bounds)
-		step := p.child(planning).child(strings.ReplaceAll(strings.TrimSuffix(name, "_ns"), "_", " "))
+		step := p.child(planning).child(strings.ReplaceAll(name, "_", " "))
 		step.placed = true
 		step.add(at)
 		end = at.end
@@ -182,4 +183,9 @@ func tracing(r *request.Request) string {
 		}
 	}
 	return untraced
+}
+
+// running reports whether a request is a query that has not ended.
+func running(r *request.Request) bool {
+	return r.Origin == request.ClickHouse && slices.ContainsFunc(outerQueries(r.Roots), func(q *request.Span) bool { return q.Attribute(requests.Running) == true })
 }

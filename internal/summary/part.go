@@ -1,9 +1,11 @@
 package summary
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/chtrace/chtrace/internal/request"
+	"github.com/chtrace/chtrace/internal/triton"
 )
 
 // deepest is the level of a tree below which spans count only as their ancestor's time.
@@ -140,5 +142,8 @@ func foldByName(r *request.Request, apart bool) *part {
 
 // phaseName tells the children of a Triton ensemble apart by their model.
 func phaseName(r *request.Request, s *request.Span) string {
+	if r.Origin == request.Triton && s.Attribute(triton.Model) != nil {
+		return fmt.Sprintf("%v (%v)", s.Attribute(triton.Model), s.Attribute(triton.Version))
+	}
 	return s.Name
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/chtrace/chtrace/internal/report"
 	"github.com/chtrace/chtrace/internal/request"
@@ -90,7 +91,8 @@ func (l *Listing) Report(layout Layout) *report.Report {
 	}
 	flow := report.Table{Columns: []report.Column{{Name: "Data flow", Fit: report.Cut}}}
 	for _, line := range l.DataFlow {
-		flow.Rows = append(flow.Rows, []string{line})
+		text := strings.TrimLeft(line, "\t")
+		flow.Rows = append(flow.Rows, []string{layout.indented(len(line)-len(text), text)})
 	}
 	return &report.Report{Tables: []report.Table{steps, flow}}
 }

@@ -21,6 +21,8 @@ type Summary struct {
 type groupKey struct {
 	origin request.Origin
 	group  string
+	// The times so far of running queries would shorten those of finished ones.
+	running bool
 }
 
 type group struct {
@@ -50,13 +52,16 @@ func (s *Summary) Count() int { return s.count }
 
 // Add counts a request, and does not keep it.
 func (s *Summary) Add(r *request.Request) {
-	key := groupKey{r.Origin, r.Group}
+	key := groupKey{r.Origin, r.Group, running(r)}
 	g := s.groups[key]
 	if g == nil {
 		if s.groups == nil {
 			s.groups = map[groupKey]*group{}
 		}
 		g = &group{groupKey: key, title: r.Title, trees: map[string]*tally{}}
+		if key.running {
+			g.title = "still running: " + g.title
+		}
 		s.groups[key] = g
 	}
 	s.count++
@@ -161,7 +166,7 @@ func (s *Summary) Result(limit int, command func(Slowest) string) *Result {
 		result.Failed += g.failed
 	}
 	slices.SortFunc(groups, func(a, b *group) int {
-		return cmp.Or(cmp.Compare(totals[b], totals[a]), cmp.Compare(a.group, b.group), cmp.Compare(a.origin, b.origin))
+		return cmp.Or(cmp.Compare(totals[b], totals[a]), cmp.Compare(a.group, b.group), cmp.Compare(a.origin, b.origin), cmp.Compare(a.title, b.title))
 	})
 	if limit > 0 && len(groups) > limit {
 		groups, result.LeftOut = groups[:limit], len(groups)-limit

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/chtrace/chtrace/internal/request"
+	"github.com/chtrace/chtrace/internal/requests"
 )
 
 func span(name string, start, end int64, children ...*request.Span) *request.Span {
@@ -76,8 +77,8 @@ func TestPhases(t *testing.T) {
 		{"threads vanish and processors group by name", request.ClickHouse, spans{span("HTTPHandler", 0, 500, query(0, 100,
 			span("Collector", 20, 100),
 			span("PipelineExecutor::execute()", 20, 100,
-				span("QueryPipelineEx", 20, 100, as(request.Processor, span("Sort_1", 20, 60))),
-				span("QueryPipelineEx", 20, 100, as(request.Processor, span("Sort_12", 30, 70))))))},
+				span("QueryPipelineEx", 20, 100, as(request.Processor, span("Sort", 20, 60))),
+				span("QueryPipelineEx", 20, 100, as(request.Processor, span("Sort", 30, 70))))))},
 			rows{"query": "1x100", "query/?": "1x20", "query/execution": "1x80", "query/execution/?": "1x30",
 				"query/execution/processors": "1x50 busy 80", "query/execution/processors/Sort": "1x50 busy 80"}},
 		{"planning that both logs tell counts once", request.ClickHouse, spans{parsedIn(20, query(0, 100, span("DB::InterpreterSelectQueryAnalyzer::execute()", 15, 25)))},
@@ -198,5 +199,14 @@ func TestListingHasEachSpanAndTheGaps(t *testing.T) {
 	}
 	if want := []string{"r 0 100", "(gap) 0 10", "work 10 40", "send 20 10", "(gap) 50 10", "send 60 10", "(gap) 70 30"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestRunningQueriesDoNotShortenFinishedOnes(t *testing.T) {
+	unfinished := query(0, 1)
+	unfinished.Attributes = []request.Attribute{{Key: requests.Running, Value: true}}
+	groups := summarize(request.ClickHouse, query(0, 100), unfinished).Groups
+	if len(groups) != 2 || groups[0].Root.Mean != 100 || !strings.Contains(groups[1].Title, "still running") {
+		t.Errorf("got %+v", groups)
 	}
 }

@@ -70,7 +70,7 @@ func (r *Result) Report(l Layout) *report.Report {
 	note(used.busy, "Busy is the mean sum of a phase's spans, where they ran in parallel.")
 	note(used.overlap, overlapMark+" ran at the same time as a sibling, so these shares do not add up.")
 	note(used.outside, outsideMark+" ran partly outside its parent. Only time within the request has a share.")
-	note(untraced, "An untraced query's execution is unexplained time. Send a traceparent to have it traced.")
+	note(untraced, "An untraced query's execution is unexplained time.")
 	note(r.LeftOut > 0, "Left out: "+notice.Count(r.LeftOut, "lighter group")+". --limit 0 shows all.")
 	out.Tables = append(out.Tables, key)
 	return out
