@@ -25,7 +25,7 @@ const (
 	Protocol = "triton.protocol"
 )
 
-var beginning = regexp.MustCompile(`^\s*(\[\s*\]\s*)*\[\s*\{\s*("id"\s*:\s*"?\d+"?\s*,\s*)?"(model_name|model_version|timestamps|activity)"\s*:`)
+var beginning = regexp.MustCompile(`^\s*(\[\s*\]\s*)*\[\s*\{[^{}\[]*"(model_name|model_version|timestamps|activity|tensor)"\s*:`)
 
 // Begins reports whether text starts as a trace file does.
 func Begins(head []byte) bool { return beginning.Match(head) }

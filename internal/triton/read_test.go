@@ -71,6 +71,7 @@ var treeCases = []struct{ name, file, want, notices string }{
 	{"interleaved with late headers",
 		array(stamps(2, received), stamps(1, received+handled), stamps(2, handled+sent), stamps(1, sent), header(2, "b", ""), header(1, "a", "")),
 		"a (1) HTTP " + httpTree + "; b (1) HTTP " + httpTree, ""},
+	{"keys in any order", array(`{"model_version":1, "other":[{}], "model_name":"m", "id":1}`, stamps(1, received+handled+sent)), "m (1) HTTP " + httpTree, ""},
 	{"no header", array(stamps(1, received+handled+sent)), "unknown (unknown) HTTP " + httpTree, "no-header"},
 	{"gRPC without its wait, with each send", array(header(1, "m", ""), stamps(1, handled+streamed)),
 		"m (1) GRPC request:84(" + handlerTree + " send:2 send:4)", ""},
