@@ -1,8 +1,11 @@
-{{/* What query_log knows of some queries and their children or, without ids, of every query that has selected rows. */ -}}
+{{/* What query_log knows of some queries and their children or, without ids, of every query that has selected rows or, for Requests, ran in the window. */ -}}
 WITH toString({{.Log.type}}) IN ('QueryStart', '1') AS starting,
     ({{.Log.event_time_microseconds}}, NOT starting) AS latest,
     {{.Log.Settings}} AS changed, {{.Log.ProfileEvents}} AS counters,
     [changed['query_profiler_real_time_period_ns'], changed['query_profiler_cpu_time_period_ns'], changed['memory_profiler_sample_probability']] AS rates
+    {{- if .Requests}},
+    if({{.Log.is_initial_query}}, {{.Log.query_start_time}}, {{.Log.initial_query_start_time}}) AS request_start
+    {{- end}}
 SELECT {{template "node"}} AS node, {{.Log.query_id}} AS id, {{.Log.initial_query_id}} AS initial_id,
     toUInt8(min({{.Log.is_initial_query}})) AS initial, toUInt8(max({{template "own" .}})) AS own,
     toInt64(min(if({{.Log.query_start_time}} = 0, {{.Log.event_time}}, {{.Log.query_start_time}}))) AS first, toInt64(max({{.Log.event_time}})) AS last,
@@ -18,13 +21,25 @@ SELECT {{template "node"}} AS node, {{.Log.query_id}} AS id, {{.Log.initial_quer
     toInt32(argMax({{.Log.exception_code}}, latest)) AS error_code, toString(argMax({{.Log.user}}, latest)) AS user_name,
     argMax({{.Log.query}}, latest) AS text, normalizeQuery(text) AS shape, CAST(argMax({{.Log.tables}}, latest), 'Array(String)') AS table_names
     {{- end}}
+    {{- if .Requests}},
+    if(error_code = 0, '', toString(errorCodeToName(error_code))) AS error_name,
+    toInt64(argMax({{.Log.read_rows}}, latest)) AS rows_read, toInt64(argMax({{.Log.read_bytes}}, latest)) AS bytes_read,
+    toUInt64(argMax(if(length({{.Log.thread_ids}}) = 1, {{.Log.thread_ids}}[1], 0), latest)) AS only_thread, toInt64(max(request_start)) AS request_started,
+    CAST(argMax([counters['QueryAnalysisMicroseconds'], counters['QueryPlanBuildMicroseconds'], counters['QueryPlanOptimizeMicroseconds'],
+        counters['QueryPipelineBuildMicroseconds']], latest), 'Array(Int64)') AS phases
+    {{- end}}
 FROM {{template "query_log"}}
 WHERE {{template "logged" .}}
     {{- if .Window}}
-    AND {{.Log.query_start_time}} <= toDateTime({window_end:UInt32})
+    AND {{if .Requests}}request_start{{else}}{{.Log.query_start_time}}{{end}} <= toDateTime({window_end:UInt32})
+    {{- end}}
+    {{- if .From}}
+    AND {{.Log.event_date}} >= toDate(toDateTime({log_from:UInt32})) AND {{.Log.event_time}} >= toDateTime({log_from:UInt32})
     {{- end}}
     {{- if .Family}}
     AND ({{.Log.query_id}} IN {family:Array(String)} OR {{.Log.initial_query_id}} IN {family:Array(String)})
+    {{- else if .Requests}}
+    AND NOT {{template "own" .}}
     {{- else if not .Everything}}
     AND {{.Log.query_id}} IN (SELECT {{.Trace.query_id}} FROM {{template "trace_log"}} WHERE {{template "selected" .}})
     {{- end}}

@@ -19,7 +19,7 @@ func dumpCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "dump [QUERY_ID...]",
 		Short: "Save the selection in one portable file",
-		Long:  "Writes the selection's rows, the names of their frames and what query_log says of their queries to a bundle, which other commands read with --input.",
+		Long:  "Writes the selection's rows, the names of their frames and what the logs say of its queries, with their spans and metrics, to a bundle, which other commands read with --input.",
 		Example: `  chtrace dump QUERY_ID -o slow.chtrace
   chtrace dump --since 1h --type cpu,memory --include-query-text
   chtrace dump -i dump.tsv.zst --binary clickhouse -o named.chtrace`,
@@ -43,7 +43,8 @@ func dumpCommand() *cobra.Command {
 				return err
 			}
 			defer draft.Close()
-			if len(draft.Rows) == 0 {
+			// Queries without rows still give a timeline and a summary.
+			if len(draft.Rows) == 0 && (len(sel.Types) > 0 || len(draft.Trace.Queries) == 0) {
 				empty := &notice.EmptyError{Trace: draft.Trace}
 				if len(sel.Types) > 0 {
 					empty.Type = sel.Types[0]
@@ -51,6 +52,9 @@ func dumpCommand() *cobra.Command {
 				return explainEmpty(cmd, empty)
 			}
 			say(cmd, "Read %s: %s.", src.name, draft.Summary())
+			if len(draft.Rows) == 0 && draft.Trace.WhyEmpty != "" {
+				say(cmd, "%s", draft.Trace.WhyEmpty)
+			}
 			say(cmd, "%s", draft.Disclosure(withText))
 			return result.write(draft.Notices(), func(w io.Writer) error { return draft.Write(cmd.Context(), w, withText) })
 		},

@@ -16,6 +16,13 @@ type column[R any] struct {
 	open func() (proto.Column, func(*R))
 	// load is nil for a column that repeats other tables, for the sake of SQL.
 	load func(r *R, c cell)
+	// optional is set for a column that some bundles of this version lack.
+	optional bool
+}
+
+func added[R any](c column[R]) column[R] {
+	c.optional = true
+	return c
 }
 
 // A cell is one value of a column whose type has been checked.

@@ -13,6 +13,7 @@ type queryRow struct {
 	logged    bool
 	log       chtrace.QueryLog
 	errorCode int64
+	phases    pairs[int64]
 }
 
 var queryTable = table[queryRow]{"queries", 256, []column[queryRow]{
@@ -39,12 +40,20 @@ var queryTable = table[queryRow]{"queries", 256, []column[queryRow]{
 	field("user", text, func(r *queryRow) *string { return &r.log.User }),
 	field("query", text, func(r *queryRow) *string { return &r.log.Text }),
 	field("query_shape", text, func(r *queryRow) *string { return &r.log.Shape }),
+	added(field("exception_name", text, func(r *queryRow) *string { return &r.log.ErrorName })),
+	added(field("read_rows", i64, func(r *queryRow) *int64 { return &r.log.ReadRows })),
+	added(field("read_bytes", i64, func(r *queryRow) *int64 { return &r.log.ReadBytes })),
+	added(field("thread_id", u64, func(r *queryRow) *uint64 { return &r.log.Thread })),
+	added(field("uses", i64, func(r *queryRow) *int64 { return &r.log.Uses })),
+	added(field("phase_names", array(text), func(r *queryRow) *[]string { return &r.phases.keys })),
+	added(field("phase_ns", array(i64), func(r *queryRow) *[]int64 { return &r.phases.values })),
 }}
 
 func newQueryRow(index uint32, q *chtrace.Query, withText bool) queryRow {
 	r := queryRow{Query: *q, index: index, replica: q.Replica.Name}
 	if q.Log != nil {
 		r.logged, r.log, r.errorCode = true, *q.Log, int64(q.Log.ErrorCode)
+		r.phases = toPairs(q.Log.Phases)
 	}
 	if !withText {
 		r.log.User, r.log.Text, r.log.Shape = "", "", ""
@@ -52,7 +61,7 @@ func newQueryRow(index uint32, q *chtrace.Query, withText bool) queryRow {
 	return r
 }
 
-func (b *Bundle) addQuery(r *queryRow) error {
+func (b *Bundle) addQuery(r *queryRow) (err error) {
 	if int(r.index) != len(b.Queries) {
 		return errIndex
 	}
@@ -61,9 +70,10 @@ func (b *Bundle) addQuery(r *queryRow) error {
 	if r.logged {
 		q.Log = new(r.log)
 		q.Log.ErrorCode = int(r.errorCode)
+		q.Log.Phases, err = r.phases.toMap()
 	}
 	b.Queries = append(b.Queries, &q)
-	return nil
+	return err
 }
 
 type threadKey struct {

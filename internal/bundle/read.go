@@ -28,6 +28,8 @@ type Bundle struct {
 	Notices []chtrace.Notice
 	Queries []*chtrace.Query
 	Stacks  []*chtrace.Stack
+	// Metrics and the queries' Spans are set by LoadRequests.
+	Metrics []chtrace.Metric
 
 	size        int64
 	members     map[string]*zip.File
@@ -71,6 +73,17 @@ func Open(ctx context.Context, file io.ReaderAt, size int64) (*Bundle, error) {
 		return nil, err
 	}
 	return b, nil
+}
+
+// LoadRequests loads the spans and metrics, which some bundles lack.
+func (b *Bundle) LoadRequests(ctx context.Context) (err error) {
+	if b.rows[spanTable.name] != 0 {
+		err = load(ctx, b, spanTable, b.addSpan)
+	}
+	if err == nil && b.rows[metricTable.name] != 0 {
+		err = load(ctx, b, metricTable, b.addMetric)
+	}
+	return err
 }
 
 func damaged(part string, cause error) error {

@@ -23,8 +23,22 @@ func (d *Draft) Summary() string {
 	for _, run := range d.Trace.Runs {
 		replicas[run.Replica] = true
 	}
-	return fmt.Sprintf("%s (%s) in %s, from %s", notice.Count(total, "row"), strings.Join(counts, ", "),
+	logged, spans := 0, 0
+	for _, q := range d.Trace.Queries {
+		if q.Log != nil {
+			logged, spans = logged+1, spans+len(q.Spans)
+		}
+	}
+	queries := notice.Count(logged, "logged query") + " with " + notice.Count(spans, "span")
+	if total == 0 {
+		return queries + ", and no rows"
+	}
+	rows := fmt.Sprintf("%s (%s) in %s, from %s", notice.Count(total, "row"), strings.Join(counts, ", "),
 		notice.Count(len(d.Trace.Stacks), "stack"), notice.Count(len(replicas), "replica"))
+	if logged == 0 {
+		return rows
+	}
+	return rows + "; " + queries
 }
 
 // Disclosure tells the person who will pass the bundle on what it gives away.

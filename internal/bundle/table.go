@@ -122,6 +122,9 @@ func (t table[R]) match(block *native.Block) (loaded []column[R], data []*native
 		}
 		want, _ := c.open()
 		found := block.Column(c.name)
+		if found == nil && c.optional {
+			continue
+		}
 		if found == nil || found.Type != string(want.Type()) {
 			return nil, nil, fmt.Errorf("it has no column %s of type %s", c.name, want.Type())
 		}

@@ -51,7 +51,7 @@ func (d *Draft) collect(ctx context.Context, src chtrace.Source, sel chtrace.Sel
 	if err != nil {
 		return err
 	}
-	sel.Detail = chtrace.EachRow | chtrace.ByQuery | chtrace.ByThread | chtrace.QueryDetails
+	sel.Detail = chtrace.EachRow | chtrace.ByQuery | chtrace.ByThread | chtrace.QueryDetails | chtrace.Requests | chtrace.QueryMetrics
 	var row eventRow
 	d.Trace, err = src.Read(ctx, sel, func(e *chtrace.Event) error {
 		d.Rows[e.Type] += e.Count
@@ -93,6 +93,7 @@ func (d *Draft) Write(ctx context.Context, w io.Writer, withText bool) error {
 		return threadRow{key, t.Name}
 	})
 	writeStacks(z, d.Trace)
+	d.writeRequests(z)
 	places := map[*chtrace.Frame]string{}
 	writeTable(z, traceLog, func(add func(*eventRow) error) error {
 		return spooled.read(ctx, io.NewSectionReader(d.spool, 0, math.MaxInt64), d.events, math.MaxInt64, func(r *eventRow) error {

@@ -20,6 +20,7 @@ type bundleReader struct {
 	*reader
 	name    string
 	bundle  *bundle.Bundle
+	logged  bool // whether it was made with query_log
 	choice  *rowfilter.Choice
 	queries map[*chtrace.Query]*bundledQuery
 	scopes  map[*chtrace.Run]*intern.Scope
@@ -40,17 +41,21 @@ func readBundle(ctx context.Context, r *reader, in *content.Stream, name string)
 		return fmt.Errorf("%s: %w", in.Name(), err)
 	}
 	var stopped error
-	err = b.bundle.Events(ctx, func(e *chtrace.Event) error {
-		if selected, err := b.adopt(e); !selected {
-			return err
-		}
-		stopped = r.visit(nil, e)
-		return stopped
-	})
+	if !b.logged || !b.wantsRequests() || r.sel.Detail&chtrace.NoRows == 0 {
+		err = b.bundle.Events(ctx, func(e *chtrace.Event) error {
+			if selected, err := b.adopt(e); !selected {
+				return err
+			}
+			stopped = r.visit(nil, e)
+			return stopped
+		})
+	}
 	if err != nil && stopped == nil {
 		return fmt.Errorf("%s: %w", in.Name(), err)
 	}
-	if r.sel.Detail&chtrace.QueryDetails != 0 {
+	if b.wantsRequests() {
+		b.addRequests()
+	} else if r.sel.Detail&chtrace.QueryDetails != 0 {
 		b.addRowless()
 	}
 	return err
@@ -65,12 +70,19 @@ func openBundle(ctx context.Context, r *reader, in *content.Stream, name string)
 	if b.bundle, err = bundle.Open(ctx, file, file.Size()); err != nil {
 		return nil, err
 	}
+	if b.wantsRequests() {
+		if err := b.bundle.LoadRequests(ctx); err != nil {
+			return nil, err
+		}
+	}
 	b.stacks = make([]*chtrace.Stack, len(b.bundle.Stacks))
 	if err := b.chooseQueries(); err != nil {
 		return nil, err
 	}
 	for _, n := range slices.Concat(b.bundle.Notices, b.choice.Notices) {
-		r.table.Notify(n)
+		if n.Code != notice.NoQueryLog || b.wantsRequests() {
+			r.table.Notify(n)
+		}
 	}
 	for _, t := range r.sel.Types {
 		if len(b.bundle.Types) > 0 && !slices.Contains(b.bundle.Types, t) {
@@ -81,9 +93,9 @@ func openBundle(ctx context.Context, r *reader, in *content.Stream, name string)
 }
 
 func (b *bundleReader) chooseQueries() (err error) {
-	logged := slices.ContainsFunc(b.bundle.Queries, func(q *chtrace.Query) bool { return q.Log != nil || q.InitialID != "" })
+	b.logged = slices.ContainsFunc(b.bundle.Queries, func(q *chtrace.Query) bool { return q.Log != nil || q.InitialID != "" })
 	switch {
-	case !logged && b.filter.WithoutLog() != nil:
+	case !b.logged && b.filter.WithoutLog() != nil:
 		return errors.New("this selection needs query_log, and the bundle was made without it; select by query id or time")
 	case b.sel.Match != nil && !b.bundle.QueryText:
 		return errors.New("--match needs the queries' text, which the bundle lacks. Select by id or --query-hash, or dump again with --include-query-text")
@@ -99,7 +111,7 @@ func (b *bundleReader) chooseQueries() (err error) {
 		// What query_log has ruled out is no suspect for noticeChildren.
 		if known := q.replica.queries[stored.ID]; known != nil && known.selected == q.selected {
 			q.query = known
-		} else if q.selected || !logged {
+		} else if q.selected || !b.logged {
 			q.replica.queries[stored.ID] = q.query
 		}
 		b.queries[stored] = q
@@ -164,8 +176,8 @@ func (b *bundleReader) describe(stored *chtrace.Query) *chtrace.Query {
 	to.InitialID, to.LostSamples = cmp.Or(to.InitialID, stored.InitialID), max(to.LostSamples, stored.LostSamples)
 	to.RealPeriod, to.CPUPeriod = cmp.Or(to.RealPeriod, stored.RealPeriod), cmp.Or(to.CPUPeriod, stored.CPUPeriod)
 	to.SampleProbability, to.JemallocInterval = cmp.Or(to.SampleProbability, stored.SampleProbability), cmp.Or(to.JemallocInterval, stored.JemallocInterval)
-	if b.sel.Detail&chtrace.QueryDetails != 0 && (to.Log == nil || to.Log.Running) {
-		to.Log, to.Tables = cmp.Or(stored.Log, to.Log), stored.Tables
+	if b.sel.Detail&(chtrace.QueryDetails|chtrace.Requests) != 0 && (to.Log == nil || to.Log.Running) {
+		to.Log, to.Tables, to.Spans = cmp.Or(stored.Log, to.Log), stored.Tables, stored.Spans
 	}
 	return to
 }
@@ -181,6 +193,30 @@ func (b *bundleReader) addRowless() {
 	for _, stored := range b.bundle.Queries {
 		if q := b.queries[stored]; q.selected && q.replica.selected && stored.Log != nil && (b.choice.Named() || withRows[stored.InitialID]) {
 			b.describe(stored)
+		}
+	}
+}
+
+func (b *bundleReader) wantsRequests() bool { return b.sel.Detail&chtrace.Requests != 0 }
+
+// addRequests adds the selected queries of each request that ran in the window or has rows there.
+func (b *bundleReader) addRequests() {
+	inWindow := map[string]bool{}
+	for stored, q := range b.queries {
+		if q.described || stored.Log != nil && b.filter.Ran(stored.Log) {
+			inWindow[stored.InitialID] = true
+		}
+	}
+	for _, stored := range b.bundle.Queries {
+		if q := b.queries[stored]; q.selected && q.replica.selected && stored.Log != nil && inWindow[stored.InitialID] {
+			b.describe(stored)
+		}
+	}
+	for _, m := range b.bundle.Metrics {
+		// Of two bundles with one query, the one that gave its account gives its samples.
+		if q := b.queries[m.Query]; b.sel.Detail&chtrace.QueryMetrics != 0 && q.described && q.interned.Log == m.Query.Log {
+			m.Query = q.interned
+			b.table.AddMetric(m)
 		}
 	}
 }

@@ -59,6 +59,9 @@ type tally struct {
 // takeCensus counts the selected rows, and pins later statements to them.
 func (r *reading) takeCensus(ctx context.Context) error {
 	r.builds, r.origins, r.ids = map[uint64]*build{}, map[uint64]*origin{}, map[string]bool{}
+	if r.withoutRows() {
+		return r.nameReplicas(map[replicaKey]*chtrace.Replica{}, map[*node]string{})
+	}
 	var row struct {
 		node, build, origin, idHash, rows, firstRow, lastRow        uint64
 		id, table, host, buildID, typ, context, event, function, by string

@@ -55,6 +55,12 @@ func (r *reading) describeQueries(ctx context.Context) (err error) {
 	if r.sel.Detail&chtrace.QueryDetails == 0 {
 		return nil
 	}
+	if r.wantsRequests() {
+		if err := r.describeRequests(ctx); err != nil {
+			return err
+		}
+		return r.nameMergedTables(ctx)
+	}
 	for _, q := range r.selectedAccounts() {
 		if replica := r.replicaOn[q.node]; replica != nil && r.chosen != nil {
 			r.describe(replica, q.id, q)

@@ -27,6 +27,12 @@ const (
 
 // whyEmpty gives the likeliest cause of a selection without rows, and its remedy.
 func (r *reading) whyEmpty(ctx context.Context) (string, error) {
+	switch {
+	case r.wantsRequests() && len(r.requested) == 0 && len(r.tallies) == 0 && len(r.log.tables) > 0:
+		return "query_log has no query that fits the selection. Check the time range and the other filters, and that log_queries = 1.", nil
+	case r.withoutRows():
+		return "", nil
+	}
 	typ := chtrace.Real
 	if len(r.sel.Types) > 0 {
 		typ = r.sel.Types[0]

@@ -19,14 +19,14 @@ const (
 
 // flush asks the replicas to write out their logs. Where they do not, it
 // returns a notice, which matters only to a selection that reaches the present.
-func (c *Client) flush(ctx context.Context) (*chtrace.Notice, error) {
+func (c *Client) flush(ctx context.Context, more ...string) (*chtrace.Notice, error) {
 	var clusterErr error
 	if c.replicas.cluster != "" {
-		if clusterErr = c.tryFlush(ctx, conn.Quote(c.replicas.cluster)); clusterErr == nil {
+		if clusterErr = c.tryFlush(ctx, conn.Quote(c.replicas.cluster), more); clusterErr == nil {
 			return nil, nil
 		}
 	}
-	localErr := c.tryFlush(ctx, "")
+	localErr := c.tryFlush(ctx, "", more)
 	const consequence = "Rows of the last few seconds may not be there yet."
 	switch {
 	case ctx.Err() != nil:
@@ -42,12 +42,23 @@ func (c *Client) flush(ctx context.Context) (*chtrace.Notice, error) {
 }
 
 // tryFlush flushes only the logs that are read, where the server lets them be named.
-func (c *Client) tryFlush(ctx context.Context, quotedCluster string) error {
+func (c *Client) tryFlush(ctx context.Context, quotedCluster string, more []string) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, flushTimeout, errors.New("the flush took too long"))
 	defer cancel()
-	err := c.conn.Exec(ctx, conn.Render("flush", map[string]any{"Cluster": quotedCluster, "Named": true}, nil))
+	err := c.conn.Exec(ctx, conn.Render("flush", map[string]any{"Cluster": quotedCluster, "Named": true, "More": more}, nil))
 	if conn.HasCode(err, conn.SyntaxError, conn.BadArguments) {
 		err = c.conn.Exec(ctx, conn.Render("flush", map[string]any{"Cluster": quotedCluster, "Named": false}, nil))
 	}
 	return err
+}
+
+// sideLogs names the logs that a read needs besides trace_log and query_log.
+func sideLogs(detail chtrace.Detail) (names []string) {
+	if detail&chtrace.Requests != 0 {
+		names = append(names, "opentelemetry_span_log")
+	}
+	if detail&chtrace.QueryMetrics != 0 {
+		names = append(names, "query_metric_log")
+	}
+	return names
 }

@@ -25,6 +25,8 @@ type queries struct {
 	logged map[string][]*loggedQuery
 	// serverWide holds each node's rates for work outside queries, if they are needed and known.
 	serverWide map[uint64]rates
+	// requested holds the queries of the selected requests, in order of start.
+	requested []requested
 }
 
 // findQueries turns the selection's queries into ids and dates to filter by.
@@ -92,6 +94,8 @@ func (r *reading) searchQueries(ctx context.Context) error {
 		return err
 	case len(found) == 0 && sel.Last:
 		return fmt.Errorf("query_log has no finished query of user %s that fits the selection. Check --user, or pass a query id", r.grantee())
+	case len(found) == 0 && !sel.Since.IsZero() && sel.NoFlush:
+		// To a caller that reads one window after another, an empty one is no failure.
 	case len(found) == 0 && !sel.Since.IsZero():
 		return fmt.Errorf("query_log has no query since %s that fits the selection. Check --match and --query-hash, or pass an earlier --since", sel.Since.Local().Format(time.DateTime))
 	case len(found) == 0:

@@ -16,6 +16,7 @@ type loggedQuery struct {
 	initial, own  bool
 	first, last   int64  // Unix seconds, over all uses of the id
 	runs          uint64 // how often the id was used
+	requestStart  int64  // when its initial query began, in Unix seconds; only under Requests
 
 	rates
 	ratesKnown, ratesDiffer bool
@@ -29,6 +30,11 @@ type loggedQuery struct {
 // readQueryFacts reads query_log for the chosen queries and their children, or else for all that have rows.
 func (r *reading) readQueryFacts(ctx context.Context, family bool) error {
 	r.logged = map[string][]*loggedQuery{}
+	return r.addQueryFacts(ctx, family, 0)
+}
+
+// addQueryFacts reads the rows since a Unix second, and replaces the accounts that it had of the same queries.
+func (r *reading) addQueryFacts(ctx context.Context, family bool, from int64) error {
 	if len(r.log.tables) == 0 {
 		return nil
 	}
@@ -44,7 +50,13 @@ func (r *reading) readQueryFacts(ctx context.Context, family bool) error {
 	if details {
 		dest = append(dest, &q.log.Kind, &q.log.Hash, &errorCode, &q.log.User, &q.log.Text, &q.log.Shape, &q.tables)
 	}
-	s := r.statement("query_facts", map[string]any{"Family": family, "Everything": r.holders != r.replicas, "Details": details})
+	var phases []int64
+	if r.wantsRequests() {
+		dest = append(dest, &q.log.ErrorName, &q.log.ReadRows, &q.log.ReadBytes, &q.log.Thread, &q.requestStart, &phases)
+	}
+	r.params["log_from"] = second(from)
+	s := r.statement("query_facts", map[string]any{"Family": family, "Everything": r.holders != r.replicas, "Details": details,
+		"Requests": r.wantsRequests(), "From": from > 0})
 	return r.replicas.query(ctx, s, dest, func() error {
 		q.initial, q.own, q.ratesDiffer = initial != 0, own != 0, differ != 0
 		q.runs, q.cpuTime = max(starts, ends), time.Duration(cpuTime)*time.Microsecond
@@ -62,8 +74,17 @@ func (r *reading) readQueryFacts(ctx context.Context, family bool) error {
 		}
 		kept := new(q)
 		kept.tables = slices.Clone(q.tables)
+		if r.wantsRequests() {
+			kept.log.Uses, kept.log.Phases = int64(q.runs), map[string]int64{}
+		}
+		for i, micros := range phases {
+			if micros > 0 {
+				kept.log.Phases[phaseNames[i]] = micros * 1000
+			}
+		}
+		same := func(o *loggedQuery) bool { return o.node == q.node && o.id == q.id && o.initialID == q.initialID }
 		for _, form := range queryid.Forms(q.id) {
-			r.logged[form] = append(r.logged[form], kept)
+			r.logged[form] = append(slices.DeleteFunc(r.logged[form], same), kept)
 		}
 		return nil
 	})
@@ -83,11 +104,15 @@ func (r *reading) lookUp(node uint64, rowID string) *loggedQuery {
 }
 
 // selectedAccounts lists the accounts of the selected queries, in a fixed order.
-func (r *reading) selectedAccounts() (accounts []*loggedQuery) {
+func (r *reading) selectedAccounts() []*loggedQuery {
+	return r.accounts(func(q *loggedQuery) bool { return q.log.Running || q.last >= r.sel.Since.Unix() })
+}
+
+// accounts is selectedAccounts with another rule for times.
+func (r *reading) accounts(inTime func(*loggedQuery) bool) (accounts []*loggedQuery) {
 	for form, same := range r.logged {
 		for _, q := range same {
-			if form == q.id && r.selects(q.id, q) && (r.sel.IDMatch == nil || r.sel.IDMatch.MatchString(q.id)) &&
-				(q.log.Running || q.last >= r.sel.Since.Unix()) {
+			if form == q.id && r.selects(q.id, q) && (r.sel.IDMatch == nil || r.sel.IDMatch.MatchString(q.id)) && inTime(q) {
 				accounts = append(accounts, q)
 			}
 		}

@@ -2,6 +2,7 @@ package live
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"strings"
 	"time"
@@ -66,9 +67,9 @@ func (r *reading) fetch(ctx context.Context, visit func(*chtrace.Event) error) e
 // selectRows takes a selection as far as knowing how many rows it has, where, and of which queries.
 func (c *Client) selectRows(ctx context.Context, sel chtrace.Selection) (*reading, error) {
 	var unflushed *chtrace.Notice
-	if sel.Until.IsZero() || !c.settled(sel.Until) {
+	if !sel.NoFlush && (sel.Until.IsZero() || !c.settled(sel.Until)) {
 		var err error
-		if unflushed, err = c.flush(ctx); err != nil {
+		if unflushed, err = c.flush(ctx, sideLogs(sel.Detail)...); err != nil {
 			return nil, err
 		}
 	}
@@ -81,7 +82,13 @@ func (c *Client) selectRows(ctx context.Context, sel chtrace.Selection) (*readin
 }
 
 func (c *Client) countRows(ctx context.Context, sel chtrace.Selection, unflushed *chtrace.Notice) (*reading, error) {
-	if err := c.readSchemas(ctx); err != nil {
+	if sel.Detail&chtrace.Requests != 0 {
+		sel.Detail |= chtrace.QueryDetails
+	}
+	err := c.readSchemas(ctx)
+	// Requests can do without trace_log, though not without both logs.
+	_, unusable := errors.AsType[tableError](err)
+	if err != nil && !(unusable && sel.Detail&chtrace.Requests != 0 && c.options.Table == "" && len(c.trace.tables) == 0 && len(c.log.tables) > 0) {
 		return nil, err
 	}
 	r := c.newReading(sel)
@@ -89,13 +96,13 @@ func (c *Client) countRows(ctx context.Context, sel chtrace.Selection, unflushed
 	for _, n := range c.notices {
 		r.table.Notify(n)
 	}
-	if len(c.trace.lacking) > 0 {
+	if len(c.trace.lacking) > 0 && !(r.withoutRows() && sel.Detail&chtrace.NoRows != 0) {
 		database, table := c.tableName()
 		r.table.Notify(notice.Missing("replica-without-table", "Replica %s has no table %s.%s that can be read, so its rows are missing.",
 			strings.Join(c.trace.lacking, ", "), database, table))
 	}
 
-	for _, step := range []func(context.Context) error{r.findQueries, r.takeCensus, r.describeQueries} {
+	for _, step := range []func(context.Context) error{r.findQueries, r.takeCensus, r.findRequests, r.describeQueries} {
 		if err := step(ctx); err != nil {
 			return nil, err
 		}

@@ -28,6 +28,7 @@ var (
 		"client_name": "''", "http_user_agent": "''", "Settings": "map('', '')",
 		"query_start_time_microseconds": "toDateTime64(0, 6)", "ProfileEvents": "map('', toUInt64(0))", "memory_usage": "toUInt64(0)",
 		"query_kind": "''", "exception_code": "toInt32(0)", "tables": "emptyArrayString()",
+		"initial_query_start_time": "toDateTime(0)", "read_rows": "toUInt64(0)", "read_bytes": "toUInt64(0)", "thread_ids": "emptyArrayUInt64()",
 	}
 )
 

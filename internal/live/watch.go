@@ -141,13 +141,13 @@ func (w *Watch) Await(ctx context.Context, id string, reusable bool, limit time.
 
 // flush returns which nodes have written out their logs. What fails once is not tried again.
 func (w *Watch) flush(ctx context.Context) func(*node) bool {
-	c := w.client
+	c, more := w.client, sideLogs(chtrace.Requests|chtrace.QueryMetrics)
 	if c.replicas.cluster != "" && !w.clusterFlushFails {
-		if w.clusterFlushFails = c.tryFlush(ctx, conn.Quote(c.replicas.cluster)) != nil; !w.clusterFlushFails {
+		if w.clusterFlushFails = c.tryFlush(ctx, conn.Quote(c.replicas.cluster), more) != nil; !w.clusterFlushFails {
 			return func(*node) bool { return true }
 		}
 	}
-	w.localFlushFails = w.localFlushFails || c.tryFlush(ctx, "") != nil
+	w.localFlushFails = w.localFlushFails || c.tryFlush(ctx, "", more) != nil
 	return func(n *node) bool { return !w.localFlushFails && c.alone.nodes[n.hash] != nil }
 }
 

@@ -49,6 +49,9 @@ func (s Source) Read(ctx context.Context, sel chtrace.Selection, o request.Optio
 		}
 		finished++
 	}
+	if len(sel.QueryIDs) > 0 && !sel.Since.IsZero() {
+		b.reused = nil // the user has chosen among the uses
+	}
 	t.Notices = slices.Concat(t.Notices, forest.Notices, b.notices(sel.Detail&chtrace.QueryMetrics != 0 && len(t.Metrics) == 0))
 	if finished == 0 {
 		t.WhyEmpty = cmp.Or(t.WhyEmpty, "No query fits the selection. Check the time range and the other filters.")
