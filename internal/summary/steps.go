@@ -52,8 +52,12 @@ func (l *Listing) add(p *part, origin int64) {
 	known := len(p.children) > 0 && !p.list && !p.placed
 	reached := whole.start
 	gapUntil := func(end int64) {
-		if end = min(end, whole.end); known && end > reached {
-			l.Steps = append(l.Steps, Step{Name: "(gap)", Depth: p.depth + 1, Start: new(reached - origin), Elapsed: end - reached})
+		if !known || end <= reached {
+			return
+		}
+		// The time between the parent's own spans is not its gap.
+		if idle := shared([]interval{{reached, end}}, p.times); idle > 0 {
+			l.Steps = append(l.Steps, Step{Name: "(gap)", Depth: p.depth + 1, Start: new(reached - origin), Elapsed: idle})
 		}
 	}
 	for _, c := range p.children {

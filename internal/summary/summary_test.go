@@ -10,6 +10,7 @@ import (
 
 	"github.com/chtrace/chtrace/internal/request"
 	"github.com/chtrace/chtrace/internal/requests"
+	"github.com/chtrace/chtrace/internal/triton"
 )
 
 func span(name string, start, end int64, children ...*request.Span) *request.Span {
@@ -208,5 +209,25 @@ func TestRunningQueriesDoNotShortenFinishedOnes(t *testing.T) {
 	groups := summarize(request.ClickHouse, query(0, 100), unfinished).Groups
 	if len(groups) != 2 || groups[0].Root.Mean != 100 || !strings.Contains(groups[1].Title, "still running") {
 		t.Errorf("got %+v", groups)
+	}
+}
+
+func TestAnEnsemblesChildrenAreNamedByModel(t *testing.T) {
+	model := func(name string, start, end int64) *request.Span {
+		s := span("request", start, end)
+		s.Attributes = []request.Attribute{{Key: triton.Model, Value: name}, {Key: triton.Version, Value: "1"}}
+		return s
+	}
+	got := outline(summarize(request.Triton, span("r", 0, 30, model("pre", 0, 10), model("post", 10, 30))).Groups[0].Root, "", map[string]string{})
+	if want := map[string]string{"r": "1x30", "r/pre (1)": "1x10", "r/post (1)": "1x20"}; !maps.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestAGapIsNeverLongerThanItsPhase(t *testing.T) {
+	root := query(0, 100, span("a::b", 0, 10, span("c::d", 0, 4)), span("a::b", 90, 100))
+	steps := List(&request.Request{Roots: []*request.Span{root}}).Steps
+	if gap := steps[len(steps)-1]; gap.Spans != 0 || gap.Elapsed != 16 {
+		t.Errorf("got %+v", steps)
 	}
 }
