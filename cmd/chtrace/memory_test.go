@@ -160,7 +160,6 @@ func TestOtherTypesAccompanyAProfileAndNeverFailIt(t *testing.T) {
 		options       profile.Options
 		want, noticed string
 	}{
-		{"no CPU rows", whole, profile.Options{}, "Real:1 Memory:5 MemorySample:7", "other-type"},
 		{"asked first", whole, profile.Options{Type: chtrace.Memory}, "Memory:5 Real:1 MemorySample:7", ""},
 		{"a pipe", whole + "CPU\t0\t0\t['c']\n", profile.Options{Once: true}, "CPU:1 Real:1 Memory:5", "types-left-out"},
 		{"a column lacking", "trace_type\tsymbols\nCPU\t['c']\nMemory\t['m']\nReal\t['r']\n", profile.Options{}, "CPU:1 Real:1", "types-left-out"},

@@ -112,15 +112,15 @@ func (f *recordFlags) saveCalls(cmd *cobra.Command, out *recordOutputs, saved ch
 	if out.calls == nil {
 		return nil
 	}
-	t, err := timeline.Read(cmd.Context(), saved, chtrace.Selection{}, timeline.Options{View: &f.names.view})
+	t, err := timeline.Read(cmd.Context(), timeline.Rows(saved), chtrace.Selection{}, timeline.Options{View: &f.names.view})
 	if err != nil {
 		return err
 	}
-	if t.Empty() {
+	if t.Calls+t.Instants == 0 {
 		say(cmd, "The query made no call of an instrumented function on that node, so there is no timeline.")
 		return nil
 	}
-	return out.calls.write(out.unsaid(t.Notices), t.WriteChrome)
+	return out.calls.write(out.unsaid(t.Notices), t.Write)
 }
 
 func (f *recordFlags) saveProfiles(cmd *cobra.Command, out *recordOutputs, saved chtrace.Source, sel chtrace.Selection) error {
@@ -128,7 +128,13 @@ func (f *recordFlags) saveProfiles(cmd *cobra.Command, out *recordOutputs, saved
 	if len(f.options.Events) > 0 {
 		options.Event = f.options.Events[0]
 	}
-	profiles, err := profile.ReadAll(cmd.Context(), saved, chtrace.Selection{Detail: chtrace.QueryDetails}, options)
+	whole := chtrace.Selection{Detail: chtrace.QueryDetails}
+	profiles, err := profile.ReadAll(cmd.Context(), saved, whole, options)
+	// A query that only waited has no CPU samples.
+	if empty := notice.IsEmpty(err); empty != nil && len(profile.TypesIn(empty.Trace)) > 0 {
+		options.Type = profile.TypesIn(empty.Trace)[0]
+		profiles, err = profile.ReadAll(cmd.Context(), saved, whole, options)
+	}
 	if err != nil {
 		return err
 	}

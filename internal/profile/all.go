@@ -21,7 +21,7 @@ var typeOrder = []chtrace.Type{chtrace.CPU, chtrace.Real, chtrace.Memory, chtrac
 const fewRows = 100_000
 
 // ReadAll returns what [Read] does, and then a profile of each other type that
-// the selection has. Without a Type or CPU rows, the first is of another type.
+// the selection has.
 //
 // Other types never cause a failure, except while a pipe is read. A notice of
 // the first profile names those that are left out.
@@ -34,17 +34,12 @@ func ReadAll(ctx context.Context, src chtrace.Source, sel chtrace.Selection, o O
 	} else {
 		first, err = Read(ctx, src, sel, o)
 	}
-	var all []*Profile
-	var trace *chtrace.Trace
-	if empty := notice.IsEmpty(err); empty != nil && o.Type == "" {
-		trace = empty.Trace
-	} else if err != nil {
+	if err != nil {
 		return nil, err
-	} else {
-		all, trace = []*Profile{first}, first.Trace
 	}
+	all, trace := []*Profile{first}, first.Trace
 
-	others := slices.DeleteFunc(typesIn(trace), func(t chtrace.Type) bool { return first != nil && strings.EqualFold(string(t), string(first.Type)) })
+	others := slices.DeleteFunc(TypesIn(trace), func(t chtrace.Type) bool { return strings.EqualFold(string(t), string(first.Type)) })
 	if !o.Once {
 		s.pinLast(trace)
 		s.readOthers(ctx, others, trace.Rows)
@@ -60,22 +55,14 @@ func ReadAll(ctx context.Context, src chtrace.Source, sel chtrace.Selection, o O
 			left = append(left, fmt.Sprintf("%s (%s)", t, notice.Count(trace.Rows[t], "row")))
 		}
 	}
-	if len(all) == 0 {
-		if len(others) > 0 {
-			err = cmp.Or(s.failures[others[0]], err)
-		}
-		return nil, err
-	}
-	if first == nil {
-		all[0].Notices = append(all[0].Notices, notice.Assumed("other-type", "The selection has no CPU rows, so %s is shown.", all[0].Type))
-	}
 	if len(left) > 0 {
 		all[0].Notices = append(all[0].Notices, notice.Assumed("types-left-out", "Not included: %s. Pass one with --type to read it.", strings.Join(left, ", ")))
 	}
 	return all, nil
 }
 
-func typesIn(trace *chtrace.Trace) []chtrace.Type {
+// TypesIn lists the types that have rows, the one that people most often want first.
+func TypesIn(trace *chtrace.Trace) []chtrace.Type {
 	rank := func(t chtrace.Type) uint { return uint(slices.Index(typeOrder, t)) } // unknown types come last
 	types := slices.SortedFunc(maps.Keys(trace.Rows), func(a, b chtrace.Type) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a, b)) })
 	return slices.DeleteFunc(types, func(t chtrace.Type) bool { return trace.Rows[t] == 0 })
