@@ -12,7 +12,6 @@ import (
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/frames"
 	"github.com/chtrace/chtrace/internal/heap"
-	"github.com/chtrace/chtrace/internal/notice"
 	"github.com/chtrace/chtrace/internal/profile"
 	"github.com/chtrace/chtrace/internal/timeline"
 )
@@ -59,15 +58,15 @@ func Pprof(ctx context.Context, src chtrace.Source, sel chtrace.Selection, o Opt
 	return p.Pprof(), p.Notices, nil
 }
 
-// ChromeTrace writes a selection's timeline in Chrome's trace event format,
-// for Perfetto and speedscope. It fails if there is nothing to show.
+// ChromeTrace writes a selection's queries, spans, XRay calls and counters in Chrome's
+// trace event format, for Perfetto and speedscope. It fails if there is nothing to show.
 func ChromeTrace(ctx context.Context, w io.Writer, src chtrace.Source, sel chtrace.Selection, o Options) ([]chtrace.Notice, error) {
-	t, err := timeline.Read(ctx, src, sel, timeline.Options{View: o.view()})
+	t, err := timeline.Read(ctx, timeline.Rows(src), sel, timeline.Options{View: o.view()})
 	if err != nil {
 		return nil, err
 	}
-	if t.Empty() {
-		return nil, &notice.EmptyError{Type: chtrace.Instrumentation, Trace: t.Trace}
+	if err := t.WhyEmpty(); err != nil {
+		return nil, err
 	}
-	return t.Notices, t.WriteChrome(w)
+	return t.Notices, t.Write(w)
 }

@@ -13,14 +13,13 @@ import (
 	"github.com/chtrace/chtrace/internal/calls"
 )
 
-// WriteChrome writes the timeline in Chrome's trace event format, in the
-// dialect that both Perfetto and speedscope read exactly: docs/timeline.md
-// lists its rules. The same rows give the same bytes, in whatever order they came.
-func (t *Timeline) WriteChrome(w io.Writer) error {
-	c := chromeWriter{
+// writeChrome writes Chrome's trace event format, in the dialect that both
+// Perfetto and speedscope read exactly: docs/timeline.md lists its rules.
+func (t *Timeline) writeChrome(w io.Writer) error {
+	c := &chromeWriter{
 		Timeline: t,
 		out:      bufio.NewWriterSize(w, 64<<10),
-		sites:    make([]siteText, len(t.forest.Sites)),
+		texts:    make([]siteText, len(t.sites)),
 		queries:  map[*chtrace.Query][]byte{},
 		names:    map[string][]byte{},
 	}
@@ -32,7 +31,10 @@ func (t *Timeline) WriteChrome(w io.Writer) error {
 		for _, tr := range p.tracks {
 			fmt.Fprintf(c.out, ",\n"+`{"ph":"M","pid":%d,"tid":%d,"name":"thread_name","args":{"name":%s}}`, p.id, tr.id, encode(tr.name))
 			c.ids, c.last = fmt.Appendf(c.ids[:0], `,"pid":%d,"tid":%d,"name":`, p.id, tr.id), -1
-			walk(tr.calls, c.enter, c.leave)
+			tr.walk(c)
+		}
+		for _, counter := range p.counters {
+			c.writeCounter(p, counter)
 		}
 	}
 	fmt.Fprintf(c.out, "\n"+`],"displayTimeUnit":"ns","otherData":{"notices":%s}}`+"\n", encode(append([]chtrace.Notice{}, t.Notices...)))
@@ -42,7 +44,7 @@ func (t *Timeline) WriteChrome(w io.Writer) error {
 type chromeWriter struct {
 	*Timeline
 	out     *bufio.Writer
-	sites   []siteText
+	texts   []siteText
 	queries map[*chtrace.Query][]byte
 	names   map[string][]byte
 
@@ -54,28 +56,50 @@ type chromeWriter struct {
 // siteText is the JSON that all calls of a site share.
 type siteText struct{ name, args []byte }
 
-func (c *chromeWriter) enter(call *calls.Call) {
+// advance moves to an event's time. Times on a track rise by at least a
+// nanosecond, because speedscope reorders events that tie.
+func (c *chromeWriter) advance(at int64) { c.last = max(at-c.origin, c.last+1) }
+
+// begin starts a line at the current time, up to its name.
+func (c *chromeWriter) begin(phase string, name []byte) []byte {
+	b := append(append(c.line[:0], ",\n"+`{"ph":`...), phase...)
+	b = strconv.AppendInt(append(b, `,"ts":`...), c.last/1000, 10)
+	if ns := c.last % 1000; ns != 0 {
+		b = append(b, '.', byte('0'+ns/100), byte('0'+ns/10%10), byte('0'+ns%10))
+	}
+	return append(append(b, c.ids...), name...)
+}
+
+func (c *chromeWriter) write(line []byte) {
+	c.line = line
+	_, _ = c.out.Write(line)
+}
+
+// enter opens a slice. Args here would become part of the name in speedscope.
+func (c *chromeWriter) enter(at int64, name []byte) {
+	c.advance(at)
+	c.write(append(c.begin(`"B"`, name), '}'))
+}
+
+func (c *chromeWriter) enterCall(call *calls.Call) {
 	if call.Kind != calls.Instant {
-		// Args here would become part of the name in speedscope.
-		c.begin(`"B"`, call.Start, call)
-		c.line = append(c.line, '}')
-		_, _ = c.out.Write(c.line)
+		c.enter(call.Start, c.text(call.Site).name)
 	}
 }
 
-func (c *chromeWriter) leave(call *calls.Call) {
+func (c *chromeWriter) leaveCall(call *calls.Call) {
 	phase := `"E"`
 	if call.Kind == calls.Instant {
 		phase = `"i","s":"t"`
 	}
-	c.begin(phase, call.End, call)
-	context := c.forest.Contexts[call.Context]
+	context, text := c.forest.Contexts[call.Context], c.text(call.Site)
 	id := c.queries[context.Query]
 	if id == nil {
 		id = encode(context.Query.ID)
 		c.queries[context.Query] = id
 	}
-	b := append(append(c.line, `,"args":{"query_id":`...), id...)
+	c.advance(call.End)
+	b := append(append(c.begin(phase, text.name), `,"args":{"query_id":`...), id...)
 	b = strconv.AppendUint(append(b, `,"cpu_id":`...), uint64(context.CPU), 10)
 	if call.Duration >= 0 {
 		b = strconv.AppendInt(append(b, `,"duration_ns":`...), call.Duration, 10)
@@ -83,49 +107,69 @@ func (c *chromeWriter) leave(call *calls.Call) {
 	if call.Incomplete() {
 		b = append(b, `,"incomplete":true`...)
 	}
-	c.line = b
-	_, _ = c.out.Write(b)
-	_, _ = c.out.Write(c.site(call.Site).args)
+	c.write(b)
+	_, _ = c.out.Write(text.args)
 }
 
-// begin starts an event's line, up to its name. Times on a track rise by at
-// least a nanosecond, because speedscope reorders events that tie.
-func (c *chromeWriter) begin(phase string, at int64, call *calls.Call) {
-	c.last = max(at-c.origin, c.last+1)
-	b := append(append(c.line[:0], ",\n"+`{"ph":`...), phase...)
-	b = strconv.AppendInt(append(b, `,"ts":`...), c.last/1000, 10)
-	if ns := c.last % 1000; ns != 0 {
-		b = append(b, '.', byte('0'+ns/100), byte('0'+ns/10%10), byte('0'+ns%10))
+func (c *chromeWriter) enterSpan(b *bar) {
+	c.enter(b.start, c.name(b.label()))
+	c.writeArrows(b, false)
+}
+
+func (c *chromeWriter) leaveSpan(b *bar) {
+	c.advance(b.end)
+	c.writeArrows(b, true)
+	line := append(c.begin(`"E"`, c.name(b.label())), `,"args":{`...)
+	for _, a := range b.args() {
+		line = append(append(append(append(line, c.name(a.Key)...), ':'), encode(a.Value)...), ',')
 	}
-	c.line = append(append(b, c.ids...), c.site(call.Site).name...)
+	c.write(append(line[:len(line)-1], "}}"...))
 }
 
-func (c *chromeWriter) site(i uint32) *siteText {
-	text := &c.sites[i]
+// writeArrows must be called while the bar is the track's innermost open slice, to which they bind.
+func (c *chromeWriter) writeArrows(b *bar, atEnd bool) {
+	for _, a := range b.arrows {
+		phase := `"s"`
+		if a.head {
+			phase = `"f","bp":"e"`
+		}
+		if a.atEnd == atEnd {
+			c.write(fmt.Appendf(c.begin(phase, c.name("child")), `,"cat":"request","id":%d}`, a.id))
+		}
+	}
+}
+
+func (c *chromeWriter) writeCounter(p *process, counter counter) {
+	// Perfetto adds the arg's key to the track's name.
+	name, key := encode(counter.name), `,"args":{"total":`
+	if counter.bytes {
+		key = `,"args":{"bytes":`
+	}
+	c.ids = fmt.Appendf(c.ids[:0], `,"pid":%d,"name":`, p.id)
+	for _, point := range counter.points {
+		c.last = point.time - c.origin
+		c.write(append(strconv.AppendInt(append(c.begin(`"C"`, name), key...), point.value, 10), "}}"...))
+	}
+}
+
+func (c *chromeWriter) text(i uint32) *siteText {
+	text := &c.texts[i]
 	if text.name != nil {
 		return text
 	}
-	site := c.forest.Sites[i]
-	symbol := site.Probe.Function
-	if symbol == "" {
-		symbol = "[unknown]"
+	s := c.site(i)
+	b := append([]byte(`,"function":`), c.name(s.function)...)
+	if s.handler != "" {
+		b = append(append(b, `,"handler":`...), c.name(s.handler)...)
 	}
-	function := c.opts.View.Function(symbol)
-	text.name = c.name(function.Name)
-	b := append([]byte(`,"function":`), c.name(function.Full())...)
-	if site.Probe.Handler != "profile" {
-		b = append(append(b, `,"handler":`...), c.name(site.Probe.Handler)...)
-	}
-	if !c.opts.NoStacks && len(site.Stack.Frames) > 0 {
+	if s.stack != nil {
 		b = append(b, `,"stack":[`...)
-		for _, location := range c.opts.View.Stack(chtrace.Instrumentation, site.Stack) {
-			for _, line := range location.Lines {
-				b = append(append(b, c.name(line.Function.Name)...), ',')
-			}
+		for _, name := range s.stack {
+			b = append(append(b, c.name(name)...), ',')
 		}
 		b[len(b)-1] = ']'
 	}
-	text.args = append(b, "}}"...)
+	text.name, text.args = c.name(s.name), append(b, "}}"...)
 	return text
 }
 
@@ -136,12 +180,12 @@ func (c *chromeWriter) name(s string) []byte {
 	return c.names[s]
 }
 
-// encode returns text or notices as JSON, with invalid UTF-8 replaced. It never
-// escapes a surrogate pair, for which Perfetto would refuse the file.
-func encode[T string | []chtrace.Notice](v T) []byte {
+// encode returns text, an arg's value or notices as JSON, with invalid UTF-8 replaced.
+// It never escapes a surrogate pair, for which Perfetto would refuse the file.
+func encode(v any) []byte {
 	var b bytes.Buffer
 	e := json.NewEncoder(&b)
 	e.SetEscapeHTML(false)
-	_ = e.Encode(v) // cannot fail for these types
+	_ = e.Encode(v) // cannot fail for these values
 	return bytes.TrimSuffix(b.Bytes(), []byte("\n"))
 }

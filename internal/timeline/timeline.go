@@ -1,174 +1,204 @@
-// Package timeline lays a selection's XRay calls out on processes and threads,
-// and writes them for trace viewers.
+// Package timeline lays a selection's spans, XRay calls, samples and counters
+// out on processes and tracks, and writes them for trace viewers.
 package timeline
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"math"
+	"io"
 	"slices"
-	"time"
+	"strings"
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/calls"
 	"github.com/chtrace/chtrace/internal/frames"
 	"github.com/chtrace/chtrace/internal/notice"
+	"github.com/chtrace/chtrace/internal/request"
+	"github.com/chtrace/chtrace/internal/requests"
 )
 
+// A Format is a kind of trace file.
+type Format uint8
+
+// The formats.
 const (
-	// maxDepth is how many levels of slices Perfetto keeps. It breaks deeper ones silently.
-	maxDepth = 512
-	// maxExactSpan is how long microseconds in a double still tell nanoseconds apart.
-	maxExactSpan = 25 * 24 * time.Hour
+	Chrome Format = iota
+	Perfetto
 )
 
-// Options says how calls are shown.
-type Options struct {
-	View     *frames.View // nil is the zero View
-	NoStacks bool         // leave out each call's stack
+// stackTypes are the types that only Perfetto's own format can show.
+var stackTypes = []chtrace.Type{chtrace.CPU, chtrace.Real, chtrace.MemorySample, chtrace.JemallocSample}
+
+// Types lists the trace types that the format can show.
+func (f Format) Types() []chtrace.Type {
+	types := []chtrace.Type{chtrace.Instrumentation, chtrace.MemoryPeak, chtrace.ProfileEvent}
+	if f == Perfetto {
+		return slices.Concat(stackTypes, types)
+	}
+	return types
 }
 
-// A Timeline is the calls of one selection, ready to be written.
+// Options say what a timeline shows, and how.
+type Options struct {
+	Format Format
+	// Types narrows the format's own. Spans are shown whatever it says.
+	Types []chtrace.Type
+	// SampleProbability overrides the share of allocations that were sampled.
+	SampleProbability float64
+	View              *frames.View // nil is the zero View
+	NoStacks          bool         // leave out each call's stack
+}
+
+// A Timeline is one selection, ready to be written.
 type Timeline struct {
 	Trace *chtrace.Trace
 	// Notices holds the trace's notices, then the timeline's own.
 	Notices []chtrace.Notice
-	// Calls counts the slices, and Instants the log and sleep rows.
+	// Calls counts the slices of XRay calls, and Instants the log and sleep rows.
 	Calls, Instants int
 
 	opts      Options
+	narrowed  bool // whether the types were chosen
 	forest    *calls.Forest
-	processes []process
-	origin    int64 // the earliest start, in nanoseconds since the epoch
-}
+	sites     []site // as forest.Sites
+	processes []*process
+	samples   []sampleSet
+	heaps     []heapProfile
 
-// A process shows a replica.
-type process struct {
-	id     int
-	name   string
-	tracks []track
-}
-
-// A track shows a thread.
-type track struct {
-	id    uint64 // nonzero, within 32 bits, and unique in its process
-	name  string
-	calls []calls.Call
+	spans, arrows, points int
+	// origin and end bound all times, in nanoseconds.
+	origin, end int64
 }
 
 // Read builds the timeline of a selection, whose Types and Detail it overrides.
-// A selection without calls is not an error: see [Timeline.Empty].
-func Read(ctx context.Context, src chtrace.Source, sel chtrace.Selection, opts Options) (*Timeline, error) {
-	sel.Types = []chtrace.Type{chtrace.Instrumentation}
-	sel.Detail = chtrace.EachRow | chtrace.ByQuery | chtrace.ByThread
-	var collector calls.Collector
-	trace, err := src.Read(ctx, sel, func(e *chtrace.Event) error {
-		collector.Add(e)
+// Having nothing to show is not an error: see [Timeline.WhyEmpty].
+func Read(ctx context.Context, src request.Source, sel chtrace.Selection, opts Options) (*Timeline, error) {
+	t := &Timeline{opts: opts, narrowed: len(opts.Types) > 0}
+	t.opts.View = cmp.Or(opts.View, &frames.View{})
+	t.opts.Types = slices.DeleteFunc(opts.Format.Types(), func(typ chtrace.Type) bool { return t.narrowed && !slices.Contains(opts.Types, typ) })
+	if len(t.opts.Types) == 0 {
+		return nil, fmt.Errorf("a timeline in this format cannot show %s rows", opts.Types[0])
+	}
+	sel.Types, sel.Detail = t.opts.Types, chtrace.EachRow|chtrace.ByQuery|chtrace.ByThread
+	if t.shows(chtrace.MemoryPeak) || t.shows(chtrace.ProfileEvent) {
+		sel.Detail |= chtrace.QueryMetrics
+	}
+
+	var (
+		collector calls.Collector
+		samples   = sampleRows{}
+		counters  = counterRows{}
+		heaps     = heapRows{probability: opts.SampleProbability}
+		kept      []*request.Request
+		timeless  int64
+		synthetic int
+	)
+	defer heaps.close()
+	onEvent := func(e *chtrace.Event) error {
+		switch {
+		case !t.shows(e.Type):
+		case e.Type == chtrace.Instrumentation:
+			collector.Add(e)
+		case e.Time <= 0:
+			timeless++
+		case e.Type == chtrace.CPU || e.Type == chtrace.Real:
+			samples.add(e)
+		case e.Type == chtrace.MemoryPeak || e.Type == chtrace.ProfileEvent:
+			counters.add(e)
+		default:
+			return heaps.add(e)
+		}
+		return nil
+	}
+	var err error
+	t.Trace, err = src.Read(ctx, sel, request.Options{OnEvent: onEvent}, func(r *request.Request) error {
+		// Without query_log, a query's span would only repeat the extent of its rows.
+		if madeUp := countSynthetic(r); madeUp < r.Size() {
+			kept, synthetic = append(kept, r), synthetic+madeUp
+		}
 		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	if opts.View == nil {
-		opts.View = &frames.View{}
+	t.forest = collector.Finish()
+	t.sites = make([]site, len(t.forest.Sites))
+	t.Notices = slices.Concat(t.Trace.Notices, t.forest.Notices)
+	if synthetic == 0 {
+		t.Notices = slices.DeleteFunc(t.Notices, func(n chtrace.Notice) bool { return n.Code == "times-from-rows" })
 	}
-	t := &Timeline{Trace: trace, opts: opts, forest: collector.Finish()}
-	if err := ctx.Err(); err != nil {
+	if timeless > 0 {
+		t.say(notice.Missing("rows-without-time", "The timeline leaves out %s without a time. Export timestamp_ns too.", notice.Count(timeless, "row")))
+	}
+
+	l := &layout{Timeline: t, byName: map[string]*process{}}
+	l.placeCalls()
+	l.placeSamples(samples)
+	l.placeCounters(counters)
+	if err := cmp.Or(l.placeHeaps(ctx, &heaps), ctx.Err()); err != nil {
 		return nil, err
 	}
-	t.Notices = slices.Concat(trace.Notices, t.forest.Notices)
-	t.layOut()
-	t.measure()
+	l.placeSpans(kept)
+	l.finish()
+	t.review()
 	return t, nil
 }
 
-// Empty reports whether there is nothing to show.
-func (t *Timeline) Empty() bool { return t.Calls+t.Instants == 0 }
+func (t *Timeline) shows(typ chtrace.Type) bool { return slices.Contains(t.opts.Types, typ) }
 
-func (t *Timeline) layOut() {
-	for _, thread := range t.forest.Threads {
-		if n := len(t.processes); n == 0 || t.processes[n-1].name != processName(thread.Replica) {
-			t.processes = append(t.processes, process{id: n + 1, name: processName(thread.Replica)})
-		}
-		name := thread.Name
-		if name == "" {
-			name = fmt.Sprintf("thread %d", thread.ID)
-		}
-		p := &t.processes[len(t.processes)-1]
-		p.tracks = append(p.tracks, track{thread.ID, name, thread.Calls})
+func (t *Timeline) say(n chtrace.Notice) { t.Notices = append(t.Notices, n) }
+
+// Write writes the timeline in the format that it was read for.
+// The same input gives the same bytes, in whatever order its rows came.
+func (t *Timeline) Write(w io.Writer) error {
+	if t.opts.Format == Perfetto {
+		return t.writePerfetto(w)
 	}
+	return t.writeChrome(w)
+}
+
+// WhyEmpty returns nil if the timeline is worth writing, and otherwise says what to try.
+func (t *Timeline) WhyEmpty() error {
+	drawn := t.spans + t.Calls + t.Instants
+	if left := t.leftOut(); drawn == 0 && left != "" {
+		return errors.New("the selection has no spans or XRay calls, and Chrome JSON cannot hold its " + left +
+			". Write a .pftrace file, as with -o trace.pftrace, or use the flamegraph command")
+	}
+	if drawn+t.points+len(t.samples)+len(t.heaps) > 0 {
+		return nil
+	}
+	if !t.narrowed {
+		return &notice.EmptyError{Type: chtrace.Instrumentation, Trace: t.Trace}
+	}
+	return &notice.EmptyError{Type: t.opts.Types[0], Trace: t.Trace}
+}
+
+// Summary says in one line what the timeline holds.
+func (t *Timeline) Summary() string {
+	var parts []string
+	add := func(n int, noun string) {
+		if n > 0 {
+			parts = append(parts, notice.Count(n, noun))
+		}
+	}
+	add(t.spans, "span")
+	add(t.Calls, "call")
+	add(t.Instants, "instant")
+	for _, set := range t.samples {
+		add(len(set.rows), string(set.typ)+" sample")
+	}
+	add(len(t.heaps), "heap profile")
+	counters := 0
 	for _, p := range t.processes {
-		renumber(p.tracks)
+		counters += len(p.counters)
 	}
+	add(counters, "counter")
+	return strings.Join(parts, ", ")
 }
 
-func processName(r *chtrace.Replica) string {
-	if r.Name == "" {
-		return "clickhouse" // Perfetto counts an empty name as an error
-	}
-	return r.Name
-}
-
-// renumber replaces the thread ids that Perfetto would merge with others.
-func renumber(tracks []track) {
-	owner := map[uint64]int{}
-	for i, tr := range slices.Backward(tracks) {
-		owner[tr.id] = i
-	}
-	spare := uint64(math.MaxInt32)
-	for i := range tracks {
-		if id := tracks[i].id; id != 0 && id <= math.MaxInt32 && owner[id] == i {
-			continue
-		}
-		for _, taken := owner[spare]; taken; _, taken = owner[spare] {
-			spare--
-		}
-		tracks[i].id, owner[spare] = spare, i
-	}
-}
-
-// measure counts what will be shown and finds the origin.
-func (t *Timeline) measure() {
-	var total int
-	var end int64
-	for i, thread := range t.forest.Threads {
-		total += len(thread.Calls)
-		if start := thread.Calls[0].Start; i == 0 || start < t.origin {
-			t.origin = start
-		}
-		walk(thread.Calls, func(c *calls.Call) {
-			if c.Kind == calls.Instant {
-				t.Instants++
-			} else {
-				t.Calls++
-			}
-		}, func(c *calls.Call) { end = max(end, c.End) })
-	}
-	if hidden := total - t.Calls - t.Instants; hidden > 0 {
-		t.Notices = append(t.Notices, notice.Missing("calls-too-deep",
-			"The timeline leaves out %s nested deeper than the %d levels that Perfetto shows. Their time stays in their callers.", notice.Count(hidden, "call"), maxDepth))
-	}
-	if span := time.Duration(end - t.origin); span > maxExactSpan {
-		t.Notices = append(t.Notices, notice.Assumed("timeline-too-long",
-			"The timeline spans %d days, so viewers round its times and may misplace the shortest calls. Narrow it with --since and --until.", span/(24*time.Hour)))
-	}
-}
-
-// walk enters and leaves, in order of time, the calls that are shallow enough to show.
-func walk(list []calls.Call, enter, leave func(*calls.Call)) {
-	var open []int32
-	closeTo := func(parent int32) {
-		for len(open) > 0 && open[len(open)-1] > parent {
-			leave(&list[open[len(open)-1]])
-			open = open[:len(open)-1]
-		}
-	}
-	for i := range list {
-		closeTo(list[i].Parent)
-		if len(open) < maxDepth {
-			open = append(open, int32(i))
-			enter(&list[i])
-		}
-	}
-	closeTo(-1)
+// Rows returns the requests of a source that holds only ClickHouse's logs.
+func Rows(src chtrace.Source) request.Source {
+	return requests.Source(func(func(*request.Request) error) chtrace.Source { return src })
 }

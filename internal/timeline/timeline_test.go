@@ -21,6 +21,7 @@ import (
 	"github.com/chtrace/chtrace/chtrace/dump"
 	"github.com/chtrace/chtrace/internal/frames"
 	"github.com/chtrace/chtrace/internal/intern"
+	"github.com/chtrace/chtrace/internal/notice"
 )
 
 var workload = dump.Files("../../testdata/workload/rows.tsv.zst")
@@ -103,12 +104,12 @@ func nests(list ...nest) chtrace.Source {
 
 func write(t testing.TB, src chtrace.Source, opts Options) (*Timeline, []byte) {
 	t.Helper()
-	tl, err := Read(t.Context(), src, chtrace.Selection{}, opts)
+	tl, err := Read(t.Context(), Rows(src), chtrace.Selection{}, opts)
 	if err != nil {
 		t.Fatal(err)
 	}
 	var b bytes.Buffer
-	if err := tl.WriteChrome(&b); err != nil {
+	if err := tl.Write(&b); err != nil {
 		t.Fatal(err)
 	}
 	return tl, b.Bytes()
@@ -149,6 +150,9 @@ func parse(t *testing.T, data []byte) (chromeFile, map[int][]slice) {
 			last = -1
 			continue
 		}
+		if e.Ph == "C" || e.Ph == "s" || e.Ph == "f" {
+			continue
+		}
 		if e.Ts <= last || e.Ts > 1e9 || e.Pid <= 0 || e.Tid <= 0 || e.Tid >= 1<<31 || e.Ph == "B" && e.Args != nil {
 			t.Fatalf("after time %v, a viewer would misread %+v", last, e)
 		}
@@ -166,7 +170,9 @@ func parse(t *testing.T, data []byte) (chromeFile, map[int][]slice) {
 				t.Fatalf("%q ends %q", e.Name, names[top])
 			}
 			s := &threads[e.Tid][open[top]]
-			s.query, s.function, s.incomplete = e.Args["query_id"].(string), e.Args["function"].(string), e.Args["incomplete"] == true
+			s.query, _ = e.Args["query_id"].(string)
+			s.function, _ = e.Args["function"].(string)
+			s.incomplete = e.Args["incomplete"] == true
 			open, names = open[:top], names[:top]
 		}
 	}
@@ -229,7 +235,7 @@ func TestRealRowsGiveTheTrueCalls(t *testing.T) {
 					}
 				}
 			}
-			if tl.Calls != count || tl.Instants != 12 || !slices.Equal(codes(tl.Notices), []string{"calls-no-exit"}) {
+			if tl.Calls != count || tl.Instants != 12 || !slices.Equal(codes(tl.Notices), []string{"calls-no-exit", "samples-left-out"}) {
 				t.Errorf("got %d calls of %d, %d instants, and %v", tl.Calls, count, tl.Instants, tl.Notices)
 			}
 		})
@@ -251,10 +257,12 @@ func TestWithoutStacksTheGuessesAreReported(t *testing.T) {
 }
 
 func TestRowOrderDoesNotChangeTheBytes(t *testing.T) {
-	_, want := write(t, workload, Options{})
-	for seed := range uint64(5) {
-		if _, got := write(t, shuffled(seed, func(*chtrace.Stack) {}), Options{}); !bytes.Equal(got, want) {
-			t.Errorf("seed %d gives other bytes", seed)
+	for _, format := range []Format{Chrome, Perfetto} {
+		_, want := write(t, workload, Options{Format: format})
+		for seed := range uint64(5) {
+			if _, got := write(t, shuffled(seed, func(*chtrace.Stack) {}), Options{Format: format}); !bytes.Equal(got, want) {
+				t.Errorf("format %d, seed %d gives other bytes", format, seed)
+			}
 		}
 	}
 }
@@ -343,9 +351,9 @@ func TestMonthsApartIsReported(t *testing.T) {
 	}
 }
 
-func TestSelectionWithoutCallsIsEmpty(t *testing.T) {
-	tl, err := Read(t.Context(), workload, chtrace.Selection{QueryIDs: []string{"work-samples"}}, Options{})
-	if err != nil || !tl.Empty() || tl.Trace.Rows[chtrace.CPU] == 0 {
+func TestSamplesAloneAsJSONPointToTheOtherFormat(t *testing.T) {
+	tl, err := Read(t.Context(), Rows(workload), chtrace.Selection{QueryIDs: []string{"work-samples"}}, Options{})
+	if err != nil || !strings.Contains(fmt.Sprint(tl.WhyEmpty()), ".pftrace") || tl.Trace.Rows[chtrace.CPU] == 0 {
 		t.Fatalf("got %+v, %v", tl, err)
 	}
 }
@@ -354,10 +362,12 @@ func TestWriteErrorIsReturned(t *testing.T) {
 	tl, _ := write(t, workload, Options{})
 	r, w := io.Pipe()
 	_ = r.Close()
-	if err := tl.WriteChrome(w); !errors.Is(err, io.ErrClosedPipe) {
+	if err := tl.Write(w); !errors.Is(err, io.ErrClosedPipe) {
 		t.Errorf("got %v", err)
 	}
 }
+
+var halfMillionCalls = notice.Count(500_000, "call")
 
 func million(threads int) chtrace.Source {
 	var list []nest
@@ -367,25 +377,45 @@ func million(threads int) chtrace.Source {
 	return nests(list...)
 }
 
-func convert(t testing.TB, src chtrace.Source) {
-	tl, err := Read(t.Context(), src, chtrace.Selection{}, Options{})
+// retyped returns a source's rows as another type.
+func retyped(src chtrace.Source, typ chtrace.Type) chtrace.Source {
+	return sourceFunc(func(visit func(*chtrace.Event) error) (*chtrace.Trace, error) {
+		return src.Read(context.Background(), chtrace.Selection{}, func(e *chtrace.Event) error {
+			e.Type = typ
+			return visit(e)
+		})
+	})
+}
+
+func convert(t testing.TB, src chtrace.Source, format Format, want string) {
+	tl, err := Read(t.Context(), Rows(src), chtrace.Selection{}, Options{Format: format})
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := tl.WriteChrome(io.Discard); err != nil || tl.Calls != 500_000 {
-		t.Fatalf("got %d calls, %v", tl.Calls, err)
+	if err := tl.Write(io.Discard); err != nil || tl.Summary() != want {
+		t.Fatalf("got %s, %v", tl.Summary(), err)
 	}
 }
 
 // All that is allocated bounds the peak, whenever the collector runs.
 func TestARowCostsUnder64Bytes(t *testing.T) {
-	for _, threads := range []int{1, 100} {
+	for name, tc := range map[string]struct {
+		src    chtrace.Source
+		format Format
+		want   string
+	}{
+		"calls of one thread":  {million(1), Chrome, halfMillionCalls},
+		"calls of 100 threads": {million(100), Chrome, halfMillionCalls},
+		"calls as protobuf":    {million(16), Perfetto, halfMillionCalls},
+		"samples":              {retyped(million(16), chtrace.CPU), Perfetto, notice.Count(1_000_000, "CPU sample")},
+		"increments":           {retyped(million(16), chtrace.ProfileEvent), Perfetto, "1 counter"},
+	} {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		convert(t, million(threads))
+		convert(t, tc.src, tc.format, tc.want)
 		runtime.ReadMemStats(&after)
 		if perRow := (after.TotalAlloc - before.TotalAlloc) / 1e6; perRow >= 64 {
-			t.Errorf("%d threads: %d bytes a row", threads, perRow)
+			t.Errorf("%s: %d bytes a row", name, perRow)
 		}
 	}
 }
@@ -415,8 +445,14 @@ func BenchmarkMillionRows(b *testing.B) {
 		b.Run(fmt.Sprint(threads, " threads"), func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				convert(b, million(threads))
+				convert(b, million(threads), Chrome, halfMillionCalls)
 			}
 		})
 	}
+	b.Run("16 threads as protobuf", func(b *testing.B) {
+		b.ReportAllocs()
+		for b.Loop() {
+			convert(b, million(16), Perfetto, halfMillionCalls)
+		}
+	})
 }
