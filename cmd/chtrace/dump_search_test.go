@@ -18,7 +18,8 @@ func TestBundleSearchesItsQueries(t *testing.T) {
 	expectLeaves(t, leaves{"child": 4}, "-i", bundle, "--children", "only")
 	expectLeaves(t, leaves{"child": 4}, "-i", bundle, "--match", "AS spread")
 	expectLeaves(t, leaves{"other": 2}, "-i", bundle, "--match", "searched lit")
-	expectLeaves(t, leaves{"other": 2}, "-i", bundle, "--last")
+	// The window's last query is the insert of the samples.
+	expectLeaves(t, leaves{"other": 2}, "-i", dumpedBundle(t, "--dsn", first.DSN(), "searched-parent", "searched-other"), "--last")
 	for want, input := range map[string]string{
 		"--include-query-text":    dumpedBundle(t, "-i", bundle),
 		"bundle was made without": dumpedBundle(t, "-i", insertedRows),

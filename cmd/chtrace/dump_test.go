@@ -56,7 +56,8 @@ func TestBundleGivesWhatItsServerGives(t *testing.T) {
 	first, second := twoNodes(t)
 	insertWorkload(t, second)
 	source := []string{"--dsn", first.DSN(), "--since", "2000-01-01"}
-	bundle := dumpedBundle(t, source...)
+	// A timeline shows the queries' text.
+	bundle := dumpedBundle(t, append(source, "--include-query-text")...)
 	for _, command := range commandsOnWorkload {
 		expectSameFromBundle(t, bundle, source, command...)
 	}

@@ -155,6 +155,14 @@ func TestRequestsOfTracedQueries(t *testing.T) {
 			t.Errorf("got %+v", s)
 		}
 	})
+	t.Run("planning phases fit in their query", func(t *testing.T) {
+		s := got.all[2].Roots[0]
+		for _, phase := range []string{"analysis", "plan_build", "plan_optimize", "pipeline_build"} {
+			if ns, _ := s.Attribute("clickhouse.phase." + phase + "_ns").(int64); ns <= 0 || ns > s.End-s.Start {
+				t.Errorf("%s: got %v", phase, s.Attributes)
+			}
+		}
+	})
 	t.Run("metrics add up to the rows read", func(t *testing.T) {
 		var rows int64
 		for _, m := range got.trace.Metrics {
@@ -233,6 +241,20 @@ func TestRequestsWithMissingAndOldLogs(t *testing.T) {
 				t.Errorf("got %s", got)
 			}
 		}
+	}
+}
+
+func TestRequestsOfAReusedID(t *testing.T) {
+	first, second := twoNodes(t)
+	run := func(sql string) {
+		first.QueryWith(t, sql, url.Values{"query_id": {"req-reused"}})
+	}
+	run("SELECT 1, sum(number) FROM cluster(default, numbers(10))")
+	run("SELECT 2, sum(number) FROM cluster(default, numbers(10))")
+	second.Exec(t, "SYSTEM FLUSH LOGS query_log")
+	got := readSourceRequests(t, request.Options{}, "req-reused", "--dsn", first.DSN())
+	if text := got.String(); len(got.all) != 1 || !got.noticed("earlier-uses") || strings.Contains(text, "SELECT 1") || strings.Count(text, "SELECT 2") != 2 {
+		t.Errorf("got %s%v", text, got.trace.Notices)
 	}
 }
 

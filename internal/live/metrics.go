@@ -4,12 +4,16 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/chtrace/chtrace/chtrace"
 )
 
 // metricEvents are the few of query_metric_log's thousand columns that show how a query progresses.
 var metricEvents = []string{"SelectedRows", "SelectedBytes", "UserTimeMicroseconds", "SystemTimeMicroseconds", "OSReadBytes", "NetworkSendBytes", "NetworkReceiveBytes"}
+
+// lastSampleLag is how long after a query's end a sample is still its own, and not that of another with its id.
+const lastSampleLag = 100 * time.Millisecond
 
 func (r *reading) readMetrics(ctx context.Context) error {
 	known := map[string]string{"query_id": "''", "event_date": "toDate(0)", "event_time": "toDateTime(0)",
@@ -29,7 +33,7 @@ func (r *reading) readMetrics(ctx context.Context) error {
 	var increments []int64
 	err = r.readSide(ctx, "metrics", log, columns, []any{&key.node, &key.id, &at, &memory, &increments}, func() error {
 		q := queries[key]
-		if q == nil || q.Log.Uses > 1 && at < q.Log.Start.UnixMicro() {
+		if q == nil || at < q.Log.Start.UnixMicro() || !q.Log.Running && at > q.Log.End.Add(lastSampleLag).UnixMicro() {
 			return nil
 		}
 		m := chtrace.Metric{Query: q, Time: at * 1000, Memory: memory, Events: map[string]int64{}}

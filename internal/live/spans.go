@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/chtrace/chtrace/chtrace"
 )
@@ -69,7 +68,7 @@ func assignSpans(spans map[spanKey]*chtrace.Span, queries map[nodeQuery]*chtrace
 	parentOf := func(key spanKey) spanKey { return spanKey{key.node, key.trace, spans[key].Parent} }
 	isHandler := func(key spanKey) bool { return spans[key] != nil && strings.HasSuffix(spans[key].Name, "Handler") }
 	owners := map[spanKey]*chtrace.Query{}
-	// Of several queries with one id, the account is that of the last one.
+	// Of several queries with one id, only the one that ran at the account's time counts.
 	latest := map[*chtrace.Query]spanKey{}
 	for key, s := range spans {
 		if isHandler(key) {
@@ -81,7 +80,7 @@ func assignSpans(spans map[spanKey]*chtrace.Span, queries map[nodeQuery]*chtrace
 		}
 		owners[key] = nil
 		q := queries[nodeQuery{key.node, id}]
-		if q == nil || q.Log.Running || q.Log.Uses > 1 && (s.End < q.Log.Start.UnixNano() || s.Start > q.Log.End.Add(time.Millisecond).UnixNano()) {
+		if q == nil || q.Log.Running || s.End < q.Log.Start.UnixNano() || s.Start > q.Log.End.UnixNano() {
 			continue
 		}
 		if other, found := latest[q]; !found || s.End > spans[other].End {
