@@ -142,19 +142,18 @@ func (b *bar) cause() *bar {
 	return nil
 }
 
-// connect adds an arrow, whose tail viewers need to come first. It lands at the
-// end of a child that starts too early, and points back from one that is over by then.
-func connect(parent, child *bar, id uint64) bool {
-	const margin = int64(time.Microsecond) // room for ties that Chrome JSON moves apart
-	tail, head, atEnd := parent, child, child.start-parent.start < margin
-	if child.end-parent.start < margin {
-		if parent.end-child.start < margin {
-			return false
-		}
-		tail, head, atEnd = child, parent, parent.start-child.start < margin
+// connect adds an arrow. Perfetto draws them forward in time, so that of a skewed child points back.
+func connect(tail, head *bar, id uint64) bool {
+	if head.start < tail.start {
+		tail, head = head, tail
+	}
+	// The tail must be read first, even after Chrome JSON has moved ties apart.
+	const margin = int64(time.Microsecond)
+	if head.end-tail.start < margin {
+		return false
 	}
 	tail.arrows = append(tail.arrows, arrowEnd{id: id})
-	head.arrows = append(head.arrows, arrowEnd{id: id, head: true, atEnd: atEnd})
+	head.arrows = append(head.arrows, arrowEnd{id: id, head: true, atEnd: head.start-tail.start < margin})
 	return true
 }
 

@@ -258,7 +258,7 @@ func TestWithoutStacksTheGuessesAreReported(t *testing.T) {
 
 func TestRowOrderDoesNotChangeTheBytes(t *testing.T) {
 	for _, format := range []Format{Chrome, Perfetto} {
-		_, want := write(t, workload, Options{Format: format})
+		_, want := write(t, shuffled(9, func(*chtrace.Stack) {}), Options{Format: format})
 		for seed := range uint64(5) {
 			if _, got := write(t, shuffled(seed, func(*chtrace.Stack) {}), Options{Format: format}); !bytes.Equal(got, want) {
 				t.Errorf("format %d, seed %d gives other bytes", format, seed)

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -16,16 +14,6 @@ import (
 	"github.com/chtrace/chtrace/internal/frames"
 	"github.com/chtrace/chtrace/internal/viewers"
 )
-
-func save(t *testing.T, src chtrace.Source) (*Timeline, string) {
-	t.Helper()
-	tl, data := write(t, src, Options{})
-	path := filepath.Join(t.TempDir(), "timeline.json")
-	if err := os.WriteFile(path, data, 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return tl, path
-}
 
 // callsOnly returns a thread's calls without its instants.
 func callsOnly(thread calls.Thread) (list []calls.Call) {
@@ -41,14 +29,20 @@ func callsOnly(thread calls.Thread) (list []calls.Call) {
 const tieNanoseconds = 20
 
 func TestViewerPerfettoShowsEveryCallUnderItsTrueParent(t *testing.T) {
-	tl, path := save(t, workload)
-	result := viewers.Perfetto(t, path,
+	t.Run("JSON", func(t *testing.T) { expectTrueCalls(t, Chrome, "args") })
+	t.Run("protobuf", func(t *testing.T) { expectTrueCalls(t, Perfetto, "debug") })
+}
+
+// Perfetto puts a prefix before the keys of args, which depends on the format.
+func expectTrueCalls(t *testing.T, format Format, prefix string) {
+	tl, path := saveAs(t, Rows(workload), format)
+	result := viewers.Perfetto(t, path, strings.ReplaceAll(
 		`select s.id, coalesce(s.parent_id, -1) as parent, s.name, s.dur, t.tid, t.name as thread, p.name as process,
 			extract_arg(s.arg_set_id, 'args.function') as function, extract_arg(s.arg_set_id, 'args.query_id') as query,
 			extract_arg(s.arg_set_id, 'args.incomplete') as incomplete, extract_arg(s.arg_set_id, 'args.stack[0]') as leaf
 		from slice s join thread_track k on s.track_id = k.id join thread t using (utid) join process p using (upid)
-		where s.dur > 0 order by s.ts`,
-		`select count(*) as n from slice s join slice p on s.parent_id = p.id where s.dur = 0 and p.name = 'Work::processBlock'`)
+		where extract_arg(s.arg_set_id, 'args.handler') is null order by s.id`, "args.", prefix+"."),
+		`select count(*) as n from slice s join slice p on s.parent_id = p.id where s.dur = 0 and s.arg_set_id in (select arg_set_id from args where key like '%.handler') and p.name = 'Work::processBlock'`)
 	rows := map[int][]map[string]any{}
 	for _, row := range result[0] {
 		tid := int(row["tid"].(float64))
@@ -75,7 +69,7 @@ func TestViewerPerfettoShowsEveryCallUnderItsTrueParent(t *testing.T) {
 }
 
 func TestViewerSpeedscopeShowsTheTruePathsAndWeights(t *testing.T) {
-	tl, path := save(t, workload)
+	tl, path := saveAs(t, Rows(workload), Chrome)
 	profiles, truth := viewers.Speedscope(t, path).Profiles, trueCalls(t)
 	if len(profiles) != len(truth) {
 		t.Fatalf("got %d profiles, want %d", len(profiles), len(truth))
@@ -115,7 +109,7 @@ func TestViewerLimitsAreKept(t *testing.T) {
 		{"deep recursion", nests(nest{"a", "", "q", "f", 1, maxDepth + 3, 2}), 2 * maxDepth, 1, maxDepth},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			_, path := save(t, tc.src)
+			_, path := saveAs(t, Rows(tc.src), Chrome)
 			got := viewers.Perfetto(t, path, `select count(*) as slices, count(distinct track_id) as threads, max(depth) + 1 as depth from slice where dur > 0`)[0][0]
 			if want := map[string]any{"slices": float64(tc.slices), "threads": float64(tc.threads), "depth": float64(tc.depth)}; !maps.Equal(got, want) {
 				t.Errorf("Perfetto has %v, want %v", got, want)
