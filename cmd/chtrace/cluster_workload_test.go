@@ -36,7 +36,7 @@ func TestClusterAndFileAgree(t *testing.T) {
 	insertWorkload(t, second)
 	views := map[string]func(*testing.T, ...string) any{"timeline": func(t *testing.T, args ...string) any {
 		var trace struct{ TraceEvents []any }
-		if err := json.Unmarshal([]byte(mustRun(t, append([]string{"timeline", "-o", "-"}, args...)...).stdout), &trace); err != nil || len(trace.TraceEvents) == 0 {
+		if err := json.Unmarshal([]byte(mustRun(t, append([]string{"timeline", "-o", "-", "--id-match", "^work-"}, args...)...).stdout), &trace); err != nil || len(trace.TraceEvents) == 0 {
 			t.Fatalf("no events: %v", err)
 		}
 		return trace.TraceEvents

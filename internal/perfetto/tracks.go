@@ -8,7 +8,7 @@ type Track uint64
 // track writes a TrackDescriptor.
 func (w *Writer) track(fields message) Track {
 	w.tracks++
-	w.events.write(untimed, packetTrack, fields.uint(1, uint64(w.tracks)))
+	w.events.write(w.start, packetTrack, fields.uint(1, uint64(w.tracks)))
 	return w.tracks
 }
 

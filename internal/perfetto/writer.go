@@ -44,6 +44,7 @@ const stateCleared, needsState = 1, 2
 // A Writer writes one trace. It keeps its first error for Flush.
 type Writer struct {
 	out       *bufio.Writer
+	start     int64 // stamps packets without a time, which would otherwise stretch the trace back to 1970
 	events    *sequence
 	sequences uint64
 	tracks    Track
@@ -54,20 +55,20 @@ type Writer struct {
 
 // NewWriter starts a trace whose earliest time is start.
 func NewWriter(out io.Writer, start int64) *Writer {
-	w := &Writer{out: bufio.NewWriterSize(out, 64<<10), addresses: map[Frame]uint64{}}
+	w := &Writer{out: bufio.NewWriterSize(out, 64<<10), start: start, addresses: map[Frame]uint64{}}
 	w.events = w.newSequence(nil)
 	// Heap dumps are on the coarse monotonic clock, and all else on boot time.
 	var snapshot message
 	for _, clock := range []uint64{1, 3, 4, 6} {
 		snapshot = snapshot.bytes(1, message{}.uint(1, clock).uint(2, uint64(start)))
 	}
-	w.events.write(untimed, packetClocks, snapshot)
+	w.events.write(w.start, packetClocks, snapshot)
 	return w
 }
 
 // Metadata stores a text, which the metadata table has under "cr-" and its name.
 func (w *Writer) Metadata(name, text string) {
-	w.events.write(untimed, packetMetadata, message{}.bytes(2, message{}.text(1, name).text(2, text)))
+	w.events.write(w.start, packetMetadata, message{}.bytes(2, message{}.text(1, name).text(2, text)))
 }
 
 // Flush ends the trace.
@@ -89,7 +90,7 @@ type internedString struct {
 
 func (w *Writer) newSequence(defaults message) *sequence {
 	w.sequences++
-	first := message{}.uint(packetSequence, w.sequences).uint(packetFlags, stateCleared)
+	first := message{}.uint(packetTime, uint64(w.start)).uint(packetSequence, w.sequences).uint(packetFlags, stateCleared)
 	if defaults != nil {
 		first = first.bytes(packetDefaults, defaults)
 	}
@@ -107,13 +108,8 @@ func (s *sequence) intern(table protowire.Number, text string) uint64 {
 	return id
 }
 
-const untimed = -1
-
 func (s *sequence) write(time int64, field protowire.Number, body message) {
-	p := s.w.packet[:0].uint(packetSequence, s.id).uint(packetFlags, needsState)
-	if time != untimed {
-		p = p.uint(packetTime, uint64(time))
-	}
+	p := s.w.packet[:0].uint(packetSequence, s.id).uint(packetFlags, needsState).uint(packetTime, uint64(time))
 	if len(s.pending) > 0 {
 		p, s.pending = p.bytes(packetInterned, s.pending), s.pending[:0]
 	}

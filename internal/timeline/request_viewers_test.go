@@ -52,7 +52,8 @@ func TestViewerShowsSpansArrowsAndCounters(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			_, path := saveAs(t, built{[]*request.Request{spread()}, measured}, format)
 			expectRows(t, path, map[string][]string{
-				`select printf('%s %d', name, dur) as v from slice`: {"query 99000", "remote 55000", "child query 40000", "early query (failed) 25000", "past query 10000"},
+				`select printf('%s %d', name, dur) as v from slice`:             {"query 99000", "remote 55000", "child query 40000", "early query (failed) 25000", "past query 10000"},
+				`select printf('%d', end_ts - start_ts) as v from trace_bounds`: {"119000"},
 				arrowsSQL: {"query > child query", "early query (failed) > query", "past query > query"},
 				`select s.name as v from slice s join args using (arg_set_id) where key like '%.clock_skew' and int_value`:   {"early query (failed)", "past query"},
 				`select display_value as v from args where key like '%.rows' or key like '%.share' or key like '%.marks[0]'`: {"-7", "0.5", "retry at 5µs"},
