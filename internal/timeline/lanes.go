@@ -14,6 +14,9 @@ func (p *process) place(b *bar) {
 	switch {
 	case b.Thread != 0:
 		thread := p.thread(b.Thread, b.ThreadName)
+		if b.request.Origin == request.ClickHouse && b.Role == request.Step && len(thread.spans) == 0 {
+			thread.name = cmp.Or(thread.name, b.Name) // the server names a thread's outermost span after the thread
+		}
 		// A span inside a call would come between it and its callees.
 		if top := thread.top(b); (top == nil || top.request == b.request) && !thread.inCall(b.start) && !thread.inCall(b.end) && thread.push(b) {
 			return
