@@ -29,15 +29,17 @@ func (f *reportFlags) register(cmd *cobra.Command, further ...format) {
 
 // writeReport is write for a result of [reportFlags].
 func (r *result) writeReport(findings *reports.Report) error {
-	return r.write(findings.Notices, func(w io.Writer) error {
-		switch r.name {
-		case markdownFormat.name:
-			return findings.WriteMarkdown(w)
-		case reportJSONFormat.name:
-			return findings.WriteJSON(w)
-		}
-		return findings.WriteText(w, r.terminalWidth())
-	})
+	return r.write(findings.Notices, func(w io.Writer) error { return r.render(w, findings) })
+}
+
+func (r *result) render(w io.Writer, findings *reports.Report) error {
+	switch r.name {
+	case markdownFormat.name:
+		return findings.WriteMarkdown(w)
+	case reportJSONFormat.name:
+		return findings.WriteJSON(w)
+	}
+	return findings.WriteText(w, r.terminalWidth())
 }
 
 func limitFlag(limit *int) parsed {

@@ -116,6 +116,15 @@ func askPassword(cmd *cobra.Command, whose string) (string, error) {
 	}
 }
 
+// reach says which replicas and which table to read.
+func (f *serverFlags) reach(inlines bool) live.Options {
+	options := live.Options{Table: f.table, Inlines: inlines}
+	if f.set.Changed("cluster") {
+		options.Cluster = &f.cluster
+	}
+	return options
+}
+
 // open connects, and returns a function that disconnects.
 func (f *serverFlags) open(cmd *cobra.Command, inlines bool) (*live.Client, func(), error) {
 	address, err := f.options(cmd)
@@ -126,11 +135,7 @@ func (f *serverFlags) open(cmd *cobra.Command, inlines bool) (*live.Client, func
 	if err != nil {
 		return nil, nil, err
 	}
-	options := live.Options{Table: f.table, Inlines: inlines}
-	if f.set.Changed("cluster") {
-		options.Cluster = &f.cluster
-	}
-	client, err := live.Open(cmd.Context(), connection, options)
+	client, err := live.Open(cmd.Context(), connection, f.reach(inlines))
 	if err != nil {
 		connection.Close()
 		return nil, nil, err

@@ -58,11 +58,7 @@ func (f *recordFlags) record(cmd *cobra.Command, q *conn.UserQuery, out *recordO
 	if err != nil {
 		return err
 	}
-	reach := live.Options{Table: f.server.table, Inlines: f.names.inlines}
-	if f.server.set.Changed("cluster") {
-		reach.Cluster = &f.server.cluster
-	}
-	client, err := live.Open(ctx, node.Conn, reach)
+	client, err := live.Open(ctx, node.Conn, f.server.reach(f.names.inlines))
 	if err != nil {
 		return err
 	}

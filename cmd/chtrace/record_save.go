@@ -148,11 +148,5 @@ func (f *recordFlags) saveProfiles(cmd *cobra.Command, out *recordOutputs, saved
 	say(cmd, "Top functions of the %s profile: %s.", first.Type, first.Summary())
 	findings := top.Rank(first, top.Options{Limit: f.limit}).Report()
 	stdout := &result{format: f.table, cmd: cmd}
-	switch f.table.name {
-	case markdownFormat.name:
-		return findings.WriteMarkdown(cmd.OutOrStdout())
-	case reportJSONFormat.name:
-		return findings.WriteJSON(cmd.OutOrStdout())
-	}
-	return findings.WriteText(cmd.OutOrStdout(), stdout.terminalWidth())
+	return stdout.render(cmd.OutOrStdout(), findings)
 }

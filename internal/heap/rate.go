@@ -1,6 +1,11 @@
 package heap
 
-import "math"
+import (
+	"cmp"
+	"math"
+
+	"github.com/chtrace/chtrace/chtrace"
+)
 
 // DefaultJemallocInterval is the mean number of bytes between jemalloc's samples unless the server sets another.
 const DefaultJemallocInterval = 512 << 10
@@ -11,6 +16,16 @@ type Rate struct {
 	Probability float64
 	// Interval is the mean number of bytes between samples, which favours large allocations.
 	Interval int64
+}
+
+// RateOf returns the rate of a query's rows, where the user has not given one. If it is not known, the default applies.
+func RateOf(t chtrace.Type, q *chtrace.Query, given Rate) (rate Rate, known bool) {
+	if t == chtrace.JemallocSample && given.Probability == 0 {
+		interval := cmp.Or(given.Interval, q.JemallocInterval)
+		return Rate{Interval: cmp.Or(interval, DefaultJemallocInterval)}, interval != 0
+	}
+	p := cmp.Or(given.Probability, q.SampleProbability)
+	return Rate{Probability: p}, p != 0
 }
 
 // An Amount estimates the allocations that some samples stand for.

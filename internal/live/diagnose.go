@@ -21,7 +21,7 @@ var enablers = map[chtrace.Type]string{
 }
 
 const (
-	profileAgain      = "Run it again with SETTINGS %s = 10000000."
+	profileAgain      = "Run it again with chtrace record, or with SETTINGS %s = 10000000."
 	defaultMemoryStep = 4 << 20
 )
 

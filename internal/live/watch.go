@@ -200,23 +200,10 @@ func (w *Watch) poll(ctx context.Context, id string, from int64) (poll, error) {
 
 // Read implements [chtrace.Source].
 func (w *Watch) Read(ctx context.Context, sel chtrace.Selection, visit func(*chtrace.Event) error) (*chtrace.Trace, error) {
-	r, err := w.client.countRows(ctx, sel, nil)
-	if err != nil {
-		return nil, err
+	sel.NoFlush = true
+	t, err := w.client.Read(ctx, sel, visit)
+	if err == nil {
+		t.Notices = append(t.Notices, w.Notices...)
 	}
-	for _, n := range w.Notices {
-		r.table.Notify(n)
-	}
-	var whyEmpty string
-	if r.wanted == 0 {
-		whyEmpty, err = r.whyEmpty(ctx)
-	} else {
-		err = r.fetch(ctx, visit)
-	}
-	if err != nil {
-		return nil, err
-	}
-	t := r.table.Finish()
-	t.WhyEmpty = whyEmpty
-	return t, nil
+	return t, err
 }

@@ -39,8 +39,8 @@ func (s *chargeScale) finish(p *Profile) (sums, error) {
 	return kept, err
 }
 
-// trackerOrder lists the values of memory_context, the one that says most about a query first.
-var trackerOrder = []string{"Process", "Global", "User", "Thread"}
+// Trackers lists the values of memory_context, the one that says most about a query first.
+var Trackers = []string{"Process", "Global", "User", "Thread"}
 
 // oneTracker returns the weights of the wanted tracker, or else of the best one.
 // The empty name stands for rows that do not say which tracker wrote them.
@@ -64,8 +64,8 @@ func oneTracker(p *Profile, byTracker map[string]sums, wanted string) (sums, err
 	}
 
 	chosen := present[len(present)-1]
-	if i := slices.IndexFunc(trackerOrder, func(name string) bool { return byTracker[name] != nil }); i >= 0 {
-		chosen = trackerOrder[i]
+	if i := slices.IndexFunc(Trackers, func(name string) bool { return byTracker[name] != nil }); i >= 0 {
+		chosen = Trackers[i]
 	}
 	if chosen != "" {
 		p.Title = chosen + " tracker"

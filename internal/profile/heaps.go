@@ -46,7 +46,7 @@ type holder struct {
 func (*heapScale) detail() chtrace.Detail { return chtrace.EachRow }
 
 func (s *heapScale) add(e *chtrace.Event) error {
-	rate, known := s.rateOf(e.Query)
+	rate, known := heap.RateOf(s.Type, e.Query, heap.Rate{Probability: s.SampleProbability, Interval: s.JemallocInterval})
 	s.rows++
 	if e.Ptr == 0 {
 		s.addressless++
@@ -67,15 +67,6 @@ func (s *heapScale) number(h holder) uint32 {
 		s.numbers[h], s.holders = n, append(s.holders, h)
 	}
 	return n
-}
-
-func (s *heapScale) rateOf(q *chtrace.Query) (rate heap.Rate, known bool) {
-	if s.Type == chtrace.JemallocSample && s.SampleProbability == 0 {
-		interval := cmp.Or(s.JemallocInterval, q.JemallocInterval)
-		return heap.Rate{Interval: cmp.Or(interval, heap.DefaultJemallocInterval)}, interval != 0
-	}
-	p := cmp.Or(s.SampleProbability, q.SampleProbability)
-	return heap.Rate{Probability: p}, p != 0
 }
 
 // pair replays the rows. The function gives the run of a foreign holder, or nil if its frees do not count.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/notice"
+	"github.com/chtrace/chtrace/internal/profile"
 )
 
 // maxMemoryCounters bounds the tracks of a replica that ran many queries.
@@ -86,7 +87,7 @@ func (l *layout) placeMemory(metrics, rows counterRows) {
 		}
 	}
 	// The query's own tracker comes first, then the server's. Rows that name none come last.
-	rank := func(s series) int { return -slices.Index([]string{"Thread", "User", "Global", "Process"}, s.kind) }
+	rank := func(s series) int { return int(uint8(slices.Index(profile.Trackers, s.kind))) }
 	unknown := false
 	for _, s := range slices.SortedFunc(maps.Keys(rows), func(a, b series) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.kind, b.kind)) }) {
 		if s.query == nil {

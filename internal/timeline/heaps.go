@@ -59,7 +59,7 @@ func (r *heapRows) add(e *chtrace.Event) error {
 		r.ledgers[key] = l
 	}
 	l.first, l.last = min(l.first, e.Time), max(l.last, e.Time)
-	rate, known := r.rateOf(e)
+	rate, known := heap.RateOf(e.Type, e.Query, heap.Rate{Probability: r.probability})
 	if !known && e.Size > 0 {
 		r.unrated[e.Type]++
 	}
@@ -72,14 +72,6 @@ func (r *heapRows) add(e *chtrace.Event) error {
 		l.numbers[allocator{e.Stack, rate}] = origin
 	}
 	return l.Add(heap.Row{Time: e.Time, Ptr: e.Ptr, Size: e.Size, Origin: origin})
-}
-
-func (r *heapRows) rateOf(e *chtrace.Event) (rate heap.Rate, known bool) {
-	if e.Type == chtrace.JemallocSample && r.probability == 0 {
-		return heap.Rate{Interval: cmp.Or(e.Query.JemallocInterval, heap.DefaultJemallocInterval)}, e.Query.JemallocInterval != 0
-	}
-	p := cmp.Or(r.probability, e.Query.SampleProbability)
-	return heap.Rate{Probability: p}, p != 0
 }
 
 func (r *heapRows) close() {
