@@ -1,7 +1,7 @@
 GOTESTFLAGS ?=
 STATICCHECK := go run honnef.co/go/tools/cmd/staticcheck@v0.8.2
 
-.PHONY: build test test-viewers test-live lint fixtures
+.PHONY: build test test-viewers test-collector test-live lint fixtures
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/chtrace ./cmd/chtrace
@@ -12,6 +12,10 @@ test:
 test-viewers:
 	go test -timeout 45m $(GOTESTFLAGS) -tags viewers -run TestViewer ./...
 
+test-collector:
+	go build -C tools/collector -o ../../bin/collector .
+	go test -timeout 45m $(GOTESTFLAGS) -count=1 -tags collector -run TestCollector ./cmd/chtrace
+
 test-live:
 	@test -n "$$CHTRACE_TEST_DSN" || { echo "Set CHTRACE_TEST_DSN to a server, such as clickhouse://127.0.0.1:9000 after docker compose up." >&2; exit 2; }
 	go test -timeout 45m $(GOTESTFLAGS) -count=1 -tags live -run TestLive ./...
@@ -19,9 +23,10 @@ test-live:
 lint:
 	@files=$$(gofmt -l .) && test -z "$$files" || { echo "Run gofmt -w on:" $$files >&2; exit 1; }
 	go vet ./...
-	go vet -tags viewers,live ./...
+	go vet -tags viewers,collector,live ./...
+	go vet -C tools/collector ./...
 	$(STATICCHECK) ./...
-	$(STATICCHECK) -tags viewers,live ./...
+	$(STATICCHECK) -tags viewers,collector,live ./...
 
 fixtures:
 	testdata/workload/generate.sh
