@@ -1,0 +1,15 @@
+package main
+
+import "github.com/spf13/cobra"
+
+func exportCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "export",
+		Short: "Send spans or profiles to a receiver, once or continuously",
+		Args:  cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return usagef("say what to export to, as in: chtrace export otlp")
+		},
+	}
+	return cmd
+}
