@@ -15,7 +15,7 @@ const (
 	rememberedTraces   = 1 << 12
 	// A share that goes unspent is saved up for this many traces, and a rate for a minute.
 	savedTraces = 10000
-	// Novelty leaves room for this many errors of average size, once it has met one.
+	// Each error so far, up to this many, sets aside the credit for a trace of average size.
 	errorsInReserve = 4
 )
 
@@ -84,7 +84,7 @@ func (s *Stream) Keep(it Item) bool {
 		keep = a.Credit > 0
 		a.Errors++
 	case s.o.Sampler == Uniform:
-		keep = a.Credit > 0 && it.Lot(s.o.Seed) < a.Earned/a.Seen
+		keep = a.Credit > a.reserve(0, most) && it.Lot(s.o.Seed) < a.Earned/a.Seen
 	default:
 		keep = a.Credit-cost >= a.reserve(count, most)
 	}
