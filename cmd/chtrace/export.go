@@ -11,5 +11,6 @@ func exportCommand() *cobra.Command {
 			return usagef("say what to export to, as in: chtrace export otlp")
 		},
 	}
+	cmd.AddCommand(exportPyroscopeCommand())
 	return cmd
 }
