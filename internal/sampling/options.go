@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/chtrace/chtrace/internal/pattern"
+	"github.com/chtrace/chtrace/internal/radar"
 	"github.com/chtrace/chtrace/internal/request"
 )
 
@@ -30,6 +31,11 @@ type Options struct {
 	// Bucket is the step to which fingerprints round latencies; 0 leaves latencies out.
 	Bucket time.Duration
 	Seed   uint64
+
+	// Radar holds RADAR's constants, or is zero for the defaults. Its budget and seed are ignored.
+	Radar radar.Options
+	// Rules is RADAR's catalogue. Without one it is derived from the traffic.
+	Rules []radar.Rule
 }
 
 // Limited reports whether anything may be dropped.

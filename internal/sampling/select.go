@@ -10,15 +10,21 @@ import (
 
 // Select says which items of a finite selection to keep. Items of one trace share their fate.
 func Select(items []Item, o Options) (keep []bool, notices []chtrace.Notice, err error) {
-	if !o.Limited() {
+	if !o.Limited() || len(items) == 0 {
 		return slices.Repeat([]bool{true}, len(items)), nil, nil
 	}
 	traces, index := pattern.Traces(items)
-	order := byLot(traces, o.Seed)
-	if o.Sampler == Novelty {
-		order = byNovelty(traces, o)
+	rank := byLot
+	var wanted []bool
+	switch o.Sampler {
+	case Novelty:
+		rank = byNovelty
+	case Radar:
+		if _, wanted, err = train(traces, o); err != nil {
+			return nil, nil, err
+		}
 	}
-	kept, over := spend(traces, order, nil, o.Budget)
+	kept, over := spend(traces, rank(traces, o), wanted, o.Budget)
 	keep = make([]bool, len(items))
 	for i, trace := range index {
 		keep[i] = kept[trace]
@@ -57,10 +63,10 @@ func spend(traces []Item, order []int, wanted []bool, b Budget) (keep []bool, ov
 }
 
 // byLot shuffles the positions of the traces.
-func byLot(traces []Item, seed uint64) []int {
+func byLot(traces []Item, o Options) []int {
 	order, lots := make([]int, len(traces)), make([]float64, len(traces))
 	for i, t := range traces {
-		order[i], lots[i] = i, t.Lot(seed)
+		order[i], lots[i] = i, t.Lot(o.Seed)
 	}
 	slices.SortFunc(order, func(a, b int) int { return cmp.Compare(lots[a], lots[b]) })
 	return order
@@ -69,7 +75,7 @@ func byLot(traces []Item, seed uint64) []int {
 // byNovelty ranks one trace of every pattern before a second of any. Within a
 // round the rarer come first, and of those the cheaper, so that the most fit.
 func byNovelty(traces []Item, o Options) []int {
-	order := byLot(traces, o.Seed)
+	order := byLot(traces, o)
 	type rank struct{ round, count, cost int }
 	ranks := make([]rank, len(traces))
 	counts, taken := pattern.Counts(traces), map[uint64]int{}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/radar"
 )
 
 const (
@@ -25,6 +26,7 @@ type Stream struct {
 	o     Options
 	state streamState
 	over  strain
+	radar *radar.Learner // nil for other samplers
 }
 
 type streamState struct {
@@ -33,6 +35,7 @@ type streamState struct {
 	Account  account              `json:"account"`
 	Patterns recent[uint64, int]  `json:"patterns"`
 	Decided  recent[string, bool] `json:"decided"`
+	Radar    json.RawMessage      `json:"radar,omitempty"`
 }
 
 // An account is in the budget's unit.
@@ -55,6 +58,12 @@ func NewStream(o Options, saved json.RawMessage) (*Stream, error) {
 	}
 	if s.state.Budget != o.Budget {
 		s.state.Budget, s.state.Account = o.Budget, account{}
+	}
+	if o.Sampler == Radar && o.Limited() {
+		var err error
+		if s.radar, err = radar.New(o.RadarOptions(), o.Rules, s.state.Radar); err != nil {
+			return nil, err
+		}
 	}
 	return s, nil
 }
@@ -85,6 +94,8 @@ func (s *Stream) Keep(it Item) bool {
 		a.Errors++
 	case s.o.Sampler == Uniform:
 		keep = a.Credit > a.reserve(0, most) && it.Lot(s.o.Seed) < a.Earned/a.Seen
+	case s.o.Sampler == Radar:
+		keep = a.Credit-cost >= a.reserve(0, most) && s.radar.Wants(it)
 	default:
 		keep = a.Credit-cost >= a.reserve(count, most)
 	}
@@ -93,6 +104,9 @@ func (s *Stream) Keep(it Item) bool {
 		a.Credit = max(a.Credit-cost, -max(most, cost))
 	} else if it.Failed {
 		s.over.lostErrors++
+	}
+	if s.radar != nil && !decided {
+		s.radar.Observe(it, keep)
 	}
 	s.state.Decided.set(id, keep, rememberedTraces)
 	return keep
@@ -123,7 +137,14 @@ func (a *account) reserve(count int, most float64) float64 {
 }
 
 // State is all that [NewStream] needs to decide as this stream would.
-func (s *Stream) State() (json.RawMessage, error) { return json.Marshal(s.state) }
+func (s *Stream) State() (state json.RawMessage, err error) {
+	if s.radar != nil {
+		if s.state.Radar, err = s.radar.State(); err != nil {
+			return nil, err
+		}
+	}
+	return json.Marshal(s.state)
+}
 
 // Notices tell what the budget could not hold since the stream was made.
 func (s *Stream) Notices() []chtrace.Notice { return s.over.notices(s.o.Budget.Unit) }
