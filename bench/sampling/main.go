@@ -99,7 +99,7 @@ func (set dataSet) evaluate(folder string) (missed error) {
 			}
 		}
 	}
-	return missed
+	return errors.Join(missed, evaluateRadar(traces))
 }
 
 func whole(traces []sampling.Item, o sampling.Options) ([]bool, error) {

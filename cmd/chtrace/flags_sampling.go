@@ -12,8 +12,9 @@ import (
 
 // samplingFlags say how much to keep, and how to choose it.
 type samplingFlags struct {
-	chosen sampling.Options
-	set    *pflag.FlagSet
+	chosen        sampling.Options
+	set, radarSet *pflag.FlagSet
+	rulesPath     string // which no output may replace
 }
 
 func (f *samplingFlags) register(cmd *cobra.Command) {
@@ -31,12 +32,25 @@ func (f *samplingFlags) register(cmd *cobra.Command) {
 		}), "bucket", "in patterns, round latencies to this `duration`; 0 ignores them (default 200ms)")
 		set.Uint64Var(&o.Seed, "seed", 1, "draw lots from this `number`")
 	})
+	f.radarSet = radarFlags(cmd, &o.Radar, &o.Rules)
+	rules := f.radarSet.Lookup("rules")
+	read := rules.Value.Set
+	rules.Value = parsed(func(path string) error {
+		f.rulesPath = path
+		return read(path)
+	})
 }
 
 // options keep everything if there is no budget.
 func (f *samplingFlags) options() (sampling.Options, error) {
 	if name := firstChanged(f.set); name != "" && !f.chosen.Limited() {
 		return sampling.Options{}, usagef("--%s has no effect without a budget. Add one, such as --budget 13%%", name)
+	}
+	if name := firstChanged(f.radarSet); name != "" && f.chosen.Sampler != sampling.Radar {
+		return sampling.Options{}, usagef("--%s is for RADAR. Add --sampler radar", name)
+	}
+	if _, err := sampling.NewStream(f.chosen, nil); err != nil { // before anything is read
+		return sampling.Options{}, usageError{err}
 	}
 	return f.chosen, nil
 }

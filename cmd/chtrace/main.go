@@ -41,7 +41,7 @@ from a dump, and shows where the time and the memory went.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(flamegraphCommand(), pprofCommand(), topCommand(), diffCommand(), timelineCommand(), summaryCommand(), queriesCommand(), recordCommand(), dumpCommand(), symbolizeCommand(), exportCommand(), doctorCommand(), addr2lineCommand())
+	root.AddCommand(flamegraphCommand(), pprofCommand(), topCommand(), diffCommand(), timelineCommand(), summaryCommand(), queriesCommand(), recordCommand(), dumpCommand(), symbolizeCommand(), exportCommand(), sampleCommand(), doctorCommand(), addr2lineCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
