@@ -20,10 +20,7 @@ const (
 // Each is sized to a part of the budget. If half of them together were far above it,
 // the penalty would be flat, and the bandit would learn only that more rules give more entropy.
 func DefaultRules(items []pattern.Item, o Options) []Rule {
-	s := survey{items: items, o: o}
-	for _, it := range items {
-		s.all.add(it, o)
-	}
+	s := survey{items: items, all: periodOf(items, o), o: o}
 	services := func(r *Rule) *[]string { return &r.Services }
 	operations := func(r *Rule) *[]string { return &r.Operations }
 	byService := s.rarestFirst(func(it pattern.Item) []string { return it.Services })

@@ -43,8 +43,8 @@ type Options struct {
 // DefaultOptions lack only a budget.
 func DefaultOptions() Options {
 	return Options{
-		Alpha: 1, Beta: 1, EntropyScale: 10, Steepness: 10, Midpoint: 1.2,
-		LearningRate: 1, BaselineDecay: 0.9, Clip: 0.01, Episodes: 180, EpisodeSize: 1000, Seed: 1,
+		Alpha: 1, Beta: 1, EntropyScale: 10, Steepness: 10, Midpoint: 1.3,
+		LearningRate: 2, BaselineDecay: 0.9, Clip: 0.01, Episodes: 180, EpisodeSize: 1000, Seed: 1,
 	}
 }
 
@@ -101,6 +101,13 @@ func (p *period) add(it pattern.Item, o Options) {
 	p.Traces++
 	p.Volume += o.volume(it)
 	p.First, p.Last = min(p.First, it.Start), max(p.Last, it.Start)
+}
+
+func periodOf(items []pattern.Item, o Options) (p period) {
+	for _, it := range items {
+		p.add(it, o)
+	}
+	return p
 }
 
 func (p period) over(o Options) bool {

@@ -3,6 +3,7 @@ package radar
 import (
 	"cmp"
 	"math"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/chtrace/chtrace/internal/pattern"
@@ -43,10 +44,16 @@ func newReplay(items []pattern.Item, rules []Rule, o Options) replay {
 	return r
 }
 
-// cut divides traces into episodes in order of time. A short rest joins the last.
+// cut divides traces into episodes, and joins a short rest to the last. Episodes
+// of a length follow time. Episodes of a size are each a fair sample, because the
+// budget of a finite selection holds for the whole of it, and not for each burst.
 func cut(items []pattern.Item, o Options) (parts [][]pattern.Item) {
 	items = slices.Clone(items)
 	slices.SortStableFunc(items, func(a, b pattern.Item) int { return cmp.Compare(a.Start, b.Start) })
+	if o.EpisodeLength == 0 {
+		// The same for every seed, so that their rewards can be compared.
+		rand.New(rand.NewPCG(1, 1)).Shuffle(len(items), func(i, j int) { items[i], items[j] = items[j], items[i] })
+	}
 	var p period
 	previous, from := 0, 0
 	for i, it := range items {
@@ -59,9 +66,9 @@ func cut(items []pattern.Item, o Options) (parts [][]pattern.Item) {
 }
 
 func newWindow(items []pattern.Item, rules []Rule, o Options) (w window) {
+	w.all = periodOf(items, o)
 	index := map[group]int{}
 	for _, it := range items {
-		w.all.add(it, o)
 		key := group{fingerprint: it.Fingerprint}
 		for i, r := range rules {
 			if r.Matches(it) {

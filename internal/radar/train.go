@@ -29,7 +29,7 @@ func (r Result) Gap() float64 {
 	return (r.BestReward - r.LearnedReward) / math.Abs(r.BestReward)
 }
 
-// Train learns from whole traces, replayed in order of time and from the start again when they run out.
+// Train learns from whole traces, going through them again when they run out.
 // Without rules it takes [DefaultRules] of all the traces.
 func Train(items []pattern.Item, o Options, rules []Rule) (Result, error) {
 	all, err := Evaluate(items, o, rules, []int{o.Rules}, 1)
@@ -47,6 +47,11 @@ func Evaluate(items []pattern.Item, o Options, catalogue []Rule, ruleCounts []in
 	}
 	if len(items) == 0 {
 		return nil, errors.New("RADAR has no traces to learn from. Select more")
+	}
+	if o.PerMinute > 0 && o.EpisodeLength == 0 {
+		// An episode drawn from the whole selection has no duration of its own.
+		whole := periodOf(items, o)
+		o.Share, o.PerMinute = max(o.PerMinute, o.budget(whole))/float64(whole.Volume), 0
 	}
 	if len(catalogue) == 0 {
 		catalogue = DefaultRules(items, o)
