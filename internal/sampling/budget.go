@@ -75,8 +75,9 @@ func (b Budget) limit(traces []Item) int {
 
 // strain counts what a budget could not hold.
 type strain struct {
-	excess     int // volume of propagated traces beyond the budget
-	lostErrors int // traces
+	excess      int // volume of propagated traces beyond the budget
+	lostErrors  int // traces
+	nothingFits bool
 }
 
 func (s strain) notices(unit Unit) (all []chtrace.Notice) {
@@ -88,6 +89,9 @@ func (s strain) notices(unit Unit) (all []chtrace.Notice) {
 	if s.lostErrors > 0 {
 		all = append(all, notice.Assumed("budget-dropped-errors",
 			"The budget had no room for %s. Raise --budget to keep every error.", notice.Count(s.lostErrors, "failed trace")))
+	}
+	if s.nothingFits {
+		all = append(all, notice.Assumed("budget-too-small", "Every trace is larger than the whole budget. Select more requests, or raise --budget."))
 	}
 	return all
 }

@@ -60,7 +60,7 @@ func TestSelectSpendsInOrderOfPriority(t *testing.T) {
 		{"errors stay within", 2, []Item{{Spans: 3, Failed: true}, {Spans: 1, Fingerprint: 1}}, []bool{false, true}, "budget-dropped-errors"},
 		{"once-seen beats twice-seen", 2, []Item{{Spans: 1}, {Spans: 1}, {Spans: 2, Fingerprint: 1}}, []bool{false, false, true}, ""},
 		{"two cheap beat one dear", 4, []Item{{Spans: 4}, {Spans: 2, Fingerprint: 1}, {Spans: 2, Fingerprint: 2}}, []bool{false, true, true}, ""},
-		{"a trace is dropped whole", 3, []Item{{Spans: 2, TraceID: shared}, {Spans: 2, TraceID: shared}}, []bool{false, false}, ""},
+		{"a trace is dropped whole", 3, []Item{{Spans: 2, TraceID: shared}, {Spans: 2, TraceID: shared}}, []bool{false, false}, "budget-too-small"},
 		{"a trace is kept whole", 4, []Item{{Spans: 2, TraceID: shared}, {Spans: 1}, {Spans: 2, TraceID: shared, Failed: true}}, []bool{true, false, true}, ""},
 	} {
 		keep, notices, err := Select(numbered(c.items...), Options{Budget: Budget{PerMinute: c.spans}})

@@ -43,6 +43,7 @@ func spend(traces []Item, order []int, wanted []bool, b Budget) (keep []bool, ov
 		}
 	}
 	over.excess = max(0, -left)
+	over.nothingFits = !slices.ContainsFunc(traces, func(t Item) bool { return t.Propagated || b.cost(t) <= left })
 	take := func(i int) bool {
 		if cost := b.cost(traces[i]); !keep[i] && cost <= left {
 			keep[i], left = true, left-cost
