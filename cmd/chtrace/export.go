@@ -12,5 +12,6 @@ func exportCommand() *cobra.Command {
 		},
 	}
 	cmd.AddCommand(exportPyroscopeCommand())
+	cmd.AddCommand(exportOTLPCommand())
 	return cmd
 }
