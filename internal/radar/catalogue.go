@@ -50,7 +50,7 @@ func parseRules(text []byte) (rules []Rule, err error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("%w. Look there for tabs, non-breaking spaces, a code fence or a name that needs quotes", err)
 		}
 		if len(document.Content) == 0 || document.Content[0].Tag == "!!null" {
 			continue

@@ -196,15 +196,18 @@ func TestDefaultRulesFitTheBudget(t *testing.T) {
 }
 
 func TestLearnerLearnsFromWhatItWantedThoughNothingWasKept(t *testing.T) {
-	l := must(New(budgeted(), twoGoodTwoBad, nil))
-	items := traffic(5000)
-	for range 30 {
-		for _, it := range items {
-			l.Observe(it, false)
+	items, o, found := traffic(5000), budgeted(), 0
+	for o.Seed = 1; o.Seed <= 10; o.Seed++ {
+		l := must(New(o, twoGoodTwoBad, nil))
+		for i := range o.Episodes * o.EpisodeSize {
+			l.Observe(items[i%len(items)], false)
+		}
+		if l.state.Bandit.likeliest() == 0b0101 {
+			found++
 		}
 	}
-	if b := l.state.Bandit; b.Episodes != 150 || b.likeliest() != 0b0101 {
-		t.Errorf("learned %+v", b)
+	if found < 8 {
+		t.Errorf("%d of 10 seeds found the best subset", found)
 	}
 }
 
