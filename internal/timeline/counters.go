@@ -48,7 +48,7 @@ func (r counterRows) add(e *chtrace.Event) {
 
 // take removes a series and returns it in order.
 func (r counterRows) take(s series) []point {
-	points := slices.Concat(*r[s]...)
+	points := r[s].flat()
 	delete(r, s)
 	slices.SortFunc(points, func(a, b point) int { return cmp.Or(cmp.Compare(a.time, b.time), cmp.Compare(a.value, b.value)) })
 	return points

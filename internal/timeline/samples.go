@@ -21,6 +21,19 @@ func (p *pile[T]) add(v T) {
 	*last = append(*last, v)
 }
 
+// flat returns the values in one slice. Under the race detector, slices.Concat allocates it twice.
+func (p pile[T]) flat() []T {
+	n := 0
+	for _, part := range p {
+		n += len(part)
+	}
+	all := make([]T, 0, n)
+	for _, part := range p {
+		all = append(all, part...)
+	}
+	return all
+}
+
 type sample struct {
 	time   int64
 	stack  *chtrace.Stack
@@ -58,7 +71,7 @@ func (r sampleRows) add(e *chtrace.Event) {
 func (l *layout) placeSamples(rows sampleRows) {
 	for _, typ := range slices.Sorted(maps.Keys(rows)) {
 		set := rows[typ]
-		set.rows, set.unsorted = slices.Concat(set.unsorted...), nil
+		set.rows, set.unsorted = set.unsorted.flat(), nil
 		slices.SortFunc(set.rows, func(a, b sample) int {
 			if a.time != b.time {
 				return cmp.Compare(a.time, b.time)
