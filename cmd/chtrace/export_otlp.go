@@ -165,7 +165,7 @@ func (f *otlpFlags) write(cmd *cobra.Command, export *otlp.Export) error {
 	if f.path == "-" {
 		return fill(cmd.OutOrStdout())
 	}
-	file, err := output.Create(f.path, f.in.files())
+	file, err := output.Create(f.path, append(f.in.files(), f.sampling.rulesPath))
 	if err != nil {
 		return err
 	}

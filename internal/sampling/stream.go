@@ -87,6 +87,8 @@ func (s *Stream) Keep(it Item) bool {
 	case it.Propagated:
 		keep = true
 		s.over.excess += int(math.Round(max(0, cost-max(0, a.Credit))))
+	case s.o.Budget.Share == 1: // nothing need be held back for rarer traces
+		keep = true
 	case decided:
 	case it.Failed:
 		// An error may borrow, or one larger than the credit would never be kept.
