@@ -16,6 +16,6 @@ import (
 // column, and those that the selection uses. Folded stacks and pprof profiles
 // serve where a profile is enough.
 //
-// Files have no query_log, so periods are unknown, child queries are not
-// followed, and a selection by Last, Match, QueryHashes or OnlyChildren fails.
+// Only a .chtrace bundle has query_log. In other files periods are unknown, child
+// queries are not followed, and a selection by Last, Match, QueryHashes or OnlyChildren fails.
 func Files(paths ...string) chtrace.Source { return files.Source(slices.Clone(paths)) }

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/bundle"
 	"github.com/chtrace/chtrace/internal/notice"
 )
@@ -23,16 +24,7 @@ func dumpCommand() *cobra.Command {
 		Example: `  chtrace dump QUERY_ID -o slow.chtrace
   chtrace dump --since 1h --type cpu,memory --include-query-text
   chtrace dump -i dump.tsv.zst --binary clickhouse -o named.chtrace`,
-		RunE: func(cmd *cobra.Command, ids []string) error {
-			sel, err := in.selection(ids)
-			if err != nil {
-				return err
-			}
-			result, err := out.create(cmd, in.files())
-			if err != nil {
-				return err
-			}
-			defer result.discard()
+		RunE: selectAndWrite(&in, &out, func(cmd *cobra.Command, sel chtrace.Selection, result *result) error {
 			src, err := in.open(cmd)
 			if err != nil {
 				return err
@@ -57,7 +49,7 @@ func dumpCommand() *cobra.Command {
 			}
 			say(cmd, "%s", draft.Disclosure(withText))
 			return result.write(draft.Notices(), func(w io.Writer) error { return draft.Write(cmd.Context(), w, withText) })
-		},
+		}),
 	}
 	out.register(cmd, bundleFormat)
 	flagGroup(cmd, "Bundle", func(set *pflag.FlagSet) {

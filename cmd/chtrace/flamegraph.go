@@ -26,16 +26,7 @@ func flamegraphCommand() *cobra.Command {
 		Example: `  chtrace flamegraph QUERY_ID --open
   chtrace flamegraph --last --type real -o flame.svg
   chtrace flamegraph -i dump.tsv.zst -o stacks.folded`,
-		RunE: func(cmd *cobra.Command, ids []string) error {
-			sel, err := in.selection(ids)
-			if err != nil {
-				return err
-			}
-			result, err := out.create(cmd, in.files())
-			if err != nil {
-				return err
-			}
-			defer result.discard()
+		RunE: selectAndWrite(&in.sourceFlags, &out, func(cmd *cobra.Command, sel chtrace.Selection, result *result) error {
 			if result.name == htmlFormat.name {
 				return writeFlamePage(cmd, &in, sel, result)
 			}
@@ -49,7 +40,7 @@ func flamegraphCommand() *cobra.Command {
 				}
 				return flame.WriteSVG(w, p, title(p.Type, sel))
 			})
-		},
+		}),
 	}
 	out.register(cmd, htmlFormat, svgFormat, foldedFormat)
 	in.register(cmd)

@@ -25,16 +25,7 @@ func queriesCommand() *cobra.Command {
   chtrace queries --since 1h --sort memory --limit 5
   chtrace queries --since 24h --by shape
   chtrace queries -i dump.chtrace --format json`,
-		RunE: func(cmd *cobra.Command, ids []string) error {
-			sel, err := in.selection(ids)
-			if err != nil {
-				return err
-			}
-			result, err := out.create(cmd, in.files())
-			if err != nil {
-				return err
-			}
-			defer result.discard()
+		RunE: selectAndWrite(&in, &out.outputFlags, func(cmd *cobra.Command, sel chtrace.Selection, result *result) error {
 			// No frame is shown, so none may be looked up.
 			src, err := in.openUnnamed(cmd)
 			if err != nil {
@@ -47,7 +38,7 @@ func queriesCommand() *cobra.Command {
 			}
 			say(cmd, "Read %s: %s", src.name, list.Summary())
 			return result.writeReport(list.Report(time.Local))
-		},
+		}),
 	}
 	out.register(cmd)
 	flagGroup(cmd, "List", func(set *pflag.FlagSet) {
