@@ -1,7 +1,7 @@
 GOTESTFLAGS ?=
 STATICCHECK := go run honnef.co/go/tools/cmd/staticcheck@v0.8.2
 
-.PHONY: build test test-viewers test-collector test-live lint fixtures
+.PHONY: build test test-viewers test-collector test-live lint bench fixtures
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/chtrace ./cmd/chtrace
@@ -27,6 +27,11 @@ lint:
 	go vet -C tools/collector ./...
 	$(STATICCHECK) ./...
 	$(STATICCHECK) -tags viewers,collector,live ./...
+
+bench: build
+	@test -n "$(DATA)" || { echo "Set DATA to the folder of benchmark inputs: see docs/performance.md." >&2; exit 2; }
+	status=0; go run ./bench/speed $(BENCHFLAGS) "$(DATA)" || status=1; \
+	test -z "$(CORPUS)" || go run ./bench/symbolize "$(CORPUS)" || status=1; exit $$status
 
 fixtures:
 	testdata/workload/generate.sh

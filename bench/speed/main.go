@@ -1,0 +1,81 @@
+//go:build unix
+
+// Command speed compares chtrace with plain SQL on three large inputs, and checks that the answers are equal.
+// It exits with status 1 if a target is missed.
+//
+//	go run ./bench/speed DATA_FOLDER
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"strings"
+)
+
+var (
+	chtrace = flag.String("chtrace", "bin/chtrace", "the chtrace to measure")
+	runs    = flag.Int("runs", 3, "how often to run each command")
+	only    = flag.String("only", "file,live,timeline", "the workloads to run")
+	tenfold = flag.Bool("tenfold", false, "run chtrace alone, at each size and at ten times that size")
+)
+
+var workloads = map[string]func(*bench) error{"file": (*bench).file, "live": (*bench).live, "timeline": (*bench).timeline}
+
+// A bench is one run of the benchmark.
+type bench struct {
+	data, scratch string
+	missed        error
+}
+
+func main() {
+	var err error
+	if len(os.Args) > 1 && os.Args[1] == childMode {
+		err = child(os.Args[2], os.Args[3:])
+	} else if flag.Parse(); flag.NArg() == 1 && *runs > 0 {
+		err = run(flag.Arg(0))
+	} else {
+		fmt.Fprintln(os.Stderr, "usage: go run ./bench/speed [flags] DATA_FOLDER")
+		flag.PrintDefaults()
+		os.Exit(2)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func run(data string) error {
+	scratch, err := os.MkdirTemp("", "chtrace-bench")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	b := &bench{data: data, scratch: scratch}
+	for name := range strings.SplitSeq(*only, ",") {
+		work := workloads[name]
+		if work == nil {
+			return fmt.Errorf("there is no workload %q: choose from file, live and timeline", name)
+		}
+		if err := work(b); err != nil {
+			b.missed = errors.Join(b.missed, fmt.Errorf("%s: %w", name, err))
+		}
+	}
+	return b.missed
+}
+
+func (b *bench) atLeast(name string, got, target float64) {
+	b.judge(name, got, "at least", target, got >= target)
+}
+
+func (b *bench) atMost(name string, got, target float64) {
+	b.judge(name, got, "at most", target, got <= target)
+}
+
+func (b *bench) judge(name string, got float64, bound string, target float64, met bool) {
+	fmt.Printf("%-46s %8.2f (target: %s %g)\n", name, got, bound, target)
+	if !met {
+		b.missed = errors.Join(b.missed, fmt.Errorf("missed: %s", name))
+	}
+}
