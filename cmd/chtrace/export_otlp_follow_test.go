@@ -91,7 +91,19 @@ func runFollowed(t *testing.T, n *testcluster.Node, prefix string, count int) {
 	for i := range count {
 		n.QueryWith(t, "SELECT 1 AS followed", url.Values{"query_id": {fmt.Sprint(prefix, i)}})
 	}
-	n.Exec(t, "SYSTEM FLUSH LOGS query_log")
+	flushFollowed(t, n, fmt.Sprint(prefix, count-1))
+}
+
+// flushFollowed flushes until a query's end is in the table. The server may log it after answering.
+func flushFollowed(t *testing.T, n *testcluster.Node, id string) {
+	for range 50 {
+		n.Exec(t, "SYSTEM FLUSH LOGS query_log")
+		if n.Query(t, "SELECT 1 FROM system.query_log WHERE type = 'QueryFinish' AND query_id = '"+id+"'") != "" {
+			return
+		}
+		t.Logf("the end of %s missed a flush", id)
+	}
+	t.Fatalf("query_log has no end for %s", id)
 }
 
 func TestExportOTLPFollowSurvivesKillOutageAndRestart(t *testing.T) {
@@ -151,10 +163,19 @@ func TestExportOTLPFollowWaitsForLateAndAbsentReplicas(t *testing.T) {
 	first, second := nodes[0], nodes[1]
 	f := newOTLPFollower(t, first, "--late", "1h", "--no-calls")
 	first.QueryWith(t, "SELECT sum(number) AS followed FROM cluster(default, numbers(10))", url.Values{"query_id": {"spread"}})
-	first.Exec(t, "SYSTEM FLUSH LOGS query_log")
+	flushFollowed(t, first, "spread")
+	// Ctrl-C while the receiver has yet to answer must not repeat the batch.
+	f.after = func() {
+		if f.posts == 1 {
+			_ = f.process.Process.Signal(os.Interrupt)
+			time.Sleep(100 * time.Millisecond)
+		}
+	}
 	f.start()
 	f.awaitQueries(1)
-	f.stop()
+	if err := f.process.Wait(); err != nil {
+		t.Fatalf("after Ctrl-C: %v", err)
+	}
 
 	// The child is flushed after its request was sent, and its replica is down for the second reading.
 	runFollowed(t, second, "away", 1)

@@ -21,6 +21,7 @@ const (
 	widestWindow = 60
 	busyWindow   = 50_000
 	mostRunning  = 1000
+	stopGrace    = 2 * time.Second
 )
 
 // Pace says how long a follower waits for rows.
@@ -219,7 +220,11 @@ func (f *Follower) keeps(r *request.Request, until int64) bool {
 }
 
 func (f *Follower) sendAndSave(ctx context.Context, batch []Span) error {
-	if err := f.send(ctx, batch); err != nil {
+	// A batch under way gets a moment to be acknowledged, or an orderly stop would repeat it.
+	lenient, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, cancel) })()
+	if err := f.send(lenient, batch); err != nil {
 		return err
 	}
 	f.mu.Lock()
