@@ -1,10 +1,14 @@
 GOTESTFLAGS ?=
 STATICCHECK := go run honnef.co/go/tools/cmd/staticcheck@v0.8.2
 
-.PHONY: build test test-viewers test-collector test-live lint bench fixtures
+.PHONY: build dist test test-viewers test-collector test-live lint bench fixtures
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/chtrace ./cmd/chtrace
+
+TARGETS ?= $(foreach os,linux darwin freebsd windows,$(os)/amd64 $(os)/arm64)
+dist:
+	tools/dist/build.sh $(TARGETS)
 
 test:
 	go test -timeout 45m $(GOTESTFLAGS) ./...

@@ -38,6 +38,7 @@ from a dump, and shows where the time and the memory went.`,
 		Example: `  chtrace flamegraph QUERY_ID
   chtrace pprof -i dump.tsv.zst --binary clickhouse
   chtrace timeline QUERY_ID -o trace.json`,
+		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

@@ -1,0 +1,51 @@
+#!/bin/sh
+# Replaces dist/ with an archive for each OS/ARCH argument, and their checksums. Run by make dist.
+set -eu
+export CGO_ENABLED=0 LC_ALL=C
+stage=$(mktemp -d)
+trap 'rm -rf "$stage"' EXIT
+mkdir "$stage/dist" "$stage/completions"
+
+go build -trimpath -o "$stage/chtrace" ./cmd/chtrace
+version=$("$stage/chtrace" --version | cut -d ' ' -f 3 | tr -d '()')
+for shell in bash zsh fish; do
+	"$stage/chtrace" completion $shell >"$stage/completions/chtrace.$shell"
+done
+"$stage/chtrace" completion powershell >"$stage/completions/chtrace.ps1"
+
+for target; do
+	export GOOS="${target%/*}" GOARCH="${target#*/}"
+	name=chtrace_${version}_${GOOS}_$GOARCH
+	dir=$stage/$name
+	mkdir -p "$dir/licenses"
+	go build -trimpath -o "$dir/" ./cmd/chtrace
+	cp -R LICENSE README.md docs "$stage/completions" "$dir"
+
+	go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' ./cmd/chtrace >"$stage/modules"
+	echo "go $(go env GOROOT)" >>"$stage/modules"
+	sort -u "$stage/modules" | while read -r module source; do
+		[ -n "$module" ] || continue
+		mkdir -p "$dir/licenses/$module"
+		find "$source/" -maxdepth 1 -type f \( -iname 'licen[sc]e*' -o -iname 'copying*' -o -iname 'notice*' \) \
+			-exec cp {} "$dir/licenses/$module" \;
+		[ -n "$(ls "$dir/licenses/$module")" ] || echo "No licence file found for $module in $source." >&2
+	done
+	chmod -R u+w "$dir"
+
+	if [ "$GOOS" = windows ]; then
+		# git writes the zip file, since zip itself is often not installed.
+		git -C "$dir" init -q
+		git -C "$dir" -c core.autocrlf=false add -f .
+		git -C "$dir" archive --prefix="$name/" -o "$stage/dist/$name.zip" "$(git -C "$dir" write-tree)"
+	else
+		tar -C "$stage" -czf "$stage/dist/$name.tar.gz" "$name"
+	fi
+	rm -rf "$dir"
+	echo "$name"
+done
+
+sum=sha256sum
+command -v $sum >/dev/null || sum='shasum -a 256'
+(cd "$stage/dist" && $sum chtrace_* >SHA256SUMS)
+rm -rf dist
+mv "$stage/dist" dist
