@@ -6,7 +6,7 @@ stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 mkdir "$stage/dist" "$stage/completions"
 
-go build -trimpath -o "$stage/chtrace" ./cmd/chtrace
+go build -buildvcs=auto -trimpath -o "$stage/chtrace" ./cmd/chtrace
 version=$("$stage/chtrace" --version | cut -d ' ' -f 3 | tr -d '()')
 for shell in bash zsh fish; do
 	"$stage/chtrace" completion $shell >"$stage/completions/chtrace.$shell"
@@ -18,7 +18,7 @@ for target; do
 	name=chtrace_${version}_${GOOS}_$GOARCH
 	dir=$stage/$name
 	mkdir -p "$dir/licenses"
-	go build -trimpath -o "$dir/" ./cmd/chtrace
+	go build -buildvcs=auto -trimpath -o "$dir/" ./cmd/chtrace
 	cp -R LICENSE README.md docs "$stage/completions" "$dir"
 
 	go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' ./cmd/chtrace >"$stage/modules"
