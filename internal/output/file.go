@@ -17,6 +17,7 @@ type File struct {
 	path   string // as the user gave it
 	target string // behind any links; empty when writing directly
 	file   *os.File
+	made   []string // folders that Create made, deepest first
 }
 
 // Create starts a result beside its destination, so that a path which cannot
@@ -47,11 +48,15 @@ func Create(path string, inputs []string) (*File, error) {
 		mode = existing.Mode().Perm()
 	}
 	folder := filepath.Dir(f.target)
+	f.made = absent(folder)
 	if err := os.MkdirAll(folder, 0o777); err != nil {
+		f.removeFolders()
 		return nil, f.explain(err)
 	}
 	f.file, err = os.OpenFile(filepath.Join(folder, ".chtrace-"+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err == nil && existing != nil {
+	if err != nil {
+		f.removeFolders()
+	} else if existing != nil {
 		// The umask must not narrow the mode of a replaced file. Some file systems have no modes.
 		_ = f.file.Chmod(mode)
 	}
@@ -80,6 +85,25 @@ func (f *File) Discard() {
 	f.file.Close()
 	if f.target != "" {
 		os.Remove(f.file.Name())
+	}
+	f.removeFolders()
+}
+
+// absent lists a folder and its parents, up to the first that exists.
+func absent(folder string) (folders []string) {
+	for ; folder != filepath.Dir(folder); folder = filepath.Dir(folder) {
+		if _, err := os.Lstat(folder); !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+		folders = append(folders, folder)
+	}
+	return folders
+}
+
+// removeFolders removes those that Create made and that are still empty.
+func (f *File) removeFolders() {
+	for _, folder := range f.made {
+		os.Remove(folder)
 	}
 }
 
