@@ -19,6 +19,7 @@ import (
 	"github.com/chtrace/chtrace/internal/browser"
 	"github.com/chtrace/chtrace/internal/notice"
 	"github.com/chtrace/chtrace/internal/output"
+	"github.com/chtrace/chtrace/internal/progress"
 )
 
 // A format is a kind of result file.
@@ -97,7 +98,7 @@ func (f *outputFlags) create(cmd *cobra.Command, inputs []string) (*result, erro
 		r.format = *cmp.Or(f.chosen, f.openable())
 	}
 	if r.path == "-" || r.path == "" && f.toStdout && !f.show {
-		if out, ok := cmd.OutOrStdout().(*os.File); ok && r.binary && term.IsTerminal(int(out.Fd())) {
+		if out, ok := cmd.OutOrStdout().(descriptor); ok && r.binary && term.IsTerminal(int(out.Fd())) {
 			return nil, usagef("%s is a binary format, and stdout is a terminal. Redirect it, or name a file with --output", r.name)
 		}
 		return r, nil
@@ -136,12 +137,16 @@ func (r *result) write(notices []chtrace.Notice, write func(io.Writer) error) er
 	if err := report(r.cmd, notices, r.strict); err != nil {
 		return err
 	}
+	line := progress.From(r.cmd.Context())
+	line.Begin("Writing", nil)
+	defer line.End()
 	if r.file == nil {
 		return write(output.Interruptible(r.cmd.Context(), r.cmd.OutOrStdout()))
 	}
 	if err := r.file.Commit(r.cmd.Context(), write); err != nil {
 		return err
 	}
+	line.End()
 	if r.show {
 		say(r.cmd, "Wrote %s.", r.path)
 		return r.open(r.cmd, r.path)

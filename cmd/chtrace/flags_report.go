@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"io"
-	"os"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -53,7 +52,7 @@ func limitFlag(limit *int) parsed {
 
 // terminalWidth is 0 for a file or a pipe.
 func (r *result) terminalWidth() int {
-	if out, ok := r.cmd.OutOrStdout().(*os.File); ok && r.file == nil {
+	if out, ok := r.cmd.OutOrStdout().(descriptor); ok && r.file == nil {
 		if width, _, err := term.GetSize(int(out.Fd())); err == nil {
 			return width
 		}

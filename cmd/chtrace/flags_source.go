@@ -9,6 +9,7 @@ import (
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/files"
 	"github.com/chtrace/chtrace/internal/notice"
+	"github.com/chtrace/chtrace/internal/progress"
 	"github.com/chtrace/chtrace/internal/request"
 	"github.com/chtrace/chtrace/internal/requests"
 )
@@ -63,6 +64,10 @@ func (f *sourceFlags) open(cmd *cobra.Command) (*source, error) {
 		if err := files.CheckFormat(f.inputFormat); err != nil {
 			return nil, usagef("--input-format: %v", err)
 		}
+		progress.From(cmd.Context()).Begin("Reading "+notice.List(f.inputs), nil)
+		if slices.Contains(f.inputs, "-") {
+			awaitTyping(cmd)
+		}
 		resolvers := f.names.resolvers(nil)
 		return newSource(notice.List(f.inputs), func() {}, func(onRequest func(*request.Request) error) chtrace.Source {
 			dumps := f.dumps()
@@ -77,6 +82,7 @@ func (f *sourceFlags) open(cmd *cobra.Command) (*source, error) {
 	if err != nil {
 		return nil, err
 	}
+	progress.From(cmd.Context()).Begin("Reading "+client.String(), nil)
 	rows := chtrace.Resolved(client, f.names.resolvers(client)...)
 	return newSource(client.String(), disconnect, func(func(*request.Request) error) chtrace.Source { return rows }), nil
 }

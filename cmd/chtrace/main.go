@@ -11,7 +11,9 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
+	"github.com/chtrace/chtrace/internal/progress"
 	"github.com/chtrace/chtrace/internal/safetext"
 )
 
@@ -44,13 +46,18 @@ from a dump, and shows where the time and the memory went.`,
 	}
 	root.AddCommand(flamegraphCommand(), pprofCommand(), topCommand(), diffCommand(), timelineCommand(), summaryCommand(), queriesCommand(), recordCommand(), dumpCommand(), symbolizeCommand(), exportCommand(), sampleCommand(), doctorCommand(), addr2lineCommand())
 	root.SetArgs(args)
-	root.SetOut(stdout)
-	root.SetErr(stderr)
+	line := progress.New(stderr)
+	root.SetOut(line.Results(stdout))
+	root.SetErr(line.Messages(stderr))
 	// Whatever cobra rejects before a command runs is wrong usage.
 	started := false
-	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
+	root.PersistentPreRun = func(*cobra.Command, []string) {
+		started = true
+		line.Begin("Working", nil)
+	}
 
-	cmd, err := root.ExecuteContextC(ctx)
+	cmd, err := root.ExecuteContextC(progress.With(ctx, line))
+	line.End()
 	_, misused := errors.AsType[usageError](err)
 	switch {
 	case err == nil:
@@ -70,6 +77,16 @@ from a dump, and shows where the time and the memory went.`,
 type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// A descriptor is a stream that may be a terminal.
+type descriptor interface{ Fd() uintptr }
+
+// awaitTyping ends the progress line if stdin is a terminal, where it would erase what is typed.
+func awaitTyping(cmd *cobra.Command) {
+	if in, ok := cmd.InOrStdin().(descriptor); ok && term.IsTerminal(int(in.Fd())) {
+		progress.From(cmd.Context()).End()
+	}
+}
 
 // say writes a line for the person at the terminal. Stdout is kept for results.
 func say(cmd *cobra.Command, format string, args ...any) {

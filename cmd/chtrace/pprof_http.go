@@ -9,6 +9,7 @@ import (
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/browser"
 	"github.com/chtrace/chtrace/internal/pprofui"
+	"github.com/chtrace/chtrace/internal/progress"
 )
 
 // serveSelection carries out pprof --http. It takes the port first, since a read may be long.
@@ -50,6 +51,7 @@ func openInPprof(cmd *cobra.Command, path string) error {
 }
 
 func servePprof(cmd *cobra.Command, server *pprofui.Server, p *pprof.Profile, open bool) error {
+	progress.From(cmd.Context()).End()
 	return server.Serve(cmd.Context(), p, func() {
 		if !server.Loopback() {
 			say(cmd, "The address is not loopback: anyone who can reach this port can read the profile, without a password.")

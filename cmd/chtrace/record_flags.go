@@ -112,6 +112,7 @@ func (f *recordFlags) sql(cmd *cobra.Command, args []string) (string, error) {
 	default:
 		f.file = "-"
 	}
+	awaitTyping(cmd)
 	name, in := "stdin", cmd.InOrStdin()
 	if f.file != "-" {
 		file, err := os.Open(f.file)

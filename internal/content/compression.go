@@ -11,6 +11,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
 	"github.com/ulikunitz/xz"
+
+	"github.com/chtrace/chtrace/internal/progress"
 )
 
 // Real dumps shrink about a hundredfold, and those of idle servers some ten times more.
@@ -76,12 +78,14 @@ func (c *compression) unpack(out io.Writer, in io.Reader, source *counter) error
 // A counter counts the bytes read. A decoder may read it from a goroutine of its own.
 type counter struct {
 	io.Reader
-	n atomic.Int64
+	n    atomic.Int64
+	line *progress.Line
 }
 
 func (c *counter) Read(p []byte) (int, error) {
 	n, err := c.Reader.Read(p)
 	c.n.Add(int64(n))
+	c.line.Add(n)
 	return n, err
 }
 

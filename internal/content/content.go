@@ -13,6 +13,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/chtrace/chtrace/internal/progress"
 )
 
 const (
@@ -54,7 +56,7 @@ func Open(ctx context.Context, path string) (*Stream, error) {
 	go func() {
 		defer stop()
 		out := bufio.NewWriterSize(w, bufferSize)
-		err := s.copyTo(out, stdin)
+		err := s.copyTo(out, stdin, progress.From(ctx))
 		_ = out.Flush() // fails only when nobody is reading
 		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 			err = pathErr.Err
@@ -70,7 +72,7 @@ func Open(ctx context.Context, path string) (*Stream, error) {
 	return s, nil
 }
 
-func (s *Stream) copyTo(out io.Writer, stdin *os.File) error {
+func (s *Stream) copyTo(out io.Writer, stdin *os.File, line *progress.Line) error {
 	file := stdin
 	if s.path != "-" {
 		var err error
@@ -79,7 +81,7 @@ func (s *Stream) copyTo(out io.Writer, stdin *os.File) error {
 		}
 		defer file.Close()
 	}
-	source := &counter{Reader: file}
+	source := &counter{Reader: file, line: line}
 	in := bufio.NewReaderSize(source, bufferSize)
 	magic, err := in.Peek(longestMagic)
 	if err != nil && err != io.EOF {
