@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/notice"
@@ -56,8 +58,17 @@ func (r *reading) readStacks(ctx context.Context) error {
 	}
 
 	var hash uint64
+	var list string
 	var addresses []uint64
-	err = r.holders.query(ctx, r.statement("stacks", nil), []any{&hash, &addresses}, func() error {
+	err = r.holders.query(ctx, r.statement("stacks", nil), []any{&hash, &list}, func() error {
+		addresses = addresses[:0]
+		for text := range strings.FieldsSeq(list) {
+			address, err := strconv.ParseUint(text, 10, 64)
+			if err != nil {
+				return fmt.Errorf("reading an address of a stack: %w", err)
+			}
+			addresses = append(addresses, address)
+		}
 		for _, key := range pending[hash] {
 			frames := make([]*chtrace.Frame, len(addresses))
 			for i, address := range addresses {
