@@ -5,7 +5,6 @@ package main
 import (
 	"net/url"
 	"path/filepath"
-	"strconv"
 )
 
 const liveRows = 2_000_000
@@ -16,13 +15,20 @@ func foldSQL(table, traceType string) string {
 		" WHERE trace_type = '" + traceType + "' GROUP BY stack FORMAT TSVRaw"
 }
 
-// copySQL repeats the first rows under other query ids, a number of ten-minute steps earlier.
-const copySQL = `
-	INSERT INTO system.trace_log
-		(hostname, event_date, event_time, event_time_microseconds, timestamp_ns, trace_type, thread_id, query_id, trace, symbols, lines)
-	WITH timestamp_ns - {copy:UInt64} * 600000000000 AS ns, fromUnixTimestamp64Nano(toInt64(ns)) AS at
-	SELECT hostname, at, at, at, ns, trace_type, thread_id, concat('copy', toString({copy:UInt64}), query_id), trace, symbols, lines
-	FROM system.trace_log WHERE startsWith(query_id, 'q')`
+// repeatRows adds nine copies of the rows, under other query ids. Attaching parts takes seconds, where inserting takes minutes.
+func (s server) repeatRows() error {
+	statements := []string{
+		"CREATE TABLE bench_copy AS system.trace_log",
+		"ALTER TABLE bench_copy MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 1",
+		"ALTER TABLE bench_copy ATTACH PARTITION ALL FROM system.trace_log",
+	}
+	for range 9 {
+		statements = append(statements,
+			"ALTER TABLE bench_copy UPDATE query_id = concat('c', query_id) WHERE 1 SETTINGS mutations_sync = 1",
+			"ALTER TABLE system.trace_log ATTACH PARTITION ALL FROM bench_copy")
+	}
+	return s.exec(nil, statements...)
+}
 
 func (b *bench) live() error {
 	theirs, ours := filepath.Join(b.scratch, "live.tsv"), filepath.Join(b.scratch, "live.pb.gz")
@@ -47,10 +53,8 @@ func (b *bench) liveTenfold(s server, all job, out string) error {
 	if err != nil {
 		return err
 	}
-	for i := 1; i < 10; i++ {
-		if err := s.exec(url.Values{"param_copy": {strconv.Itoa(i)}}, copySQL); err != nil {
-			return err
-		}
+	if err := s.repeatRows(); err != nil {
+		return err
 	}
 	large, err := medians("20 million live rows", all, s.chtrace("chtrace pprof, one query id", out+".one", "pprof", "q50"))
 	if err != nil {

@@ -4,6 +4,7 @@ package main
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -118,22 +119,28 @@ func (s server) logged(name, prefix string, run func() (cost, error)) job {
 		if err != nil {
 			return c, err
 		}
-		if err := s.exec(nil, "SYSTEM FLUSH LOGS"); err != nil {
-			return c, err
+		// A statement's end is logged after its answer is sent.
+		for range 50 {
+			if err := s.exec(nil, "SYSTEM FLUSH LOGS"); err != nil {
+				return c, err
+			}
+			answer, err := s.Try(costSQL, url.Values{"param_prefix": {prefix}, "param_start": {start}})
+			if err != nil {
+				return c, err
+			}
+			if answer != "" {
+				_, err := fmt.Sscan(answer, &c.serverCPU, &c.serverPeak, &c.serverRows)
+				return c, err
+			}
+			time.Sleep(100 * time.Millisecond)
 		}
-		answer, err := s.Try(`
-			SELECT sum(ProfileEvents['UserTimeMicroseconds'] + ProfileEvents['SystemTimeMicroseconds']) / 1e6,
-				max(memory_usage) / 1048576, max(read_rows)
-			FROM system.query_log
-			WHERE type = 'QueryFinish' AND startsWith(query_id, {prefix:String})
-				AND toUnixTimestamp64Micro(query_start_time_microseconds) >= {start:Int64}
-			HAVING count() > 0`, url.Values{"param_prefix": {prefix}, "param_start": {start}})
-		if err != nil {
-			return c, err
-		}
-		if _, err := fmt.Sscan(answer, &c.serverCPU, &c.serverPeak, &c.serverRows); err != nil {
-			return c, fmt.Errorf("query_log has no finished statement: %w", err)
-		}
-		return c, nil
+		return c, errors.New("query_log does not show the end of every statement")
 	}}
 }
+
+const costSQL = `
+	SELECT sum(ProfileEvents['UserTimeMicroseconds'] + ProfileEvents['SystemTimeMicroseconds']) / 1e6,
+		max(memory_usage) / 1048576, max(read_rows)
+	FROM system.query_log
+	WHERE startsWith(query_id, {prefix:String}) AND toUnixTimestamp64Micro(query_start_time_microseconds) >= {start:Int64}
+	HAVING countIf(type = 'QueryFinish') >= greatest(1, countIf(type = 'QueryStart'))`
