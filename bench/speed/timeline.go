@@ -50,7 +50,7 @@ func (b *bench) timeline() error {
 			if err != nil {
 				return err
 			}
-			if err := fill(10*timelineRows); err != nil {
+			if err := fill(10 * timelineRows); err != nil {
 				return err
 			}
 			large, err := medians("10 million Instrumentation rows", write)
