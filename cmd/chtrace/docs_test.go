@@ -98,8 +98,8 @@ func TestDocsExamplesWork(t *testing.T) {
 	}
 	// These name another host, keep running, read stdin, or need data that has no fixture.
 	// With --help, a command parses its flags and does nothing.
-	onlyParsed := regexp.MustCompile(`--(host|dsn|connection|endpoint|follow|http|open)\b|^record |^export otlp .*--budget|-i - | < |\.deb|-i \S+\.json|25h\.\.24h|MemorySample`)
-	offline := regexp.MustCompile(`-i |^addr2line |^diff \S+\.chtrace|^--version`)
+	onlyParsed := regexp.MustCompile(`--(host|dsn|connection|endpoint|follow|http|open)\b|^record |^export otlp .*--budget|-i - | < |\.deb|(-i|--input) \S+\.json|25h\.\.24h|MemorySample`)
+	offline := regexp.MustCompile(`-i |--input |^addr2line |^diff \S+\.chtrace|^--version`)
 
 	trap := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("an example for files asked a server") }))
 	defer trap.Close()
