@@ -13,7 +13,7 @@ import (
 	"sync"
 	"testing"
 
-	collector "go.opentelemetry.io/proto/slim/otlp/collector/trace/v1"
+	tracev1 "go.opentelemetry.io/proto/slim/otlp/collector/trace/v1"
 	"google.golang.org/protobuf/proto"
 )
 
@@ -43,7 +43,7 @@ func newOTLPInbox(t *testing.T) *otlpInbox {
 			body, _ = gzip.NewReader(body)
 		}
 		data, _ := io.ReadAll(body)
-		var batch collector.ExportTraceServiceRequest
+		var batch tracev1.ExportTraceServiceRequest
 		if err := proto.Unmarshal(data, &batch); err != nil || r.URL.Path != "/v1/traces" {
 			t.Errorf("a bad request to %s: %v", r.URL, err)
 		}
@@ -119,7 +119,7 @@ func TestExportOTLPTakesVariables(t *testing.T) {
 }
 
 func TestExportOTLPAnswers(t *testing.T) {
-	partial, _ := proto.Marshal(&collector.ExportTraceServiceResponse{PartialSuccess: &collector.ExportTracePartialSuccess{RejectedSpans: 2, ErrorMessage: "too old"}})
+	partial, _ := proto.Marshal(&tracev1.ExportTraceServiceResponse{PartialSuccess: &tracev1.ExportTracePartialSuccess{RejectedSpans: 2, ErrorMessage: "too old"}})
 	for _, c := range []struct {
 		code, status, posts int
 		body, says          string

@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -107,6 +108,33 @@ func TestFaultCtrlCOnStdinLeavesNoFile(t *testing.T) {
 				fmt.Fprint(stdin, input)
 				r.interrupt(t)
 				r.mustFail(t, "interrupted")
+			})
+		}
+	}
+}
+
+func TestFaultCtrlCOnAStalledServerLeavesNoFileAndNoPassword(t *testing.T) {
+	for _, command := range append([]string{"summary", "sample", "doctor", "diff a b", "record SELECT(1)"}, faultWriters...) {
+		for _, scheme := range []string{"clickhouse", "http"} {
+			t.Run(command+"/"+scheme, func(t *testing.T) {
+				listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+				if err != nil {
+					t.Fatal(err)
+				}
+				defer listener.Close()
+				r := newFaultRun(t, builtBinary(t), append(strings.Fields(command), "--dsn", scheme+"://me:s3cret@"+listener.Addr().String())...)
+				if err := r.Start(); err != nil {
+					t.Fatal(err)
+				}
+				listener.SetDeadline(time.Now().Add(15 * time.Second))
+				if c, err := listener.Accept(); err == nil {
+					defer c.Close()
+				}
+				r.interrupt(t)
+				r.mustFail(t, "interrupted")
+				if strings.Contains(r.stderr.String(), "s3cret") {
+					t.Errorf("the password is in %q", &r.stderr)
+				}
 			})
 		}
 	}

@@ -18,8 +18,30 @@ func newNative(o clickhouse.Options, client string) (protocol, error) {
 	if o.Compression == nil {
 		o.Compression = &clickhouse.Compression{Method: clickhouse.CompressionLZ4}
 	}
+	o.DialStrategy = dialUntilCancelled
 	d, err := clickhouse.Open(&o)
 	return nativeProtocol{d}, err
+}
+
+// dialUntilCancelled does not wait out the driver's handshake, which heeds only its time limit.
+func dialUntilCancelled(ctx context.Context, id int, o *clickhouse.Options, dial clickhouse.Dial) (clickhouse.DialResult, error) {
+	var result clickhouse.DialResult
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		result, err = clickhouse.DefaultDialStrategy(ctx, id, o, dial)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return result, err
+	case <-ctx.Done():
+	}
+	if ctx.Err() == context.Canceled {
+		return clickhouse.DialResult{}, ctx.Err()
+	}
+	err := <-done // says more than the context's deadline
+	return result, err
 }
 
 // hiddenDeadline ends when its context does, but keeps the driver from turning

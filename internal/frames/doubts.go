@@ -20,7 +20,9 @@ func Doubts(t *chtrace.Trace) []chtrace.Notice {
 		}
 	}
 	var notices []chtrace.Notice
-	if named < all {
+	if named == 0 && all > 0 {
+		notices = append(notices, notice.Assumed("unnamed-frames", "0 of %s have names, so all are shown by address. Pass the server's debug file with --binary.", notice.Count(all, "distinct frame")))
+	} else if named < all {
 		notices = append(notices, notice.Assumed("unnamed-frames", "%s of %s have names (%s); the rest are shown by address. "+
 			"The server's debug file, passed with --binary, names all but those of system libraries.",
 			units.Grouped(named), notice.Count(all, "distinct frame"), units.Share(named, all)))
