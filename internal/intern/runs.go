@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/disjoint"
 )
 
 // Movable reports whether an address is taken to change at each start of the
@@ -56,24 +57,16 @@ func connect(stacks []*chtrace.Stack, spans []span) []*group {
 	stacks = slices.SortedFunc(slices.Values(stacks), func(a, b *chtrace.Stack) int {
 		return slices.CompareFunc(a.Frames, b.Frames, func(a, b *chtrace.Frame) int { return cmp.Compare(a.Address, b.Address) })
 	})
-	parent := make([]int, len(stacks))
-	find := func(i int) int {
-		for parent[i] != i {
-			parent[i] = parent[parent[i]]
-			i = parent[i]
-		}
-		return i
-	}
+	sets := disjoint.New(len(stacks))
 	holder := map[pair]int{}
 	for i, s := range stacks {
-		parent[i] = i
 		for j := 1; j < len(s.Frames); j++ {
 			p := pair{s.Frames[j-1].Address, s.Frames[j].Address}
 			if !p.movable() {
 				continue
 			}
 			if other, ok := holder[p]; ok {
-				parent[find(i)] = find(other)
+				sets.Join(i, other)
 			} else {
 				holder[p] = i
 			}
@@ -83,10 +76,10 @@ func connect(stacks []*chtrace.Stack, spans []span) []*group {
 	var groups []*group
 	byRoot := make([]*group, len(stacks))
 	for i, s := range stacks {
-		g := byRoot[find(i)]
+		g := byRoot[sets.Find(i)]
 		if g == nil {
 			g = &group{}
-			byRoot[find(i)] = g
+			byRoot[sets.Find(i)] = g
 			groups = append(groups, g)
 		}
 		g.stacks = append(g.stacks, s)

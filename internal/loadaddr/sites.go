@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/disjoint"
 )
 
 // A site is one distinct address of some stacks, with what the rows say of it.
@@ -79,24 +80,16 @@ func (im *Image) reaching(stacks []*chtrace.Stack, base uint64) []*chtrace.Stack
 // families divides stacks into sets that share two adjacent addresses in the
 // code at base. Each is of one life of the server, even where a run holds two.
 func (im *Image) families(stacks []*chtrace.Stack, base uint64) [][]*chtrace.Stack {
-	parent := make([]int, len(stacks))
-	find := func(i int) int {
-		for parent[i] != i {
-			parent[i] = parent[parent[i]]
-			i = parent[i]
-		}
-		return i
-	}
+	sets := disjoint.New(len(stacks))
 	holders := map[[2]uint64]int{}
 	for i, s := range stacks {
-		parent[i] = i
 		for j := 1; j < len(s.Frames); j++ {
 			pair := [2]uint64{s.Frames[j-1].Address, s.Frames[j].Address}
 			if !im.Holds(base, pair[0]) || !im.Holds(base, pair[1]) {
 				continue
 			}
 			if other, ok := holders[pair]; ok {
-				parent[find(i)] = find(other)
+				sets.Join(i, other)
 			} else {
 				holders[pair] = i
 			}
@@ -104,7 +97,7 @@ func (im *Image) families(stacks []*chtrace.Stack, base uint64) [][]*chtrace.Sta
 	}
 	families := make([][]*chtrace.Stack, len(stacks))
 	for i, s := range stacks {
-		families[find(i)] = append(families[find(i)], s)
+		families[sets.Find(i)] = append(families[sets.Find(i)], s)
 	}
 	return slices.DeleteFunc(families, func(f []*chtrace.Stack) bool { return f == nil })
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"iter"
 	"slices"
+
+	"github.com/chtrace/chtrace/internal/disjoint"
 )
 
 // Link makes trees of spans by their Parent ids, marks the skewed ones, and
@@ -14,25 +16,18 @@ func Link(spans []*Span) (roots []*Span) {
 		return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(b.End, a.End), cmp.Compare(a.ID, b.ID))
 	})
 	index := make(map[uint64]int, len(spans))
-	// top leads from each span towards the root of the tree that it is in so far.
-	top := make([]int, len(spans))
+	// Each set is a tree so far, and its root stands for it.
+	sets := disjoint.New(len(spans))
 	for i, s := range slices.Backward(spans) {
-		index[s.ID], top[i], s.Children = i, i, nil
-	}
-	find := func(i int) int {
-		for top[i] != i {
-			top[i] = top[top[i]]
-			i = top[i]
-		}
-		return i
+		index[s.ID], s.Children = i, nil
 	}
 	for i, s := range spans {
 		p, found := index[s.Parent]
-		if !found || find(p) == i {
+		if !found || sets.Find(p) == i {
 			roots = append(roots, s)
 			continue
 		}
-		top[i] = find(p)
+		sets.Join(i, p)
 		s.Skewed = s.Start < spans[p].Start
 		spans[p].Children = append(spans[p].Children, s)
 	}
