@@ -49,6 +49,7 @@ const (
 // Detail is a set of differences between rows that a reader cares about.
 // A source always keeps types, stacks, kinds, replicas and periods apart, and
 // may merge rows that differ in nothing else that was asked for.
+// Bits without a name here are reserved: pass them on, and otherwise ignore them.
 type Detail uint32
 
 // The members of [Detail].
@@ -61,17 +62,10 @@ const (
 	QueryDetails
 	// Weighed accepts finished profiles, such as pprof files, whose samples stand for rows that are gone.
 	Weighed
-	// OwnType lets a finished profile give the type that it has, whatever Types says.
-	OwnType
-	// NoStacks says that only the counts of each query and type matter. A
-	// source may then give every event an empty stack and no Size or Kind.
-	NoStacks
 	// Requests asks for every selected query that query_log has, with or
 	// without rows, and for its Spans. A query that ran within Since and Until
 	// brings its relatives, whenever they ran. It implies QueryDetails.
 	Requests
 	// QueryMetrics asks for [Trace.Metrics] too, under Requests.
 	QueryMetrics
-	// NoRows lets a source that has query_log leave trace_log unread, under Requests.
-	NoRows
 )

@@ -53,7 +53,7 @@ func queriesCommand() *cobra.Command {
 	return cmd
 }
 
-// openUnnamed is open for a read under [chtrace.NoStacks]. A server then gives no frames, but files still do.
+// openUnnamed is open for a read that needs no stacks. A server then gives no frames, but files still do.
 func (f *sourceFlags) openUnnamed(cmd *cobra.Command) (*source, error) {
 	src, err := f.open(cmd)
 	if err == nil && len(f.inputs) > 0 {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/conn"
+	"github.com/chtrace/chtrace/internal/hint"
 	"github.com/chtrace/chtrace/internal/live"
 	"github.com/chtrace/chtrace/internal/notice"
 	"github.com/chtrace/chtrace/internal/report"
@@ -77,7 +78,7 @@ func Examine(ctx context.Context, client *live.Client, ids []string) Findings {
 
 // query counts a query's rows, and says why it has no samples if that is so.
 func (f *Findings) query(ctx context.Context, src chtrace.Source, id string) {
-	sel := chtrace.Selection{QueryIDs: []string{id}, Types: []chtrace.Type{chtrace.CPU}, Detail: chtrace.NoStacks}
+	sel := chtrace.Selection{QueryIDs: []string{id}, Types: []chtrace.Type{chtrace.CPU}, Detail: hint.NoStacks}
 	t, err := src.Read(ctx, sel, func(*chtrace.Event) error { return nil })
 	if err != nil {
 		f.add("query", Problem, "", "%v.", err)

@@ -10,6 +10,7 @@ import (
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/bundle"
 	"github.com/chtrace/chtrace/internal/content"
+	"github.com/chtrace/chtrace/internal/hint"
 	"github.com/chtrace/chtrace/internal/intern"
 	"github.com/chtrace/chtrace/internal/notice"
 	"github.com/chtrace/chtrace/internal/rowfilter"
@@ -41,7 +42,7 @@ func readBundle(ctx context.Context, r *reader, in *content.Stream, name string)
 		return fmt.Errorf("%s: %w", in.Name(), err)
 	}
 	var stopped error
-	if !b.logged || !b.wantsRequests() || r.sel.Detail&chtrace.NoRows == 0 {
+	if !b.logged || !b.wantsRequests() || r.sel.Detail&hint.NoRows == 0 {
 		err = b.bundle.Events(ctx, func(e *chtrace.Event) error {
 			if selected, err := b.adopt(e); !selected {
 				return err

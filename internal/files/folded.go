@@ -10,6 +10,7 @@ import (
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/content"
+	"github.com/chtrace/chtrace/internal/hint"
 	"github.com/chtrace/chtrace/internal/intern"
 	"github.com/chtrace/chtrace/internal/notice"
 	"github.com/chtrace/chtrace/internal/period"
@@ -84,7 +85,7 @@ func readFolded(ctx context.Context, r *reader, in *content.Stream, name string)
 	if f.titles > 0 {
 		r.assume("title-skipped", "%s has %s above its stacks, taken to be a title", name, notice.Count(f.titles, "line"))
 	}
-	if r.sel.Detail&chtrace.OwnType != 0 {
+	if r.sel.Detail&hint.OwnType != 0 {
 		r.assume("assumed-type", "folded stacks have no type, so those of %s were taken to be %s samples; pass --type Memory if they count bytes", name, typ)
 	}
 	return r.visitFolded(&f, typ, name)

@@ -17,6 +17,7 @@ import (
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/content"
+	"github.com/chtrace/chtrace/internal/hint"
 	"github.com/chtrace/chtrace/internal/intern"
 	"github.com/chtrace/chtrace/internal/units"
 )
@@ -124,7 +125,7 @@ func (f *pprofFile) readTypes() error {
 	}
 
 	fitting := pprofTypes(names)
-	if f.typ = fitting[0]; f.sel.Detail&chtrace.OwnType == 0 && len(f.sel.Types) > 0 {
+	if f.typ = fitting[0]; f.sel.Detail&hint.OwnType == 0 && len(f.sel.Types) > 0 {
 		if f.typ = f.sel.Types[0]; !slices.Contains(fitting, f.typ) {
 			return fmt.Errorf("it is a %s profile (%s), not a %s one; leave out --type", fitting[0], strings.Join(names, ", "), f.typ)
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/conn"
+	"github.com/chtrace/chtrace/internal/hint"
 	"github.com/chtrace/chtrace/internal/intern"
 	"github.com/chtrace/chtrace/internal/notice"
 	"github.com/chtrace/chtrace/internal/queryid"
@@ -41,7 +42,7 @@ func (c *Client) Read(ctx context.Context, sel chtrace.Selection, visit func(*ch
 	switch {
 	case r.wanted == 0:
 		whyEmpty, err = r.whyEmpty(ctx)
-	case sel.Detail&chtrace.NoStacks != 0:
+	case sel.Detail&hint.NoStacks != 0:
 		err = r.visitTallies(visit)
 	default:
 		err = r.fetch(ctx, visit)
@@ -96,7 +97,7 @@ func (c *Client) countRows(ctx context.Context, sel chtrace.Selection, unflushed
 	for _, n := range c.notices {
 		r.table.Notify(n)
 	}
-	if len(c.trace.lacking) > 0 && !(r.withoutRows() && sel.Detail&chtrace.NoRows != 0) {
+	if len(c.trace.lacking) > 0 && !(r.withoutRows() && sel.Detail&hint.NoRows != 0) {
 		database, table := c.tableName()
 		r.table.Notify(notice.Missing("replica-without-table", "Replica %s has no table %s.%s that can be read, so its rows are missing.",
 			strings.Join(c.trace.lacking, ", "), database, table))

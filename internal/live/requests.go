@@ -9,6 +9,7 @@ import (
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/conn"
+	"github.com/chtrace/chtrace/internal/hint"
 	"github.com/chtrace/chtrace/internal/notice"
 	"github.com/chtrace/chtrace/internal/queryid"
 	"github.com/chtrace/chtrace/internal/rowfilter"
@@ -24,7 +25,7 @@ func (r *reading) wantsRequests() bool { return r.sel.Detail&chtrace.Requests !=
 
 // withoutRows reports whether trace_log stays unread.
 func (r *reading) withoutRows() bool {
-	return r.wantsRequests() && (len(r.trace.tables) == 0 || r.sel.Detail&chtrace.NoRows != 0 && len(r.log.tables) > 0)
+	return r.wantsRequests() && (len(r.trace.tables) == 0 || r.sel.Detail&hint.NoRows != 0 && len(r.log.tables) > 0)
 }
 
 // findRequests reads the accounts of a window's queries, unless the selection has already chosen some.

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/hint"
 	"github.com/chtrace/chtrace/internal/notice"
 )
 
@@ -108,7 +109,7 @@ func (s *set) readOthers(ctx context.Context, types []chtrace.Type, rows map[cht
 
 // readPipe weighs all that one pass can, and returns what [Read] would.
 func (s *set) readPipe(ctx context.Context) (*Profile, error) {
-	if err := s.readGrouped(ctx, nil, chtrace.Weighed|chtrace.OwnType); err != nil {
+	if err := s.readGrouped(ctx, nil, chtrace.Weighed|hint.OwnType); err != nil {
 		return nil, err
 	}
 	return s.profiles[chtrace.CPU], s.failures[chtrace.CPU]

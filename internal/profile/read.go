@@ -9,6 +9,7 @@ import (
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/frames"
 	"github.com/chtrace/chtrace/internal/heap"
+	"github.com/chtrace/chtrace/internal/hint"
 	"github.com/chtrace/chtrace/internal/notice"
 )
 
@@ -70,7 +71,7 @@ func newScale(o Options) scale {
 func Read(ctx context.Context, src chtrace.Source, sel chtrace.Selection, o Options) (*Profile, error) {
 	sel.Detail = o.Labels | chtrace.Weighed
 	if o.Type == "" {
-		o.Type, sel.Detail = chtrace.CPU, sel.Detail|chtrace.OwnType
+		o.Type, sel.Detail = chtrace.CPU, sel.Detail|hint.OwnType
 	}
 	b := newBuilder(o)
 	sel.Types, sel.Detail = []chtrace.Type{o.Type}, sel.Detail|b.rows.detail()

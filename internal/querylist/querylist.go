@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/hint"
 	"github.com/chtrace/chtrace/internal/notice"
 	"github.com/chtrace/chtrace/internal/queryid"
 )
@@ -54,7 +55,7 @@ type family []*chtrace.Query
 
 // Read lists a selection, whose Detail it overrides. One without rows gives a [notice.EmptyError].
 func Read(ctx context.Context, src chtrace.Source, sel chtrace.Selection, o Options) (*List, error) {
-	sel.Detail = chtrace.ByQuery | chtrace.QueryDetails | chtrace.NoStacks
+	sel.Detail = chtrace.ByQuery | chtrace.QueryDetails | hint.NoStacks
 	samples := map[*chtrace.Query]map[chtrace.Type]int64{}
 	trace, err := src.Read(ctx, sel, func(e *chtrace.Event) error {
 		if samples[e.Query] == nil {

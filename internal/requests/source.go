@@ -9,6 +9,7 @@ import (
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/calls"
+	"github.com/chtrace/chtrace/internal/hint"
 	"github.com/chtrace/chtrace/internal/request"
 )
 
@@ -64,7 +65,7 @@ func widen(sel chtrace.Selection, o request.Options) chtrace.Selection {
 	sel.Detail |= chtrace.Requests | chtrace.QueryDetails | chtrace.ByQuery
 	if !o.Calls {
 		if o.OnEvent == nil {
-			sel.Detail |= chtrace.NoRows | chtrace.NoStacks
+			sel.Detail |= hint.NoRows | hint.NoStacks
 		}
 		return sel
 	}
