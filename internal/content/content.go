@@ -26,8 +26,8 @@ const (
 // A Stream is the decompressed content of a file or of stdin. Its errors do not name the file.
 type Stream struct {
 	path       string
-	pipe       *io.PipeReader
-	compressed bool // settled before the pipe yields a byte
+	rest       io.ReadCloser // what follows head
+	compressed bool          // settled before the pipe yields a byte
 	head       []byte
 	unread     []byte // the end of head
 	file       *os.File
@@ -45,12 +45,26 @@ func Name(path string) string {
 // Cut marks a cause as the result of a file that ends too early.
 func Cut(cause error) error { return fmt.Errorf("the file is cut short: %w", cause) }
 
-// Open starts to read a file, or stdin for "-". The work runs in a goroutine,
-// so that it overlaps with parsing, and so that a blocked open or read, which
-// nothing can interrupt, is left behind when ctx ends.
+// Open starts to read a file, or stdin for "-".
 func Open(ctx context.Context, path string) (*Stream, error) {
+	s := &Stream{path: path, rest: openPlain(ctx, path)}
+	if s.rest == nil {
+		s.rest = s.openPipe(ctx)
+	}
+	// An error is repeated, so one that follows some content can wait for Read.
+	head, err := io.ReadAll(io.LimitReader(s.rest, HeadSize))
+	if err != nil && len(head) == 0 {
+		s.Close()
+		return nil, err
+	}
+	s.head, s.unread = head, head
+	return s, nil
+}
+
+// openPipe runs the work in a goroutine, so that it overlaps with parsing, and so
+// that a blocked open or read, which nothing can interrupt, is left behind when ctx ends.
+func (s *Stream) openPipe(ctx context.Context) io.ReadCloser {
 	r, w := io.Pipe()
-	s := &Stream{path: path, pipe: r}
 	stop := context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })
 	stdin := os.Stdin
 	go func() {
@@ -58,18 +72,9 @@ func Open(ctx context.Context, path string) (*Stream, error) {
 		out := bufio.NewWriterSize(w, bufferSize)
 		err := s.copyTo(out, stdin, progress.From(ctx))
 		_ = out.Flush() // fails only when nobody is reading
-		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-			err = pathErr.Err
-		}
-		w.CloseWithError(err)
+		w.CloseWithError(withoutPath(err))
 	}()
-	// The pipe repeats its error, so one that follows some content can wait for Read.
-	head, err := io.ReadAll(io.LimitReader(r, HeadSize))
-	if err != nil && len(head) == 0 {
-		return nil, err
-	}
-	s.head, s.unread = head, head
-	return s, nil
+	return r
 }
 
 func (s *Stream) copyTo(out io.Writer, stdin *os.File, line *progress.Line) error {
@@ -104,7 +109,7 @@ func (s *Stream) Peek() []byte { return s.head }
 // Read implements [io.Reader].
 func (s *Stream) Read(p []byte) (int, error) {
 	if len(s.unread) == 0 {
-		return s.pipe.Read(p)
+		return s.rest.Read(p)
 	}
 	n := copy(p, s.unread)
 	s.unread = s.unread[n:]
@@ -151,7 +156,7 @@ func (s *Stream) RandomAccess() (*io.SectionReader, error) {
 
 // Close ends the read.
 func (s *Stream) Close() {
-	s.pipe.Close()
+	s.rest.Close()
 	if s.file != nil {
 		s.file.Close()
 	}
