@@ -5,6 +5,7 @@ import (
 	"strings"
 	"text/template"
 
+	"github.com/chtrace/chtrace/internal/escape"
 	"github.com/chtrace/chtrace/queries"
 )
 
@@ -49,16 +50,14 @@ func (s Statement) boundParams() map[string]string {
 // Fits reports whether a value is small enough to be a parameter.
 func Fits(value any) bool { return len(paramText(value)) <= MaxParam }
 
-var escaper = strings.NewReplacer(`\`, `\\`, `'`, `\'`, "\t", `\t`, "\n", `\n`, "\r", `\r`, "\x00", `\0`)
-
 // Quote returns s as an SQL string literal.
-func Quote(s string) string { return "'" + escaper.Replace(s) + "'" }
+func Quote(s string) string { return "'" + escape.String(s) + "'" }
 
 // paramText writes a value as the server reads parameters: like a TSV field.
 func paramText(value any) string {
 	switch v := value.(type) {
 	case string:
-		return escaper.Replace(v)
+		return escape.String(v)
 	case []string:
 		quoted := make([]string, len(v))
 		for i, s := range v {

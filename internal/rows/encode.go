@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/chtrace/chtrace/internal/escape"
 )
 
 // An Encoding writes fields in a format that ClickHouse can insert.
@@ -78,12 +80,10 @@ func (e Encoding) Column(h *Header, column int) func(dst, field []byte) ([]byte,
 	}
 }
 
-var tsvEscaper = strings.NewReplacer(`\`, `\\`, `'`, `\'`, "\t", `\t`, "\n", `\n`, "\r", `\r`, "\x00", `\0`)
-
 // AppendString appends a string field.
 func (e Encoding) AppendString(dst []byte, s string) []byte {
 	if e == TSV {
-		return append(dst, tsvEscaper.Replace(s)...)
+		return append(dst, escape.String(s)...)
 	}
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)
