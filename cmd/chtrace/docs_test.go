@@ -38,10 +38,8 @@ func docsPages(t *testing.T) map[string]string {
 func docsHelp(t *testing.T, path ...string) map[string]string {
 	text := mustRun(t, append(slices.Clone(path), "--help")...).stdout
 	all := map[string]string{strings.Join(path, " "): text}
-	_, list, _ := strings.Cut(text, "Available Commands:\n")
-	list, _, _ = strings.Cut(list, "\n\n")
-	for line := range strings.Lines(list) {
-		if name := strings.Fields(line)[0]; name != "help" && name != "completion" {
+	for line := range strings.Lines(mustRun(t, slices.Concat([]string{"__complete"}, path, []string{""})...).stdout) {
+		if name, _, isCommand := strings.Cut(line, "\t"); isCommand && name != "help" && name != "completion" {
 			maps.Copy(all, docsHelp(t, append(slices.Clone(path), name)...))
 		}
 	}
@@ -158,6 +156,9 @@ func TestDocsEveryHelpHasExamples(t *testing.T) {
 	for command, text := range all {
 		if _, rest, _ := strings.Cut(text, "Examples:\n"); len(docsExamples(rest)) == 0 {
 			t.Errorf("chtrace %s --help has no examples", command)
+		}
+		if strings.Contains(text, "[=true") {
+			t.Errorf("chtrace %s --help shows its switches as if they took a value", command)
 		}
 	}
 }

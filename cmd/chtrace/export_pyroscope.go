@@ -76,7 +76,7 @@ func (f *pyroscopeFlags) register(cmd *cobra.Command) {
 		for _, t := range pyroscope.Types {
 			types = append(types, string(t))
 		}
-		set.Var(eachOf(oneOf(func(i int) { o.Types = append(o.Types, pyroscope.Types[i]) }, types...)), "type",
+		set.Var(someOf(func(i int) { o.Types = append(o.Types, pyroscope.Types[i]) }, types...), "type",
 			"push only these `types`: CPU, Real, Memory, MemorySample, JemallocSample (default all)")
 		set.DurationVar(&o.Interval, "profile-interval", 15*time.Second, "the time that each profile covers")
 		set.StringVar(&o.Service, "service-name", "clickhouse", "the `value` of the service_name label")

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -16,6 +15,12 @@ func flagGroup(cmd *cobra.Command, heading string, define func(*pflag.FlagSet)) 
 	set.SortFlags = false
 	define(set)
 	cmd.Flags().AddFlagSet(set)
+	set.VisitAll(func(f *pflag.Flag) {
+		if c, ok := f.Value.(choice); ok {
+			// It fails only for a flag that is unknown, or that has its completion already.
+			_ = cmd.RegisterFlagCompletionFunc(f.Name, cobra.FixedCompletions(c.words, cobra.ShellCompDirectiveNoFileComp))
+		}
+	})
 	if cmd.Annotations == nil {
 		cmd.Annotations = map[string]string{}
 		cmd.SetUsageFunc(func(cmd *cobra.Command) error {
@@ -25,38 +30,6 @@ func flagGroup(cmd *cobra.Command, heading string, define func(*pflag.FlagSet)) 
 	}
 	cmd.Annotations["flags"] += "\n" + heading + ":\n" + set.FlagUsagesWrapped(helpWidth)
 	return set
-}
-
-// A parsed is a flag whose text a function checks and stores, so that a bad value is wrong usage.
-type parsed func(string) error
-
-func (p parsed) Set(s string) error { return p(s) }
-func (parsed) String() string       { return "" }
-func (parsed) Type() string         { return "value" }
-
-// oneOf is a flag that takes one of a few words, in any letter case, and passes on its position.
-func oneOf(set func(int), words ...string) parsed {
-	return func(s string) error {
-		for i, word := range words {
-			if strings.EqualFold(s, word) {
-				set(i)
-				return nil
-			}
-		}
-		return fmt.Errorf("it must be one of: %s", strings.Join(words, ", "))
-	}
-}
-
-// eachOf lets a flag take several values, separated by commas or by repeating it.
-func eachOf(one parsed) parsed {
-	return func(list string) error {
-		for s := range strings.SplitSeq(list, ",") {
-			if err := one(strings.TrimSpace(s)); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
 }
 
 // firstChanged returns the name of a flag of the set that the user gave, or "".

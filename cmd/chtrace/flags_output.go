@@ -5,11 +5,9 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -35,6 +33,13 @@ type format struct {
 // openInBrowser opens a format that a browser shows by itself.
 func openInBrowser(_ *cobra.Command, path string) error { return browser.Open(path) }
 
+// openAddress opens an address that was just printed, and that is served whether or not a browser starts.
+func openAddress(cmd *cobra.Command, address string) {
+	if err := browser.Open(address); err != nil {
+		say(cmd, "Open that address yourself: %v", err)
+	}
+}
+
 // outputFlags say where a result goes, and in which format.
 type outputFlags struct {
 	formats []format // the first is the default
@@ -54,7 +59,7 @@ func (f *outputFlags) register(cmd *cobra.Command, formats ...format) {
 	}
 	flagGroup(cmd, "Output", func(set *pflag.FlagSet) {
 		set.StringVarP(&f.path, "output", "o", "", fmt.Sprintf("write this `file`, whose extension picks the format; - is stdout (default %s)", byDefault))
-		set.Var(oneOf(func(i int) { f.chosen = &formats[i] }, f.names()...), "format", "the format, whatever the extension: `"+strings.Join(f.names(), "|")+"`")
+		set.Var(oneOf(func(i int) { f.chosen = &formats[i] }, f.names()...), "format", "the format's `name`, whatever the extension: "+strings.Join(f.names(), ", "))
 		set.BoolVar(&f.strict, "strict", false, "fail when data is missing, such as a silent replica's")
 		if f.openable() != nil {
 			set.BoolVar(&f.show, "open", false, "open the result in a browser: the one that $BROWSER names, or the system's")
@@ -119,8 +124,6 @@ func (f *outputFlags) create(cmd *cobra.Command, inputs []string) (*result, erro
 	if f.show && r.open == nil {
 		return nil, usagef("--open cannot show the %s format. Drop it, or write %s", r.name, f.openable().name)
 	}
-	// A closed stderr, as in 2>&1 | head, must not end the program and strand a temporary file.
-	signal.Ignore(syscall.SIGPIPE)
 	var err error
 	r.file, err = output.Create(r.path, inputs)
 	return r, err

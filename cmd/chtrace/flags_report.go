@@ -1,9 +1,7 @@
 package main
 
 import (
-	"errors"
 	"io"
-	"strconv"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -39,15 +37,6 @@ func (r *result) render(w io.Writer, findings *reports.Report) error {
 		return findings.WriteJSON(w)
 	}
 	return findings.WriteText(w, r.terminalWidth())
-}
-
-func limitFlag(limit *int) parsed {
-	return func(s string) (err error) {
-		if *limit, err = strconv.Atoi(s); err != nil || *limit < 0 {
-			return errors.New("it must be a whole number, or 0 for all")
-		}
-		return nil
-	}
 }
 
 // terminalWidth is 0 for a file or a pipe.

@@ -1,17 +1,13 @@
 package main
 
 import (
-	"errors"
-	"regexp"
-	"strconv"
+	"os"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/chtrace/chtrace/chtrace"
-	"github.com/chtrace/chtrace/internal/moment"
 	"github.com/chtrace/chtrace/internal/notice"
 )
 
@@ -40,6 +36,10 @@ func (f *selectionFlags) selection(ids []string) (chtrace.Selection, error) {
 		if id == "" {
 			return sel, usagef("a query id is empty. For work outside any query, pass --id-match '^$'")
 		}
+		// A bare word may well be both an id and the name of its saved profile.
+		if info, err := os.Stat(id); err == nil && !info.IsDir() && strings.ContainsAny(id, `./\`) {
+			return sel, usagef("%s is a file, where a query id was expected. Put -i before each file to read", id)
+		}
 	}
 	if sel.Last && len(ids) > 0 {
 		return sel, usagef("pass either --last or query ids, not both")
@@ -57,29 +57,4 @@ func title(t chtrace.Type, sel chtrace.Selection) string {
 		text += " of " + notice.List(sel.QueryIDs)
 	}
 	return text
-}
-
-func timeFlag(t *time.Time) parsed {
-	return func(s string) (err error) {
-		*t, err = moment.Parse(s, time.Now())
-		return err
-	}
-}
-
-func regexpFlag(re **regexp.Regexp) parsed {
-	return func(s string) (err error) {
-		*re, err = regexp.Compile(s)
-		return err
-	}
-}
-
-func numbersFlag(list *[]uint64) parsed {
-	return eachOf(func(s string) error {
-		n, err := strconv.ParseUint(strings.TrimSpace(s), 10, 64)
-		if err != nil {
-			return errors.New("it must be a whole number")
-		}
-		*list = append(*list, n)
-		return nil
-	})
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -39,7 +40,17 @@ func (f *sourceFlags) registerFiles(cmd *cobra.Command) {
 }
 
 // files lists what the command reads from disk, and so must not replace.
-func (f *sourceFlags) files() []string { return slices.Concat(f.inputs, f.names.offline.Binaries) }
+func (f *sourceFlags) files() []string {
+	read := slices.Concat(f.inputs, f.names.offline.Binaries)
+	if f.server.set != nil {
+		f.server.set.VisitAll(func(flag *pflag.Flag) {
+			if flag.Changed && strings.HasSuffix(flag.Name, "-file") {
+				read = append(read, flag.Value.String())
+			}
+		})
+	}
+	return read
+}
 
 func (f *sourceFlags) dumps() files.Formatted {
 	return files.Formatted{Paths: f.inputs, Format: f.inputFormat}

@@ -29,7 +29,7 @@ func (f *profileFlags) register(cmd *cobra.Command) {
 	o := &f.options
 	o.View = &f.names.view
 	flagGroup(cmd, "Weights", func(set *pflag.FlagSet) {
-		set.Var(weighedTypeFlag(&o.Type), "type", "the trace `type`: CPU, Real, Memory, MemoryPeak, MemorySample, JemallocSample, ProfileEvent, Instrumentation... (default CPU)")
+		set.Var(weighedTypeFlag(&o.Type), "type", "the trace `type`: "+strings.Join(usualTypes, ", ")+"... (default CPU)")
 		set.StringVar(&o.Weight, "weight", "", "count this pprof sample `type`, such as inuse_space, alloc_objects or calls")
 		set.Var(durationFlag(&o.Period), "period", "the profiler's period, as a `duration` such as 10ms (default: from query_log)")
 		set.StringVar(&o.Tracker, "memory-context", "", "the memory `tracker` whose rows count: Process, Global or User (default Process)")
@@ -106,17 +106,19 @@ func isPipe(path string) bool {
 	return path == "-" || err == nil && !info.Mode().IsRegular()
 }
 
+var usualTypes = []string{"CPU", "Real", "Memory", "MemoryPeak", "MemorySample", "JemallocSample", "ProfileEvent", "Instrumentation"}
+
 // newerType is the form of ClickHouse's type names. One that chtrace does not know must be spelt as the server does.
 var newerType = regexp.MustCompile(`^[A-Z]\w*$`)
 
-func weighedTypeFlag(t *chtrace.Type) parsed {
-	return func(s string) error {
+func weighedTypeFlag(t *chtrace.Type) choice {
+	return choice{func(s string) error {
 		var known bool
 		if *t, known = chtrace.ParseType(s); !known && !newerType.MatchString(s) {
 			return errors.New("it must be a trace type, such as CPU, Real, Memory or MemorySample")
 		}
 		return nil
-	}
+	}, usualTypes}
 }
 
 func momentFlag(at **heap.Moment) parsed {
@@ -132,29 +134,10 @@ func momentFlag(at **heap.Moment) parsed {
 	}
 }
 
-func probabilityFlag(p *float64) parsed {
-	return func(s string) (err error) {
-		// Anything smaller would scale bytes past what a profile can hold.
-		if *p, err = strconv.ParseFloat(s, 64); err != nil || !(*p >= 1e-9 && *p <= 1) {
-			return errors.New("it must be a number from 1e-9 to 1, such as 0.01")
-		}
-		return nil
-	}
-}
-
 func intervalFlag(bytes *int64) parsed {
 	return func(s string) (err error) {
 		if *bytes, err = strconv.ParseInt(s, 10, 41); err != nil || *bytes <= 0 {
 			return errors.New("it must be a positive number of bytes, such as 524288")
-		}
-		return nil
-	}
-}
-
-func durationFlag(d *time.Duration) parsed {
-	return func(s string) (err error) {
-		if *d, err = time.ParseDuration(s); err != nil || *d <= 0 {
-			return errors.New("it must be a positive duration with a unit, such as 10ms")
 		}
 		return nil
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/signal"
 	"syscall"
@@ -18,7 +19,14 @@ import (
 )
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	endings := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	// A dropped terminal must not strand a temporary file or an XRay probe, unless nohup asked to go on.
+	if !signal.Ignored(syscall.SIGHUP) {
+		endings = append(endings, syscall.SIGHUP)
+	}
+	// Nor must a closed pipe, as in | head. Its writes fail instead.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(), endings...)
 	// A second Ctrl-C does not wait for the clean-up.
 	context.AfterFunc(ctx, stop)
 	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
@@ -28,6 +36,7 @@ func main() {
 const (
 	failed     = 1
 	wrongUsage = 2
+	closedPipe = 141 // what a shell reports of a program that SIGPIPE ended
 )
 
 // run carries out a command line and returns its exit status.
@@ -37,14 +46,18 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		Short: "Find out where a ClickHouse query's time and memory went",
 		Long: `chtrace reads ClickHouse's system.trace_log, from every replica of a cluster or
 from a dump, and shows where the time and the memory went.`,
-		Example: `  chtrace flamegraph QUERY_ID
+		Example: `  chtrace queries --since 1h
+  chtrace flamegraph QUERY_ID --open
   chtrace pprof -i dump.tsv.zst --binary clickhouse
   chtrace timeline QUERY_ID -o trace.json`,
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(flamegraphCommand(), pprofCommand(), topCommand(), diffCommand(), timelineCommand(), summaryCommand(), queriesCommand(), recordCommand(), dumpCommand(), symbolizeCommand(), exportCommand(), sampleCommand(), doctorCommand(), addr2lineCommand())
+	commandGroup(root, "Show:", flamegraphCommand(), pprofCommand(), timelineCommand(), topCommand(), diffCommand(), summaryCommand())
+	commandGroup(root, "Find and collect:", queriesCommand(), doctorCommand(), recordCommand(), dumpCommand())
+	commandGroup(root, "Name addresses:", symbolizeCommand(), addr2lineCommand())
+	commandGroup(root, "Export:", exportCommand(), sampleCommand())
 	root.SetArgs(args)
 	line := progress.New(stderr)
 	root.SetOut(line.Results(stdout))
@@ -65,12 +78,28 @@ from a dump, and shows where the time and the memory went.`,
 	case ctx.Err() != nil:
 		fmt.Fprintln(stderr, "chtrace: interrupted")
 		return failed
+	case stdoutClosed(err):
+		return closedPipe
 	case misused || !started:
 		fmt.Fprintf(stderr, "chtrace: %s\nRun '%s --help' for usage.\n", safetext.Lines(err.Error()), cmd.CommandPath())
 		return wrongUsage
 	}
 	fmt.Fprintln(stderr, "chtrace:", safetext.Lines(err.Error()))
 	return failed
+}
+
+func stdoutClosed(err error) bool {
+	write, ok := errors.AsType[*fs.PathError](err)
+	return ok && write.Path == os.Stdout.Name() && errors.Is(write, syscall.EPIPE)
+}
+
+// commandGroup adds commands that the help lists together.
+func commandGroup(root *cobra.Command, heading string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: heading, Title: heading})
+	for _, cmd := range commands {
+		cmd.GroupID = heading
+		root.AddCommand(cmd)
+	}
 }
 
 // A usageError is a mistake in the command line.

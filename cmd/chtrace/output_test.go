@@ -69,6 +69,8 @@ func TestAFailureNamesItsCauseAndChangesNoFile(t *testing.T) {
 		{"pprof -i GOOD --since yesterdayish", wrongUsage, "must be a time"},
 		{"pprof -i GOOD --since 1h --until 2h", wrongUsage, "later than"},
 		{"pprof -i GOOD --cluster c", wrongUsage, "--cluster"},
+		{"pprof -i GOOD old.txt", wrongUsage, "Put -i before"},
+		{"top -i GOOD --config-file old.txt -o old.txt", failed, "is an input"},
 		{"flamegraph -i GOOD -o x.png", wrongUsage, ".svg"},
 		{"flamegraph -i GOOD --type real -o old.txt", failed, "CPU (1)"},
 		{"flamegraph -i absent.tsv -o old.txt", failed, "absent.tsv"},
@@ -97,6 +99,14 @@ func TestAFailureNamesItsCauseAndChangesNoFile(t *testing.T) {
 				t.Errorf("the files changed: %s", files)
 			}
 		})
+	}
+}
+
+func TestAShellIsOfferedTheWordsOfAFlag(t *testing.T) {
+	for line, want := range map[string]string{"flamegraph --format": "folded", "top --type": "MemoryPeak", "pprof --labels": "thread"} {
+		if got := mustRun(t, append(strings.Fields("__complete "+line), "")...).stdout; !strings.Contains(got, want+"\n") {
+			t.Errorf("%s offers %q, want %s among them", line, got, want)
+		}
 	}
 }
 

@@ -15,6 +15,13 @@ func pprofCommand() *cobra.Command {
 	var in profileFlags
 	var out outputFlags
 	var address string
+	write := selectAndWrite(&in.sourceFlags, &out, func(cmd *cobra.Command, sel chtrace.Selection, result *result) error {
+		p, err := in.read(cmd, sel)
+		if err != nil {
+			return err
+		}
+		return result.write(p.Notices, p.Pprof().Write)
+	})
 	cmd := &cobra.Command{
 		Use:   "pprof [QUERY_ID...]",
 		Short: "Write a pprof profile, or serve pprof's web UI",
@@ -24,29 +31,16 @@ func pprofCommand() *cobra.Command {
   chtrace pprof --since 1h --type memory --labels query
   chtrace pprof -i dump.tsv.zst --binary clickhouse`,
 		RunE: func(cmd *cobra.Command, ids []string) error {
-			sel, err := in.selection(ids)
-			if err != nil {
-				return err
-			}
 			if address != "" {
-				return serveSelection(cmd, address, &in, sel, &out)
+				return serveSelection(cmd, address, &in, ids, &out)
 			}
-			result, err := out.create(cmd, in.files())
-			if err != nil {
-				return err
-			}
-			defer result.discard()
-			p, err := in.read(cmd, sel)
-			if err != nil {
-				return err
-			}
-			return result.write(p.Notices, p.Pprof().Write)
+			return write(cmd, ids)
 		},
 	}
 	out.register(cmd, pprofFormat)
 	flagGroup(cmd, "Profile", func(set *pflag.FlagSet) {
 		details := []chtrace.Detail{chtrace.ByQuery, chtrace.ByThread, 0}
-		set.Var(eachOf(oneOf(func(i int) { in.options.Labels |= details[i] }, "query", "thread", "replica")), "labels", "also label samples by `query,thread`")
+		set.Var(someOf(func(i int) { in.options.Labels |= details[i] }, "query", "thread", "replica"), "labels", "also label samples by `query,thread`")
 		set.Var(parsed(func(s string) (err error) {
 			address, err = pprofui.ParseAddress(s)
 			return err

@@ -6,14 +6,16 @@ import (
 	pprof "github.com/google/pprof/profile"
 	"github.com/spf13/cobra"
 
-	"github.com/chtrace/chtrace/chtrace"
-	"github.com/chtrace/chtrace/internal/browser"
 	"github.com/chtrace/chtrace/internal/pprofui"
 	"github.com/chtrace/chtrace/internal/progress"
 )
 
 // serveSelection carries out pprof --http. It takes the port first, since a read may be long.
-func serveSelection(cmd *cobra.Command, address string, in *profileFlags, sel chtrace.Selection, out *outputFlags) error {
+func serveSelection(cmd *cobra.Command, address string, in *profileFlags, ids []string, out *outputFlags) error {
+	sel, err := in.selection(ids)
+	if err != nil {
+		return err
+	}
 	if out.path != "" {
 		return usagef("--http writes no file. Drop --output, or use the page's Download link")
 	}
@@ -58,9 +60,7 @@ func servePprof(cmd *cobra.Command, server *pprofui.Server, p *pprof.Profile, op
 		}
 		say(cmd, "Serving pprof at %s until Ctrl-C.", server.URL())
 		if open {
-			if err := browser.Open(server.URL()); err != nil {
-				say(cmd, "Open that address yourself: %v", err)
-			}
+			openAddress(cmd, server.URL())
 		}
 	})
 }

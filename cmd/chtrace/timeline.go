@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/chtrace/chtrace/chtrace"
-	"github.com/chtrace/chtrace/internal/browser"
 	"github.com/chtrace/chtrace/internal/perfettoui"
 	"github.com/chtrace/chtrace/internal/timeline"
 )
@@ -38,19 +37,12 @@ func timelineCommand() *cobra.Command {
 		Example: `  chtrace timeline QUERY_ID --open
   chtrace timeline QUERY_ID --type CPU -o trace.pftrace
   chtrace timeline -i dump.tsv.zst --no-stacks -o trace.json.gz`,
-		RunE: func(cmd *cobra.Command, ids []string) error {
-			sel, err := in.selection(ids)
-			if err != nil {
-				return err
-			}
+		PreRun: func(*cobra.Command, []string) {
 			if out.show && out.chosen == nil && filepath.Ext(out.path) == "" {
 				out.chosen = &perfettoFormat // the viewer is known, and this shows the most in it
 			}
-			result, err := out.create(cmd, in.files())
-			if err != nil {
-				return err
-			}
-			defer result.discard()
+		},
+		RunE: selectAndWrite(&in, &out, func(cmd *cobra.Command, sel chtrace.Selection, result *result) error {
 			if result.name == perfettoFormat.name {
 				options.Format = timeline.Perfetto
 			}
@@ -80,7 +72,7 @@ func timelineCommand() *cobra.Command {
 				z := gzip.NewWriter(w)
 				return cmp.Or(t.Write(z), z.Close())
 			})
-		},
+		}),
 	}
 	out.register(cmd, chromeFormat, chromeGzipFormat, perfettoFormat)
 	flagGroup(cmd, "Timeline", func(set *pflag.FlagSet) {
@@ -111,8 +103,6 @@ func timelineTypesFlag(types *[]chtrace.Type) parsed {
 func openInPerfetto(cmd *cobra.Command, path string) error {
 	return perfettoui.Serve(cmd.Context(), perfettoui.Address, path, func(link string) {
 		say(cmd, "Waiting for the Perfetto UI to fetch it, or for Ctrl-C. Nothing is uploaded: %s", link)
-		if err := browser.Open(link); err != nil {
-			say(cmd, "Open that address yourself: %v", err)
-		}
+		openAddress(cmd, link)
 	})
 }

@@ -21,11 +21,7 @@ func topCommand() *cobra.Command {
 		Example: `  chtrace top QUERY_ID
   chtrace top --since 1h --by table --format markdown
   chtrace top --by wait --hide-idle`,
-		RunE: func(cmd *cobra.Command, ids []string) error {
-			sel, err := in.selection(ids)
-			if err != nil {
-				return err
-			}
+		RunE: selectAndWrite(&in.sourceFlags, &out.outputFlags, func(cmd *cobra.Command, sel chtrace.Selection, result *result) error {
 			if options.By == top.ByWait {
 				if in.options.Type != "" && in.options.Type != chtrace.Real {
 					return usagef("only Real samples show waits. Leave out --type")
@@ -36,17 +32,12 @@ func topCommand() *cobra.Command {
 				options.Limit = defaultLimit(options.By)
 			}
 			in.options.Labels = options.By.Labels()
-			result, err := out.create(cmd, in.files())
-			if err != nil {
-				return err
-			}
-			defer result.discard()
 			p, err := in.read(cmd, sel)
 			if err != nil {
 				return err
 			}
 			return result.writeReport(top.Rank(p, options).Report())
-		},
+		}),
 	}
 	out.register(cmd)
 	flagGroup(cmd, "Ranking", func(set *pflag.FlagSet) {
