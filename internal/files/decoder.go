@@ -21,9 +21,20 @@ type decoder struct {
 	event   chtrace.Event
 	counted int64 // the sum of the count column so far
 
-	// The latest row's build, which the next one nearly always shares.
-	build       intern.Build
-	buildStacks *stacks
+	// What the latest rows' fields decoded to.
+	latest struct {
+		hostname, queryID, traceType, buildID, revision, context repeat
+		trace, symbols, lines                                    repeat
+
+		replica *replica
+		query   *query  // nil after the replica changed
+		stacks  *stacks // likewise
+		thread  *chtrace.Thread
+		stack   *chtrace.Stack
+		sampled bool
+		typ     chtrace.Type
+		tracker string
+	}
 
 	saidType, saidZone, saidHandler, saidCounts bool
 }
@@ -74,16 +85,12 @@ func (d *decoder) selectRow() (*chtrace.Event, error) {
 	if count == 0 {
 		return nil, nil
 	}
-	host := rec.text(col.hostname)
-	if len(host) == 0 {
-		host = d.file
-	}
-	rep := d.replica(host)
+	rep := d.rowReplica()
 	at, thread := d.time(), rec.unsigned(col.thread)
 	if !rep.selected || !d.filter.Time(at) {
 		return nil, nil
 	}
-	q := d.query(rep, rec.text(col.queryID))
+	q := d.rowQuery(rep)
 	q.span.add(at)
 	if !q.selected || !d.filter.Thread(thread) {
 		return nil, nil
@@ -113,7 +120,7 @@ func (d *decoder) selectRow() (*chtrace.Event, error) {
 		q.interned.NoID = col.queryID == absent
 	}
 	d.table.SeenQuery(q.interned, at, at)
-	d.event = chtrace.Event{Type: typ, Stack: stack, Query: q.interned, Thread: d.table.Thread(rep.Replica, thread), Count: count}
+	d.event = chtrace.Event{Type: typ, Stack: stack, Query: q.interned, Thread: d.rowThread(rep, thread), Count: count}
 	d.readWeight()
 	if d.eachRow {
 		d.event.Time = at
@@ -123,6 +130,34 @@ func (d *decoder) selectRow() (*chtrace.Event, error) {
 	}
 	intern.Probed(stack, d.event.Probe)
 	return &d.event, nil
+}
+
+func (d *decoder) rowReplica() *replica {
+	l := &d.latest
+	if l.hostname.changed(d.rec.raw(d.col.hostname)) {
+		host := d.rec.text(d.col.hostname)
+		if len(host) == 0 {
+			host = d.file
+		}
+		l.replica, l.query, l.stacks, l.thread = d.replica(host), nil, nil, nil
+	}
+	return l.replica
+}
+
+func (d *decoder) rowQuery(rep *replica) *query {
+	l := &d.latest
+	if l.queryID.changed(d.rec.raw(d.col.queryID)) || l.query == nil {
+		l.query = d.query(rep, d.rec.text(d.col.queryID))
+	}
+	return l.query
+}
+
+func (d *decoder) rowThread(rep *replica, id uint64) *chtrace.Thread {
+	l := &d.latest
+	if l.thread == nil || l.thread.ID != id {
+		l.thread = d.table.Thread(rep.Replica, id)
+	}
+	return l.thread
 }
 
 func (d *decoder) time() int64 {
@@ -139,12 +174,15 @@ func (d *decoder) time() int64 {
 
 func (d *decoder) traceType() chtrace.Type {
 	if d.col.traceType != absent {
-		text := bytes.TrimSpace(d.rec.text(d.col.traceType))
-		// A newer server's type is a plain word too. A damaged one must not pass for that and lose its row.
-		if len(text) == 0 || bytes.ContainsFunc(text, outsideWord) {
-			d.rec.fail(d.col.traceType, errors.New("not a trace type"))
+		if d.latest.traceType.changed(d.rec.raw(d.col.traceType)) {
+			text := bytes.TrimSpace(d.rec.text(d.col.traceType))
+			// A newer server's type is a plain word too. A damaged one must not pass for that and lose its row.
+			if len(text) == 0 || bytes.ContainsFunc(text, outsideWord) {
+				d.rec.fail(d.col.traceType, errors.New("not a trace type"))
+			}
+			d.latest.typ = d.parseType(text)
 		}
-		return d.parseType(text)
+		return d.latest.typ
 	}
 	if len(d.rec.text(d.col.entry)) > 0 {
 		return chtrace.Instrumentation
@@ -165,24 +203,29 @@ func outsideWord(r rune) bool {
 }
 
 func (d *decoder) stack(rep *replica, typ chtrace.Type) *chtrace.Stack {
-	build := intern.Build{
-		Replica:  rep.Replica,
-		BuildID:  d.table.String(d.rec.text(d.col.buildID)),
-		Revision: uint32(d.rec.unsigned(d.col.revision)),
+	l, rec, col := &d.latest, &d.rec, &d.col
+	id, revision := l.buildID.changed(rec.raw(col.buildID)), l.revision.changed(rec.raw(col.revision))
+	if id || revision || l.stacks == nil {
+		l.stacks = d.stacks(intern.Build{Replica: rep.Replica, BuildID: d.table.String(rec.text(col.buildID)), Revision: uint32(rec.unsigned(col.revision))})
+		l.stack = nil
 	}
-	if build != d.build {
-		d.build, d.buildStacks = build, d.stacks(build)
+	trace, symbols, lines := l.trace.changed(rec.raw(col.trace)), l.symbols.changed(rec.raw(col.symbols)), l.lines.changed(rec.raw(col.lines))
+	if sampled := intern.Sampled(typ); trace || symbols || lines || sampled != l.sampled || l.stack == nil {
+		l.stack, l.sampled = l.stacks.find(rec, col, sampled), sampled
 	}
-	return d.buildStacks.find(&d.rec, &d.col, intern.Sampled(typ))
+	return l.stack
 }
 
 func (d *decoder) readWeight() {
 	e, rec, col := &d.event, &d.rec, &d.col
 	if e.Type == chtrace.ProfileEvent {
 		e.Size, e.Kind = rec.signed(col.increment, 0), d.table.String(rec.text(col.event))
-	} else {
-		e.Size, e.Kind = rec.signed(col.size, 0), d.table.String(rec.memoryContext(col.context))
+		return
 	}
+	if d.latest.context.changed(rec.raw(col.context)) {
+		d.latest.tracker = d.table.String(rec.memoryContext(col.context))
+	}
+	e.Size, e.Kind = rec.signed(col.size, 0), d.latest.tracker
 }
 
 func (d *decoder) readDetails() {

@@ -57,7 +57,21 @@ func (r *record) elements(c column, each func([]byte) error) {
 	}
 }
 
+// digits reads the usual number, which every format writes alike, without decoding its field.
+func digits(field []byte) (n int64, ok bool) {
+	for _, c := range field {
+		if c -= '0'; c > 9 {
+			return 0, false
+		}
+		n = n*10 + int64(c)
+	}
+	return n, len(field) > 0 && len(field) <= 19 && n >= 0
+}
+
 func (r *record) unsigned(c column) uint64 {
+	if n, ok := digits(r.raw(c)); ok {
+		return uint64(n)
+	}
 	b := bytes.TrimSpace(r.text(c))
 	if len(b) == 0 {
 		return 0
@@ -70,6 +84,9 @@ func (r *record) unsigned(c column) uint64 {
 }
 
 func (r *record) signed(c column, ifNull int64) int64 {
+	if n, ok := digits(r.raw(c)); ok {
+		return n
+	}
 	b := bytes.TrimSpace(r.text(c))
 	if len(b) == 0 {
 		return ifNull

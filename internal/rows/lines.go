@@ -26,7 +26,7 @@ type lines struct {
 
 func newLines(r io.Reader) *lines {
 	l := &lines{scanner: bufio.NewScanner(r)}
-	l.scanner.Buffer(make([]byte, 512<<10), maxLine)
+	l.scanner.Buffer(make([]byte, 128<<10), maxLine)
 	l.scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
 		n, line, err := bufio.ScanLines(data, atEOF)
 		l.unended = n > 0 && data[n-1] != '\n'

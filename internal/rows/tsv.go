@@ -3,6 +3,7 @@ package rows
 import (
 	"bytes"
 	"errors"
+	"slices"
 )
 
 const tsvNames = "TSV TSVWithNames TSVWithNamesAndTypes TabSeparated TabSeparatedWithNames TabSeparatedWithNamesAndTypes"
@@ -10,7 +11,8 @@ const tsvNames = "TSV TSVWithNames TSVWithNamesAndTypes TabSeparated TabSeparate
 // tsv reads a row a line.
 type tsv struct {
 	heading
-	in *lines
+	in     *lines
+	widths []int // of the latest row's fields
 }
 
 func startsTSV(line []byte) bool {
@@ -32,7 +34,7 @@ func (t *tsv) next(row *Row) error {
 		if err != nil {
 			return err
 		}
-		if splitTabs(row, line); len(row.Fields) == 1 && line[0] != '[' {
+		if t.split(row, line); len(row.Fields) == 1 && line[0] != '[' {
 			if skip, err := aside(t.in, line); err != nil {
 				return err
 			} else if skip {
@@ -44,6 +46,29 @@ func (t *tsv) next(row *Row) error {
 			return err
 		}
 	}
+}
+
+// split is splitTabs, sped up by a guess: most fields are as wide as in the row above.
+// A guess may skip a tab, which one count over the line shows.
+func (t *tsv) split(row *Row, line []byte) {
+	if tabs := bytes.Count(line, []byte("\t")); tabs != len(t.widths) {
+		t.widths = make([]int, min(tabs, maxColumns+1))
+	}
+	fields, start := slices.Grow(row.Fields[:0], len(t.widths)+1)[:len(t.widths)+1], 0
+	for i, width := range t.widths {
+		if start+width >= len(line) || line[start+width] != '\t' {
+			if width = bytes.IndexByte(line[start:], '\t'); width < 0 {
+				clear(t.widths)
+				splitTabs(row, line)
+				return
+			}
+			t.widths[i] = width
+		}
+		fields[i] = unquoted(line[start : start+width])
+		start += width + 1
+	}
+	fields[len(t.widths)] = unquoted(line[start:])
+	row.Fields = fields
 }
 
 func splitTabs(row *Row, line []byte) {
@@ -60,7 +85,14 @@ func splitTabs(row *Row, line []byte) {
 
 // unquoted removes the quotes that a spreadsheet puts around an array, for its commas.
 func unquoted(field []byte) []byte {
-	if len(field) < 4 || field[0] != '"' || field[1] != '[' || !bytes.HasSuffix(field, []byte(`]"`)) {
+	if len(field) < 4 || field[0] != '"' {
+		return field
+	}
+	return unquotedArray(field) // apart, so that the usual case is inlined
+}
+
+func unquotedArray(field []byte) []byte {
+	if field[1] != '[' || !bytes.HasSuffix(field, []byte(`]"`)) {
 		return field
 	}
 	return bytes.ReplaceAll(field[1:len(field)-1], []byte(`""`), []byte(`"`))

@@ -1,6 +1,7 @@
 package rows
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 	"testing"
@@ -51,5 +52,19 @@ func FuzzTSVRoundTrip(f *testing.F) {
 			t.Errorf("got %q, %v; want %q and %q", got, err, a, b)
 		}
 		_, _ = elements(s, a) // arbitrary text must not panic
+	})
+}
+
+func FuzzGuessedWidthsSplitAsAScanDoes(f *testing.F) {
+	f.Add("abc\t1\tx\na\t2\tyz\n\t\t\na\tb\tc\td\nabc\tdef\n\"[1,2]\"\t\"[3]\"")
+	f.Fuzz(func(t *testing.T, text string) {
+		var reader tsv
+		var got, want Row
+		for line := range bytes.SplitSeq([]byte(text), []byte("\n")) {
+			reader.split(&got, line)
+			if splitTabs(&want, line); !slices.EqualFunc(got.Fields, want.Fields, bytes.Equal) {
+				t.Fatalf("got %q, want %q", got.Fields, want.Fields)
+			}
+		}
 	})
 }
