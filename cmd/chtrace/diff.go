@@ -3,12 +3,10 @@ package main
 import (
 	"io"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/chtrace/chtrace/internal/diff"
 	"github.com/chtrace/chtrace/internal/flame"
 )
 
@@ -32,11 +30,10 @@ the prefixes file: and id: settle it. With --input, ids and windows select from 
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			now := time.Now()
-			if err := in.parse(args, now); err != nil {
+			if err := in.parse(args[0], args[1]); err != nil {
 				return err
 			}
-			result, err := out.create(cmd, slices.Concat(in.files(), in.sideFiles()))
+			result, err := out.create(cmd, slices.Concat(in.files(), in.sides.Files()))
 			if err != nil {
 				return err
 			}
@@ -45,16 +42,15 @@ the prefixes file: and id: settle it. With --input, ids and windows select from 
 			if err != nil {
 				return err
 			}
-			d, err := diff.Compare(sides[0], sides[1], normalize)
+			d, err := in.sides.Compare(sides[0], sides[1], normalize)
 			if err != nil {
 				return err
 			}
-			d.Notices = append(diff.WindowDoubts(in.sides[0], in.sides[1], now, normalize), d.Notices...)
 			if result.name == pprofFormat.name {
 				return result.write(d.Notices, d.Pprof().Write)
 			}
 			if draw := diffDrawers[result.name]; draw != nil {
-				return result.write(d.Notices, func(w io.Writer) error { return draw(w, d.Flame("From "+args[0]+" to "+args[1])) })
+				return result.write(d.Notices, func(w io.Writer) error { return draw(w, d.Flame()) })
 			}
 			if result.name == reportJSONFormat.name && !cmd.Flags().Changed("limit") {
 				limit = 0

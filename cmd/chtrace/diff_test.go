@@ -96,6 +96,15 @@ func TestDiffOfADumpAndItsOwnProfilesIsEmpty(t *testing.T) {
 	}
 }
 
+func TestDiffOfAnEventComparesThatEventAndNotCPU(t *testing.T) {
+	rows := savedAs(t, "rows.tsv", "query_id\ttrace_type\tevent\tincrement\ttrace\tsymbols\n"+
+		"a\tCPU\t\t0\t[1]\t['f']\nb\tCPU\t\t0\t[1]\t['f']\n"+
+		"a\tProfileEvent\tWaitNanoseconds\t2000000\t[1]\t['f']\nb\tProfileEvent\tWaitNanoseconds\t5000000\t[1]\t['f']\n")
+	if got, _ := diffRows(t, "id:a", "id:b", "-i", rows, "--event", "WaitNanoseconds"); got != "f=2+3" {
+		t.Errorf("got %s, want f=2+3", got)
+	}
+}
+
 func TestDiffRefusesWithTheCause(t *testing.T) {
 	inDiffFolder(t)
 	for _, tt := range []struct {
@@ -112,6 +121,7 @@ func TestDiffRefusesWithTheCause(t *testing.T) {
 		{[]string{"missing.tsv", "old", "-i", sampledDump}, failed, "taken for a query id"},
 		{[]string{"old", "a..b", "--focus", "absent"}, failed, "leave no samples"},
 		{[]string{"old", "a..b", "--focus", "gone", "--normalize"}, failed, "new side is empty"},
+		{[]string{"old", "a..b", "--at", "peak"}, wrongUsage, "--at needs"},
 		{[]string{"old", "a..b", "-o", "old"}, failed, "input"},
 	} {
 		if got := runChtrace(t, append([]string{"diff"}, tt.args...)...); got.status != tt.status || !strings.Contains(got.stderr, tt.want) {

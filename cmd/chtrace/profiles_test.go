@@ -92,8 +92,8 @@ old,Memory,q,Unknown,3,[1]
 		total   int64
 		notices string
 	}{
-		{"--type cpu", 11e9, "assumed-period mixed-periods"},
-		{"--type REAL", 11e9, "assumed-period mixed-periods"},
+		{"--type cpu", 11e9, "assumed-period"},
+		{"--type REAL", 11e9, "assumed-period"},
 		{"q", 1e9, "assumed-period"},
 		{"--period 10ms", 20e6, ""},
 		{"--type memory", 103, "one-tracker tracker-unknown"},
@@ -115,7 +115,7 @@ old,Memory,q,Unknown,3,[1]
 					codes = append(codes, code)
 				}
 			}
-			if got := strings.Join(slices.Compact(codes), " "); total != tt.total || got != tt.notices {
+			if got := strings.Join(codes, " "); total != tt.total || got != tt.notices {
 				t.Errorf("got %d with %q, want %d with %q", total, got, tt.total, tt.notices)
 			}
 		})
@@ -194,7 +194,7 @@ func TestMarkupAndEscapesStayText(t *testing.T) {
 	if messages := got.stderr + runChtrace(t, "pprof", "-i", text, "-o", "-").stderr; strings.Contains(messages, "\x1b") {
 		t.Errorf("an escape reached the terminal: %q", messages)
 	}
-	want := map[string]int64{"main;]]></title><script>&\ufffd[2J:\ufffd ": 1}
+	want := map[string]int64{`main;]]></title><script>&\x1b[2J\x3b\xff\n`: 1}
 	if got := folded(t, "-i", input, "--names", "full"); !maps.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}

@@ -166,3 +166,25 @@ func TestReadmesFirstCommandRunsAsWritten(t *testing.T) {
 		t.Errorf("wrote %v, and said: %s", written, stderr)
 	}
 }
+
+func TestTopSaysWhenTheInputLacksWhatItGroupsBy(t *testing.T) {
+	rows := savedAs(t, "rows.tsv", "trace_type\tevent\tincrement\ttrace\nProfileEvent\t\t7\t[1]\n")
+	for _, by := range []string{"query", "table", "thread"} {
+		if got := mustRun(t, "top", "-i", rows, "--type", "ProfileEvent", "--by", by).stdout; !strings.Contains(got, "Increments") || !strings.Contains(got, "7  100.0%  (unknown)") {
+			t.Errorf("by %s:\n%s", by, got)
+		}
+	}
+}
+
+func TestAMissingTypeNamesTheFlagForTheOneThatIsThere(t *testing.T) {
+	rows := savedAs(t, "rows.tsv", "trace_type\tquery_id\ttimestamp_ns\ttrace\nReal\tq\t1790000000000000001\t[1]\n")
+	for command, want := range map[string]string{
+		"top":                                  "no CPU rows in the selection, which has: Real (1). Pass --type Real\n",
+		"top --type instrumentation":           "run the flamegraph command with --type Real. ",
+		"timeline --type cpu --format pftrace": "which has: Real (1). Pass --type Real\n",
+	} {
+		if got := runChtrace(t, append(strings.Fields(command), "-i", rows, "-o", "-")...); got.status != failed || !strings.Contains(got.stderr, want) {
+			t.Errorf("%s: status %d, want %q in:\n%s", command, got.status, want, got.stderr)
+		}
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/pile"
 )
 
 // A Collector gathers Instrumentation rows. The zero value is ready to use.
@@ -17,8 +18,8 @@ type Collector struct {
 }
 
 type threadRows struct {
-	entries chunks[entry] // instants too
-	exits   chunks[exit]
+	entries pile.Pile[entry] // instants too
+	exits   pile.Pile[exit]
 }
 
 type entry struct {
@@ -55,9 +56,9 @@ func (c *Collector) Add(e *chtrace.Event) {
 	}
 	row := entry{e.Time, c.sites.number(Site{e.Probe, e.Stack}), c.contexts.number(Context{e.Query, e.CPU})}
 	if e.Exit && profiles(e.Probe) {
-		rows.exits.add(exit{row, e.Duration})
+		rows.exits.Add(exit{row, e.Duration})
 	} else {
-		rows.entries.add(row)
+		rows.entries.Add(row)
 	}
 }
 
@@ -88,21 +89,21 @@ func (c *Collector) Finish() *Forest {
 		delete(c.threads, t.Thread)
 
 		// The spare room is for Exits that turn out to have no Entry.
-		t.Calls = make([]Call, 0, max(rows.entries.len, rows.exits.len)+min(rows.exits.len/8, horizon))
-		rows.entries.drain(func(e entry) {
+		t.Calls = make([]Call, 0, max(rows.entries.Len(), rows.exits.Len())+min(rows.exits.Len()/8, horizon))
+		for e := range rows.entries.Drain() {
 			call := Call{Start: e.time, End: e.time, Duration: -1, Site: siteRank[e.site], Context: contextRank[e.context], Kind: NoExit}
 			if !profiles(f.Sites[call.Site].Probe) {
 				call.Kind = Instant
 			}
 			t.Calls = append(t.Calls, call)
-		})
-		if exits = exits[:0]; cap(exits) < rows.exits.len {
-			exits = make([]exit, 0, rows.exits.len)
 		}
-		rows.exits.drain(func(x exit) {
+		if exits = exits[:0]; cap(exits) < rows.exits.Len() {
+			exits = make([]exit, 0, rows.exits.Len())
+		}
+		for x := range rows.exits.Drain() {
 			x.site, x.context = siteRank[x.site], contextRank[x.context]
 			exits = append(exits, x)
-		})
+		}
 
 		t.Calls = pair(t.Calls, exits, places, &c.doubts)
 		nester.nest(t.Calls)
@@ -111,31 +112,6 @@ func (c *Collector) Finish() *Forest {
 	f.Notices = c.doubts.notices()
 	*c = Collector{}
 	return f
-}
-
-// chunks is a list that grows without copying, and so without garbage.
-type chunks[T any] struct {
-	parts [][]T
-	len   int
-}
-
-func (c *chunks[T]) add(v T) {
-	last := len(c.parts) - 1
-	if last < 0 || len(c.parts[last]) == cap(c.parts[last]) {
-		c.parts = append(c.parts, make([]T, 0, min(max(c.len/8, 8), 4096)))
-		last++
-	}
-	c.parts[last] = append(c.parts[last], v)
-	c.len++
-}
-
-func (c *chunks[T]) drain(visit func(T)) {
-	for _, part := range c.parts {
-		for _, v := range part {
-			visit(v)
-		}
-	}
-	*c = chunks[T]{}
 }
 
 // A numbering counts distinct values in order of first appearance.

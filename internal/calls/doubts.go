@@ -54,7 +54,7 @@ func (d *doubts) notices() []chtrace.Notice {
 	var notices []chtrace.Notice
 	if d.unusable > 0 {
 		notices = append(notices, notice.Missing("calls-dropped",
-			"The timeline leaves out %s without a time or a handler. Export trace_log with all its columns.", notice.Count(d.unusable, "Instrumentation row")))
+			"Left out for lack of a time or a handler: %s. Export trace_log with all its columns.", notice.Count(d.unusable, "Instrumentation row")))
 	}
 	if d.rows > 1 && d.wholeSeconds == d.rows {
 		notices = append(notices, notice.Assumed("calls-coarse-times",

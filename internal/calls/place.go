@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/frames"
 )
 
 // maxFrames is the most that the server records of a stack. It drops the root end.
@@ -73,15 +74,11 @@ func keyOf(f *chtrace.Frame) frameKey {
 	return frameKey{line: f.Lines[0]}
 }
 
-func compareLines(a, b chtrace.Line) int {
-	return cmp.Or(cmp.Compare(a.Function, b.Function), cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
-}
-
 func compareFrames(a, b *chtrace.Frame) int {
 	if a.Address != 0 || b.Address != 0 {
 		return cmp.Compare(a.Address, b.Address)
 	}
-	return compareLines(keyOf(a).line, keyOf(b).line)
+	return frames.CompareLines(keyOf(a).line, keyOf(b).line)
 }
 
 func compareShapes(a, b Site) int {
@@ -98,9 +95,7 @@ func compareSites(a, b Site) int {
 	}
 	x, y := a.Stack.Run, b.Stack.Run
 	return cmp.Or(x.Start.Compare(y.Start), x.End.Compare(y.End), cmp.Compare(x.BuildID, y.BuildID), cmp.Compare(x.Revision, y.Revision),
-		slices.CompareFunc(a.Stack.Frames, b.Stack.Frames, func(a, b *chtrace.Frame) int {
-			return slices.CompareFunc(a.Lines, b.Lines, compareLines)
-		}))
+		frames.CompareStacks(a.Stack, b.Stack))
 }
 
 // locate returns the place of each site. The sites must be sorted.

@@ -26,6 +26,7 @@ type Diff struct {
 	Normalized bool
 	Notices    []chtrace.Notice
 
+	title  string
 	stacks []stack // in order of names
 	scale  float64 // of the new side
 	test   *noiseTest
@@ -48,9 +49,10 @@ type stack struct {
 
 var sideNames = [2]string{"base", "new"}
 
-// Compare matches two profiles of one type. One of them may have no samples,
-// unless normalize asks for shares.
-func Compare(base, changed *profile.Profile, normalize bool) (*Diff, error) {
+func compare(base, changed *profile.Profile, normalize bool) (*Diff, error) {
+	if len(base.Samples)+len(changed.Samples) == 0 {
+		return nil, profile.ErrAllFiltered
+	}
 	sides, measures := [2]*profile.Profile{base, changed}, [2]measure{measureOf(base), measureOf(changed)}
 	if base.Type != changed.Type {
 		return nil, fmt.Errorf("the base is a %s profile and the new side a %s profile. Pass --type to read the same type from both", base.Type, changed.Type)

@@ -58,7 +58,7 @@ func TestStacksMatchAcrossBuilds(t *testing.T) {
 		{"folded without inlines", cpu(true, counts{"m;f+g": 5}), cpu(false, counts{"m;f": 5}), "m;f 5 5", "diff-inlines"},
 		{"an empty side", cpu(true, counts{"m;f": 5}), cpu(true, nil), "m;f 5 0", ""},
 	} {
-		d, err := Compare(tt.base, tt.changed, false)
+		d, err := compare(tt.base, tt.changed, false)
 		if err != nil {
 			t.Fatalf("%s: %v", tt.name, err)
 		}
@@ -73,7 +73,7 @@ func TestStacksMatchAcrossBuilds(t *testing.T) {
 			t.Errorf("%s: got %q with %q, want %q with %q", tt.name, stacks, codes, tt.want, tt.notice)
 		}
 	}
-	if _, err := Compare(cpu(true, counts{"m;f": 5}), cpu(true, counts{"?;?": 5}), false); err == nil || !strings.Contains(err.Error(), "--binary") {
+	if _, err := compare(cpu(true, counts{"m;f": 5}), cpu(true, counts{"?;?": 5}), false); err == nil || !strings.Contains(err.Error(), "--binary") {
 		t.Errorf("a side without names gave %v", err)
 	}
 }
@@ -88,7 +88,7 @@ func TestUnlikeProfilesAreRefused(t *testing.T) {
 		{of(chtrace.MemorySample, "alloc_space", units.Bytes), of(chtrace.MemorySample, "inuse_space", units.Bytes)},
 		{of(chtrace.ProfileEvent, "SelectedRows", units.Count), of(chtrace.ProfileEvent, "FileOpen", units.Count)},
 	} {
-		if _, err := Compare(sides[0], sides[1], false); err == nil {
+		if _, err := compare(sides[0], sides[1], false); err == nil {
 			t.Errorf("%v was compared with %v", sides[0].Columns, sides[1].Columns)
 		}
 	}
@@ -148,7 +148,7 @@ func TestNoiseIsRarelyAChangeAndADoublingIs(t *testing.T) {
 		var rows, alarms, found float64
 		for range trials {
 			base := tt.base.draw(r, work)
-			same, err := Compare(base, tt.changed.draw(r, work), tt.normalize)
+			same, err := compare(base, tt.changed.draw(r, work), tt.normalize)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -157,7 +157,7 @@ func TestNoiseIsRarelyAChangeAndADoublingIs(t *testing.T) {
 					alarms++
 				}
 			}
-			slower, err := Compare(base, tt.changed.draw(r, doubled), tt.normalize)
+			slower, err := compare(base, tt.changed.draw(r, doubled), tt.normalize)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -175,11 +175,11 @@ func TestNoiseIsRarelyAChangeAndADoublingIs(t *testing.T) {
 // The exact binomial test gives p = 0.002 for 10 against 0, and 0.00098 for 11.
 func TestElevenSamplesAgainstNoneAreAChange(t *testing.T) {
 	for n, noise := range map[int64]bool{1: true, 10: true, 11: false, 1e12: false} {
-		d, err := Compare(cpu(true, map[string]int64{"gone": n, "f": 9}), cpu(true, map[string]int64{"f": 9}), false)
+		d, err := compare(cpu(true, map[string]int64{"gone": n, "f": 9}), cpu(true, map[string]int64{"f": 9}), false)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if drawn := d.Flame("").Noise(n, 0); d.Rows[0].Noise != noise || drawn != noise {
+		if drawn := d.Flame().Noise(n, 0); d.Rows[0].Noise != noise || drawn != noise {
 			t.Errorf("%d against 0: got %+v, and noise is %v in the graph", n, d.Rows[0], drawn)
 		}
 	}

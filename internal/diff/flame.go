@@ -3,8 +3,8 @@ package diff
 import "github.com/chtrace/chtrace/internal/flame"
 
 // Flame returns the diff's stacks for drawing.
-func (d *Diff) Flame(title string) flame.Diff {
-	out := flame.Diff{Title: title, Summary: d.Summary(), Unit: d.Column.Unit, Notices: d.Notices}
+func (d *Diff) Flame() flame.Diff {
+	out := flame.Diff{Title: d.title, Summary: d.Summary(), Unit: d.Column.Unit, Notices: d.Notices}
 	d.eachStack(func(names []string, base, changed int64) {
 		out.Stacks = append(out.Stacks, flame.DiffStack{Names: names, Base: base, New: changed})
 	})

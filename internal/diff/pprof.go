@@ -5,7 +5,7 @@ import (
 
 	pprof "github.com/google/pprof/profile"
 
-	"github.com/chtrace/chtrace/internal/safetext"
+	"github.com/chtrace/chtrace/internal/profile"
 )
 
 // Pprof returns the diff as pprof's -diff_base makes one: the base's samples
@@ -14,13 +14,11 @@ func (d *Diff) Pprof() *pprof.Profile {
 	// The mapping claims to have names, so that pprof seeks no others.
 	mapping := &pprof.Mapping{ID: 1, File: "clickhouse", HasFunctions: true}
 	out := &pprof.Profile{
-		SampleType: []*pprof.ValueType{{Type: d.Column.Name, Unit: d.Column.Unit}},
-		PeriodType: &pprof.ValueType{Type: d.Column.Name, Unit: d.Column.Unit},
+		SampleType: []*pprof.ValueType{d.Column.ValueType()},
+		PeriodType: d.Column.ValueType(),
 		Period:     1,
 		Mapping:    []*pprof.Mapping{mapping},
-	}
-	for _, n := range d.Notices {
-		out.Comments = append(out.Comments, safetext.Line(n.Code+": "+n.Message))
+		Comments:   profile.Comments(d.Notices),
 	}
 	locations := map[string]*pprof.Location{}
 	d.eachStack(func(names []string, base, changed int64) {

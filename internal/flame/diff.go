@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/safetext"
 )
 
 // A Diff is two profiles whose stacks are matched by name. A frame is as wide as
@@ -100,7 +101,7 @@ func (d Diff) tree(inverted bool) *node {
 				name = names[len(names)-1-i]
 			}
 			if _, ok := shown[name]; !ok {
-				shown[name] = frameName(name)
+				shown[name] = safetext.Line(name)
 			}
 			n = n.child(shown[name], true)
 			n.total, n.base = n.total+both, n.base+base

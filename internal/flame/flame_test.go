@@ -45,7 +45,7 @@ func smallDiff() Diff {
 }
 
 func TestDiffFoldedHasBothWeights(t *testing.T) {
-	want := "[unknown] 1 1\nmain;gone 30 0\nmain;new:er 0 40\nmain;steady;leaf 10 11\nmain;wobbly;leaf 4 6\n"
+	want := "[unknown] 1 1\nmain;gone 30 0\nmain;new\\x3ber 0 40\nmain;steady;leaf 10 11\nmain;wobbly;leaf 4 6\n"
 	if got := written(t, WriteDiffFolded, smallDiff()); got != want {
 		t.Errorf("got\n%swant\n%s", got, want)
 	}
@@ -54,7 +54,7 @@ func TestDiffFoldedHasBothWeights(t *testing.T) {
 func TestDiffSVGShowsWhatVanishedAndWhatIsNoise(t *testing.T) {
 	got := written(t, WriteDiffSVG, smallDiff())
 	for title, c := range map[string]change{
-		"gone (base 30, new 0: vanished)": vanished, "new:er (base 0, new 40: appeared)": appeared,
+		"gone (base 30, new 0: vanished)": vanished, "new;er (base 0, new 40: appeared)": appeared,
 		"steady (base 10, new 11: within noise)": noise, "main (base 44, new 57: more)": grew,
 	} {
 		_, rest, _ := strings.Cut(got, "<title>"+title+"</title>")

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/chtrace/chtrace/internal/profile"
+	"github.com/chtrace/chtrace/internal/safetext"
 )
 
 // WriteFolded writes a line for each stack: its frames from the root, joined
@@ -25,7 +26,7 @@ func fold(w io.Writer, root *node, appendWeight func([]byte, *node) []byte) erro
 	out := bufio.NewWriterSize(w, 64<<10)
 	var walk func(n *node, path []byte)
 	walk = func(n *node, path []byte) {
-		path = append(path, n.name...)
+		path = append(path, safetext.Frame(n.name)...)
 		if n.self > 0 {
 			out.Write(append(appendWeight(append(path, ' '), n), '\n'))
 		}

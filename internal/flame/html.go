@@ -81,7 +81,7 @@ type heading struct {
 func newHeading(title, summary string, notices []chtrace.Notice) heading {
 	h := heading{Title: safetext.Line(title), Summary: safetext.Line(summary)}
 	for _, n := range notices {
-		n.Message = safetext.Line(n.Message)
+		n.Code, n.Message = safetext.Line(n.Code), safetext.Line(n.Message)
 		h.Notices, h.MissingData = append(h.Notices, n), h.MissingData || n.MissingData
 	}
 	return h

@@ -61,7 +61,7 @@ func (p *pack) text(s string) int {
 }
 
 func (p *pack) site(name, full, file string, line int) int32 {
-	key := [4]int{p.text(frameName(name)), p.text(safetext.Line(full)), p.text(safetext.Line(file)), line}
+	key := [4]int{p.text(safetext.Line(name)), p.text(safetext.Line(full)), p.text(safetext.Line(file)), line}
 	i, ok := p.sites[key]
 	if !ok {
 		i = int32(len(p.sites))
@@ -84,7 +84,10 @@ func (p *pack) line(l frames.Line) int32 {
 }
 
 func (p *pack) addProfile(from *profile.Profile) {
-	g := graph{Name: string(from.Type), Columns: from.Columns, Drawn: from.Drawn, Replicas: []string{}}
+	g := graph{Name: safetext.Line(string(from.Type)), Drawn: from.Drawn, Replicas: []string{}}
+	for _, c := range from.Columns {
+		g.Columns = append(g.Columns, profile.Column{Name: safetext.Line(c.Name), Unit: c.Unit})
+	}
 	replicas := map[string]int{}
 	stacks := make([]packedStack, len(from.Samples))
 	for i, s := range from.Samples {

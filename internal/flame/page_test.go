@@ -123,17 +123,17 @@ func TestViewerNamesAndQueriesStayText(t *testing.T) {
 	p := profileOf(chtrace.CPU, sampleOf(hostile, 1, hostile), sampleOf("b", 1, hostile))
 	p.Notices = []chtrace.Notice{{Code: "code", Message: hostile, MissingData: true}}
 	p.Trace.Queries = []*chtrace.Query{{Log: &chtrace.QueryLog{Text: hostile}}}
-	page, text, name := Page{hostile, []*profile.Profile{p}}, safetext.Line(hostile), frameName(hostile)
+	page, text := Page{hostile, []*profile.Profile{p}}, safetext.Line(hostile)
 	expect(t, saved(t, "page.html", WriteHTML, page), loaded, []check{
 		{"title", step{Text: "h1"}, text},
 		{"notice", step{Text: ".notices li"}, text + " code"},
 		{"query", step{Click: "#queries summary", Text: "pre"}, safetext.Lines(hostile)},
 		{"replica", step{Eval: "replicaMenu.options[1].text"}, text},
-		{"frame", step{Press: "ArrowDown ArrowDown", Text: "#tooltip b"}, name},
+		{"frame", step{Press: "ArrowDown ArrowDown", Text: "#tooltip b"}, text},
 		{"elements", step{Eval: "document.querySelectorAll('img, script').length"}, "1"},
 	})
 	expect(t, saved(t, "page.svg", writeSVG, page), step{}, []check{
-		{"SVG frame", step{Eval: "document.querySelectorAll('title')[1].textContent"}, name + " (2 samples, 100.0%)"},
+		{"SVG frame", step{Eval: "document.querySelectorAll('title')[1].textContent"}, text + " (2 samples, 100.0%)"},
 		{"SVG elements", step{Eval: "document.querySelectorAll('img, script, parsererror').length"}, "0"},
 	})
 }

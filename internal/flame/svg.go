@@ -36,8 +36,10 @@ func WriteSVG(w io.Writer, p *profile.Profile, title string) error {
 	d.colour = func(n *node) string { return colourByName(n, column.Unit) }
 	d.weight = func(n *node) string {
 		weight := units.Format(n.total, column.Unit)
-		if column.Unit == units.Count {
+		if column.Name == "samples" || column.Name == "calls" {
 			weight = notice.Count(n.total, strings.TrimSuffix(column.Name, "s"))
+		} else if column.Unit == units.Count {
+			weight += " " + column.Name
 		}
 		return weight + ", " + units.Share(n.total, root.total)
 	}
@@ -74,11 +76,11 @@ func (d *drawing) write(w io.Writer, root *node) error {
 <rect width="100%%" height="100%%" fill="#fff"/>
 <text x="%d" y="27" font-size="17" font-weight="bold">%s</text>
 <text x="%[3]d" y="47" font-size="12" fill="#555">%[5]s</text>
-`, svgWidth, height, margin, html.EscapeString(clip(safetext.Line(d.title), 130)), html.EscapeString(safetext.Line(d.summary)))
+`, svgWidth, height, margin, xmlText(clip(safetext.Line(d.title), 130)), xmlText(d.summary))
 	d.drawLegend()
 	d.frame(root, 0, bottom-rowHeight)
 	for i, note := range notes {
-		fmt.Fprintf(d.out, "<text x=\"%d\" y=\"%d\" fill=\"#7a4a00\">%s</text>\n", margin, bottom+margin/2+(i+1)*noteHeight, html.EscapeString(note))
+		fmt.Fprintf(d.out, "<text x=\"%d\" y=\"%d\" fill=\"#7a4a00\">%s</text>\n", margin, bottom+margin/2+(i+1)*noteHeight, xmlText(note))
 	}
 	d.out.WriteString("</svg>\n")
 	return d.out.Flush()
@@ -121,9 +123,9 @@ func (d *drawing) depth(n *node) (deepest int) {
 func (d *drawing) frame(n *node, before int64, y int) {
 	x, width := margin+float64(before)*d.scale, float64(n.total)*d.scale
 	fmt.Fprintf(d.out, `<g><title>%s (%s)</title><rect x="%.2f" y="%d" width="%.2f" height="%d" rx="1.5" fill="%s"/>`,
-		html.EscapeString(n.name), d.weight(n), x, y, width-min(width/4, 0.6), rowHeight-1, d.colour(n))
+		xmlText(n.name), xmlText(d.weight(n)), x, y, width-min(width/4, 0.6), rowHeight-1, d.colour(n))
 	if room := fit(width - 6); room >= 3 {
-		fmt.Fprintf(d.out, `<text x="%.2f" y="%d">%s</text>`, x+3, y+12, html.EscapeString(label(n.name, room)))
+		fmt.Fprintf(d.out, `<text x="%.2f" y="%d">%s</text>`, x+3, y+12, xmlText(label(n.name, room)))
 	}
 	d.out.WriteString("</g>\n")
 	for _, c := range n.children {
@@ -147,6 +149,8 @@ func colourByName(n *node, unit string) string {
 	}
 	return fmt.Sprintf("#%02x%02x%02x", 240+b/7, 130+a*9/10, 70+b/2)
 }
+
+func xmlText(s string) string { return html.EscapeString(safetext.Line(s)) }
 
 func fit(width float64) int { return int(width / charWidth) }
 

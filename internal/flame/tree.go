@@ -4,7 +4,6 @@ package flame
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/chtrace/chtrace/internal/frames"
 	"github.com/chtrace/chtrace/internal/profile"
@@ -36,7 +35,7 @@ func newTree(p *profile.Profile) *node {
 			for _, line := range slices.Backward(l.Lines) {
 				name, ok := names[line.Function]
 				if !ok {
-					name = frameName(line.Function.Name)
+					name = safetext.Line(line.Function.Name)
 					names[line.Function] = name
 				}
 				n = n.child(name, line.Function.Symbol != "")
@@ -47,9 +46,6 @@ func newTree(p *profile.Profile) *node {
 	}
 	return root
 }
-
-// frameName is a name as every format shows it. In folded stacks a semicolon would start another frame.
-func frameName(name string) string { return strings.ReplaceAll(safetext.Line(name), ";", ":") }
 
 func (n *node) child(name string, named bool) *node {
 	i, found := slices.BinarySearchFunc(n.children, name, func(c *node, name string) int { return cmp.Compare(c.name, name) })

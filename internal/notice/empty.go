@@ -1,6 +1,7 @@
 package notice
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -24,20 +25,26 @@ func IsEmpty(err error) *EmptyError {
 }
 
 func (e *EmptyError) Error() string {
-	var others []string
+	var others, flags []string
 	for _, t := range slices.Sorted(maps.Keys(e.Trace.Rows)) {
-		others = append(others, fmt.Sprintf("%s (%s)", t, units.Grouped(e.Trace.Rows[t])))
+		if n := e.Trace.Rows[t]; n > 0 {
+			others, flags = append(others, fmt.Sprintf("%s (%s)", t, units.Grouped(n))), append(flags, "--type "+string(t))
+		}
 	}
-	switch {
-	case e.Trace.WhyEmpty != "" && len(others) > 0:
-		return fmt.Sprintf("no %s rows in the selection, which has: %s. %s", e.Type, strings.Join(others, ", "), e.Trace.WhyEmpty)
-	case e.Trace.WhyEmpty != "":
-		return "no trace_log rows match the selection. " + e.Trace.WhyEmpty
+	choice := strings.Join(flags, " or ")
+	if len(flags) > 3 {
+		choice = "--type and one of those"
+	}
+	found := fmt.Sprintf("no %s rows in the selection, which has: %s. ", e.Type, strings.Join(others, ", "))
+	switch why := e.Trace.WhyEmpty; {
 	case len(others) > 0 && e.Type == chtrace.Instrumentation:
-		return fmt.Sprintf("no Instrumentation rows in the selection, which has: %s. Draw those with the flamegraph command, "+
-			"or record calls with SYSTEM INSTRUMENT ADD 'function' PROFILE", strings.Join(others, ", "))
+		return found + "To draw those, run the flamegraph command with " + choice + ". " + cmp.Or(why, "To record calls, run SYSTEM INSTRUMENT ADD 'function' PROFILE")
+	case len(others) > 0 && why != "":
+		return found + "For those, pass " + choice + ". " + why
 	case len(others) > 0:
-		return fmt.Sprintf("no %s rows in the selection, which has: %s. Pass one of those with --type", e.Type, strings.Join(others, ", "))
+		return found + "Pass " + choice
+	case why != "":
+		return "no trace_log rows match the selection. " + why
 	}
 	return "no trace_log rows match the selection. Check the query id and the time range; a query shorter than the profiler's period " +
 		"(1 s by default) leaves none, so run it again with SETTINGS query_profiler_cpu_time_period_ns = 10000000"

@@ -5,9 +5,10 @@ package perfetto
 import (
 	"bufio"
 	"io"
-	"strings"
 
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/chtrace/chtrace/internal/safetext"
 )
 
 // Fields of TracePacket. Those of smaller messages are named where they are written.
@@ -137,5 +138,5 @@ func (m message) bytes(field protowire.Number, v []byte) message {
 }
 
 func (m message) text(field protowire.Number, v string) message {
-	return protowire.AppendString(protowire.AppendTag(m, field, protowire.BytesType), strings.ToValidUTF8(v, "\uFFFD"))
+	return protowire.AppendString(protowire.AppendTag(m, field, protowire.BytesType), safetext.Valid(v))
 }

@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -42,7 +43,8 @@ func (s *eventScale) finish(p *Profile) (sums, error) {
 		return nil, fmt.Errorf("no rows of the profile event %s in the selection. Pass --event with one of: %s", s.Event, strings.Join(present, ", "))
 	}
 	name := present[i]
-	p.Title, p.Columns, p.Rows = name, []Column{{name, eventUnit(name)}}, s.rows[name]
+	p.Title = cmp.Or(name, "increments") // a dump may leave the name blank
+	p.Columns, p.Rows = []Column{{p.Title, eventUnit(name)}}, s.rows[name]
 	return s.byEvent[name], nil
 }
 

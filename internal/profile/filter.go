@@ -18,6 +18,8 @@ type Filter struct {
 	Focus, Ignore *regexp.Regexp
 	// HideIdle drops the Real samples of idle threads.
 	HideIdle bool
+	// MayEmpty accepts a profile without samples, in place of [ErrAllFiltered].
+	MayEmpty bool
 }
 
 // ErrAllFiltered says that a selection had samples, and that a [Filter] left none.
@@ -34,7 +36,7 @@ func (p *Profile) filter(f Filter) error {
 			p.Notices = append(p.Notices, notice.Assumed("filtered", "--focus and --ignore left out %s of the weight. Shares are of the rest.", units.Share(dropped, before)))
 		}
 	}
-	if len(p.Samples) == 0 && f != (Filter{}) {
+	if len(p.Samples) == 0 && f != (Filter{}) && !f.MayEmpty {
 		return ErrAllFiltered
 	}
 	return nil

@@ -159,18 +159,19 @@ func (s *heapScale) doubts(allocated, inUse int64) []chtrace.Notice {
 	}
 	say(true, "sampled-heap", "Estimated from the selection's sampled allocations, as of %s: %s allocated, %s freed, %s outstanding.",
 		s.moment(), units.Format(allocated, units.Bytes), units.Format(allocated-inUse, units.Bytes), units.Format(inUse, units.Bytes))
-	say(s.unrated > 0 && s.Type == chtrace.MemorySample, "unscaled", "The sampling probability is unknown for %s, counted unscaled, so the true amounts may be far higher. "+
-		"Pass --sample-probability.", notice.Count(s.unrated, "allocation"))
+	gaps := heap.Gaps{Orphans: h.Orphans, Addressless: s.addressless}
+	if s.Type == chtrace.MemorySample {
+		gaps.Unscaled = s.unrated
+	}
+	notices = append(notices, gaps.Notices()...)
 	say(s.unrated > 0 && s.Type == chtrace.JemallocSample, "assumed-interval", "jemalloc's sampling interval is unknown for %s, so the default, %s, was assumed. "+
 		"Pass --jemalloc-interval to correct the amounts.", notice.Count(s.unrated, "allocation"), units.Format(heap.DefaultJemallocInterval, units.Bytes))
 	say(h.Unmatched > 0 && h.Time.IsZero(), "unmatched-allocations", "%s unmatched: the memory may be in use, or its free may be unrecorded or later than the rows that were read.",
 		notice.Count(h.Unmatched, "sampled allocation"))
 	say(h.Reused > 0, "frees-missing", "Counted as in use, though the address was handed out again: %s. Frees went unrecorded, so the amount in use is too high.",
 		notice.Count(h.Reused, "allocation"))
-	say(h.Orphans > 0, "unmatched-frees", "Ignored for lack of an allocation in the selection: %s. Memory from before the selection is not shown.", notice.Count(h.Orphans, "free"))
 	say(h.ForeignFrees > 0, "freed-elsewhere", "Freed outside the selected queries or threads, and paired all the same: %s.", notice.Count(h.ForeignFrees, "allocation"))
 	say(h.Unmatched > 0 && s.unseen != "", "frees-unseen", "Frees under other query ids or threads could not be seen, so the amount in use may be too high: %s.", s.unseen)
-	say(s.addressless > 0, "no-pointers", "Without a ptr, and so never paired: %s. The amount in use is too high.", notice.Count(s.addressless, "row"))
 
 	runs, restarted := map[*chtrace.Replica]*chtrace.Run{}, false
 	for _, o := range s.origins {

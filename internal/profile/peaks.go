@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/frames"
 	"github.com/chtrace/chtrace/internal/notice"
 	"github.com/chtrace/chtrace/internal/units"
 )
@@ -77,10 +78,7 @@ func (s *peakScale) finish(p *Profile) (sums, error) {
 
 // compareKeys settles ties without regard to the order of the rows. Frames must be settled.
 func compareKeys(a, b key) int {
-	c := slices.CompareFunc(a.stack.Frames, b.stack.Frames, func(a, b *chtrace.Frame) int {
-		return cmp.Or(cmp.Compare(a.Address, b.Address),
-			slices.CompareFunc(a.Lines, b.Lines, func(a, b chtrace.Line) int { return cmp.Compare(a.Function, b.Function) }))
-	})
+	c := frames.CompareStacks(a.stack, b.stack)
 	if c == 0 && a.query != nil {
 		c = cmp.Compare(a.query.ID, b.query.ID)
 	}

@@ -14,20 +14,17 @@ import (
 
 // Pprof returns the profile in pprof's model, with its notices as comments.
 func (p *Profile) Pprof() *pprof.Profile {
-	out := &pprof.Profile{DefaultSampleType: p.Columns[p.Default].Name, Period: max(int64(p.Period), 1)}
+	out := &pprof.Profile{Period: max(int64(p.Period), 1), Comments: Comments(p.Notices)}
 	for _, c := range p.Columns {
-		out.SampleType = append(out.SampleType, &pprof.ValueType{Type: c.Name, Unit: c.Unit})
+		out.SampleType = append(out.SampleType, c.ValueType())
 	}
-	main := p.Columns[p.Default]
-	out.PeriodType = &pprof.ValueType{Type: main.Name[strings.IndexByte(main.Name, '_')+1:], Unit: main.Unit}
+	main := out.SampleType[p.Default]
+	out.DefaultSampleType, out.PeriodType = main.Type, &pprof.ValueType{Type: main.Type[strings.IndexByte(main.Type, '_')+1:], Unit: main.Unit}
 	if !p.Trace.Start.IsZero() {
 		out.TimeNanos = p.Trace.Start.UnixNano()
 		if p.Period != 0 {
 			out.DurationNanos = int64(p.Trace.End.Sub(p.Trace.Start) + p.Period)
 		}
-	}
-	for _, n := range p.Notices {
-		out.Comments = append(out.Comments, safetext.Line(n.Code+": "+n.Message))
 	}
 
 	t := pprofTables{out, map[*chtrace.Run]*pprof.Mapping{}, map[*frames.Location]*pprof.Location{}, map[functionKey]*pprof.Function{}}
@@ -39,6 +36,19 @@ func (p *Profile) Pprof() *pprof.Profile {
 		out.Sample = append(out.Sample, sample)
 	}
 	return out
+}
+
+// ValueType returns the column in pprof's model.
+func (c Column) ValueType() *pprof.ValueType {
+	return &pprof.ValueType{Type: safetext.Line(c.Name), Unit: safetext.Line(c.Unit)}
+}
+
+// Comments returns notices as a pprof file holds them.
+func Comments(notices []chtrace.Notice) (comments []string) {
+	for _, n := range notices {
+		comments = append(comments, safetext.Line(n.Code+": "+n.Message))
+	}
+	return comments
 }
 
 // labels uses strings throughout: some readers drop numeric labels.

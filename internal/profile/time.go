@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/chtrace/chtrace/chtrace"
@@ -50,22 +51,12 @@ func (s *timeScale) finish(p *Profile) (sums, error) {
 	}
 	p.Columns, p.Default = []Column{{"samples", units.Count}, {name, units.Nanoseconds}}, 1
 
-	var periods []string
 	for _, d := range slices.Sorted(maps.Keys(s.samples)) {
-		p.Rows += s.samples[d]
-		periods = append(periods, notice.Count(s.samples[d], "sample")+" of "+d.String())
-		if s.samples[d] > s.samples[p.Period] {
+		if p.Rows += s.samples[d]; s.samples[d] > s.samples[p.Period] {
 			p.Period = d
 		}
 	}
-	for _, d := range slices.Sorted(maps.Keys(s.assumed)) {
-		whose := "queries"
-		if d == period.GlobalDefault {
-			whose = "work outside queries"
-		}
-		p.Notices = append(p.Notices, notice.Assumed("assumed-period", "The profiler's period is not recorded for %s, so the default for %s, %s, was assumed. "+
-			"Sample counts are exact; pass --period to correct the times.", notice.Count(s.assumed[d], "sample"), whose, d))
-	}
+	p.Notices = append(p.Notices, s.periodDoubts(name)...)
 	var lost int64
 	for _, q := range p.Trace.Queries {
 		lost += q.LostSamples
@@ -74,9 +65,34 @@ func (s *timeScale) finish(p *Profile) (sums, error) {
 		p.Notices = append(p.Notices, notice.Assumed("lost-samples", "The server dropped %s of the selected queries, Real and CPU together, "+
 			"so their times are too low. A longer profiler period drops fewer.", notice.Count(lost, "sample")))
 	}
-	if len(periods) > 1 {
-		p.Notices = append(p.Notices, notice.Assumed("mixed-periods", "The samples stand for different times: %s. "+
-			"Flame graphs count them alike; pprof's %s values weigh each by its period.", notice.List(periods), name))
-	}
 	return s.sums, nil
+}
+
+// periodDoubts tells of guessed periods in one notice, and of recorded ones that differ in another.
+func (s *timeScale) periodDoubts(column string) (notices []chtrace.Notice) {
+	var all, guesses []string
+	recorded := 0
+	for _, d := range slices.Sorted(maps.Keys(s.samples)) {
+		all = append(all, notice.Count(s.samples[d], "sample")+" of "+d.String())
+		if s.samples[d] > s.assumed[d] {
+			recorded++
+		}
+		if n := s.assumed[d]; n > 0 && d == period.GlobalDefault {
+			guesses = append(guesses, d.String()+" for "+notice.Count(n, "sample")+" outside queries")
+		} else if n > 0 {
+			guesses = append(guesses, d.String()+" for "+notice.Count(n, "sample")+" of queries")
+		}
+	}
+	if len(guesses) > 0 {
+		advice := "Sample counts are exact; to correct the times, pass --period, such as --period 10ms."
+		if len(all) > 1 {
+			advice = "Flame graphs count all samples alike; for true times, select one query and pass its --period, such as --period 10ms."
+		}
+		notices = append(notices, notice.Assumed("assumed-period", "The profiler's period is not recorded, so ClickHouse's default was assumed: %s. %s", strings.Join(guesses, ", "), advice))
+	}
+	if recorded > 1 {
+		notices = append(notices, notice.Assumed("mixed-periods", "The samples stand for different times: %s. "+
+			"Flame graphs count them alike; pprof's %s values weigh each by its period.", notice.List(all), column))
+	}
+	return notices
 }

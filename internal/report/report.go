@@ -8,6 +8,7 @@ import (
 	"io"
 
 	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/safetext"
 )
 
 // A Report is one set of findings, laid out for people and for scripts.
@@ -46,7 +47,7 @@ func (r *Report) WriteJSON(w io.Writer) error {
 	object := []byte("{}")
 	if r.Data != nil {
 		var err error
-		if object, err = marshal(r.Data); err != nil {
+		if object, err = safetext.JSON(r.Data); err != nil {
 			return err
 		}
 	}
@@ -57,7 +58,7 @@ func (r *Report) WriteJSON(w io.Writer) error {
 	if len(object) > len("{") {
 		object = append(object, ',')
 	}
-	notices, err := marshal(append([]chtrace.Notice{}, r.Notices...))
+	notices, err := safetext.JSON(append([]chtrace.Notice{}, r.Notices...))
 	if err != nil {
 		return err
 	}
@@ -67,15 +68,6 @@ func (r *Report) WriteJSON(w io.Writer) error {
 	}
 	_, err = out.WriteTo(w)
 	return err
-}
-
-// marshal keeps the < and > of C++ names and SQL readable.
-func marshal(v any) ([]byte, error) {
-	var b bytes.Buffer
-	e := json.NewEncoder(&b)
-	e.SetEscapeHTML(false)
-	err := e.Encode(v)
-	return bytes.TrimSpace(b.Bytes()), err
 }
 
 func (t *Table) names() (names []string) {

@@ -20,7 +20,7 @@ func TestTextFitsTheTerminal(t *testing.T) {
 		{"kept", "one two three four five", "100  one two three four five\n", Keep, 20},
 		{"wide letters count twice", "日本語日本語日本語", "100  日本語日本語日…\n", Cut, 20},
 		{"never cut to nothing", "one two three four five", "100  one two thr…\n", Cut, 3},
-		{"escapes do nothing", "a\x1b[2J\nb", "100  a\ufffd[2J b\n", Cut, 0},
+		{"escapes do nothing", "a\x1b[2J\nb", "100  a\\x1b[2J\\nb\n", Cut, 0},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			r := Report{Tables: []Table{{Title: "empty"}, {Columns: []Column{{Name: "N", Right: true}, {Name: "TEXT", Fit: tt.fit}}, Rows: [][]string{{"100", tt.cell}}}}}
@@ -37,7 +37,7 @@ func TestMarkdownCellsStayText(t *testing.T) {
 		Tables:  []Table{{Columns: []Column{{Name: "N", Right: true}, {Name: "T"}}, Rows: [][]string{{"1", "a|b\\\n<i>*[x](http://y)`"}}}},
 		Notices: []chtrace.Notice{{Code: "c", Message: "<b>"}},
 	}
-	want := "| N | T |\n|--:|---|\n| 1 | a\\|b\\\\ \\<i\\>\\*\\[x\\](http:/\\/y)\\` |\n\n> Notice (c): \\<b\\>\n"
+	want := "| N | T |\n|--:|---|\n| 1 | a\\|b\\\\\\\\n\\<i\\>\\*\\[x\\](http:/\\/y)\\` |\n\n> Notice (c): \\<b\\>\n"
 	var got strings.Builder
 	if err := r.WriteMarkdown(&got); err != nil || got.String() != want {
 		t.Errorf("got %q, %v", got.String(), err)

@@ -54,7 +54,8 @@ func (s Source) Read(ctx context.Context, sel chtrace.Selection, o request.Optio
 		b.reused = nil // the user has chosen among the uses
 	}
 	t.Notices = slices.Concat(t.Notices, forest.Notices, b.notices(sel.Detail&chtrace.QueryMetrics != 0 && len(t.Metrics) == 0))
-	if finished == 0 {
+	// A reader of rows may have asked for the wrong type, which the trace's counts tell better.
+	if finished == 0 && (o.OnEvent == nil || len(t.Rows) == 0) {
 		t.WhyEmpty = cmp.Or(t.WhyEmpty, "No query fits the selection. Check the time range and the other filters.")
 	}
 	return t, nil

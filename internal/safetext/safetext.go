@@ -1,31 +1,70 @@
 // Package safetext keeps other people's text from acting on a terminal or a
-// line-based format.
+// file format. What could act is written as an escape, such as \n or \x1b,
+// rather than dropped, so that different names stay different.
+//
+// Backslashes stay as they are, for the sake of paths and SQL. Applying a
+// function twice therefore changes nothing more.
 package safetext
 
 import (
+	"encoding/json"
+	"fmt"
+	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
-// Line returns s as one line of valid UTF-8. White space controls become
-// spaces; other controls, those that reorder text, and invalid bytes become U+FFFD.
-func Line(s string) string {
-	return strings.Map(func(r rune) rune {
-		switch {
-		case r == '\t' || r == '\n' || r == '\r' || r == '\u2028' || r == '\u2029':
-			return ' '
-		case unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) || r == '\ufffe' || r == '\uffff':
-			return unicode.ReplacementChar
-		}
-		return r
-	}, s)
+// Line returns s as one line of valid UTF-8, without controls or marks that reorder text.
+func Line(s string) string { return escape(s, acts, goEscape) }
+
+// Lines is [Line] for text whose line breaks and tabs are meant.
+func Lines(s string) string {
+	return escape(strings.ReplaceAll(s, "\r\n", "\n"), func(r rune) bool { return r != '\n' && r != '\t' && acts(r) }, goEscape)
 }
 
-// Lines is [Line] for text whose line breaks are meant.
-func Lines(s string) string {
-	lines := strings.Split(s, "\n")
-	for i, line := range lines {
-		lines[i] = Line(line)
+// Frame is [Line] for a name in a folded stack, where a semicolon would start another frame.
+func Frame(s string) string { return strings.ReplaceAll(Line(s), ";", `\x3b`) }
+
+// Valid escapes only invalid bytes, for formats that carry any Unicode text.
+func Valid(s string) string { return escape(s, func(rune) bool { return false }, goEscape) }
+
+// JSON encodes v on one line that is safe to print, and keeps the < and > of C++ and SQL readable.
+// Strings decode to what they were, except that invalid bytes become U+FFFD.
+func JSON(v any) ([]byte, error) {
+	var b strings.Builder
+	e := json.NewEncoder(&b)
+	e.SetEscapeHTML(false)
+	if err := e.Encode(v); err != nil {
+		return nil, err
 	}
-	return strings.Join(lines, "\n")
+	return []byte(escape(strings.TrimSuffix(b.String(), "\n"), acts, func(char string) string { return fmt.Sprintf(`\u%04x`, []rune(char)[0]) })), nil
+}
+
+// acts reports whether a character is a control, breaks or reorders a line, or is forbidden in XML. All are below U+10000.
+func acts(r rune) bool {
+	return unicode.IsControl(r) || r >= utf8.RuneSelf && (unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp) || r == '\ufffe' || r == '\uffff')
+}
+
+func goEscape(char string) string { return strings.Trim(strconv.QuoteToASCII(char), `"`) }
+
+// escape rewrites each invalid byte and each unsafe character.
+func escape(s string, unsafe func(rune) bool, rewrite func(char string) string) string {
+	var out strings.Builder
+	copied := 0
+	for i, r := range s {
+		size := utf8.RuneLen(r)
+		if r == utf8.RuneError && !strings.HasPrefix(s[i:], "\ufffd") {
+			size = 1
+		} else if !unsafe(r) {
+			continue
+		}
+		out.WriteString(s[copied:i])
+		out.WriteString(rewrite(s[i : i+size]))
+		copied = i + size
+	}
+	if copied == 0 {
+		return s
+	}
+	return out.String() + s[copied:]
 }

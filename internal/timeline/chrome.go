@@ -2,8 +2,6 @@ package timeline
 
 import (
 	"bufio"
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"strconv"
@@ -11,6 +9,7 @@ import (
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/calls"
+	"github.com/chtrace/chtrace/internal/safetext"
 )
 
 // writeChrome writes Chrome's trace event format, in the dialect that both
@@ -180,12 +179,12 @@ func (c *chromeWriter) name(s string) []byte {
 	return c.names[s]
 }
 
-// encode returns text, an arg's value or notices as JSON, with invalid UTF-8 replaced.
+// encode returns text, an arg's value or notices as JSON.
 // It never escapes a surrogate pair, for which Perfetto would refuse the file.
 func encode(v any) []byte {
-	var b bytes.Buffer
-	e := json.NewEncoder(&b)
-	e.SetEscapeHTML(false)
-	_ = e.Encode(v) // cannot fail for these values
-	return bytes.TrimSuffix(b.Bytes(), []byte("\n"))
+	if s, ok := v.(string); ok {
+		v = safetext.Valid(s)
+	}
+	text, _ := safetext.JSON(v) // cannot fail for these values
+	return text
 }

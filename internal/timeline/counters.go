@@ -7,6 +7,7 @@ import (
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/notice"
+	"github.com/chtrace/chtrace/internal/pile"
 	"github.com/chtrace/chtrace/internal/profile"
 )
 
@@ -29,13 +30,13 @@ type series struct {
 	query   *chtrace.Query // nil for an event
 }
 
-type counterRows map[series]*pile[point]
+type counterRows map[series]*pile.Pile[point]
 
 func (r counterRows) put(s series, p point) {
 	if r[s] == nil {
-		r[s] = &pile[point]{}
+		r[s] = &pile.Pile[point]{}
 	}
-	r[s].add(p)
+	r[s].Add(p)
 }
 
 func (r counterRows) add(e *chtrace.Event) {
@@ -48,7 +49,7 @@ func (r counterRows) add(e *chtrace.Event) {
 
 // take removes a series and returns it in order.
 func (r counterRows) take(s series) []point {
-	points := r[s].flat()
+	points := r[s].Take()
 	delete(r, s)
 	slices.SortFunc(points, func(a, b point) int { return cmp.Or(cmp.Compare(a.time, b.time), cmp.Compare(a.value, b.value)) })
 	return points

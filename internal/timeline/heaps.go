@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/frames"
 	"github.com/chtrace/chtrace/internal/heap"
 	"github.com/chtrace/chtrace/internal/notice"
 )
@@ -27,9 +28,10 @@ type heapDump struct {
 
 // heapRows pairs each replica's allocations apart, so that each has its own peak.
 type heapRows struct {
-	probability          float64
-	ledgers              map[heapKey]*heapLedger
-	unrated, addressless map[chtrace.Type]int64
+	probability float64
+	ledgers     map[heapKey]*heapLedger
+	unrated     map[chtrace.Type]int64
+	addressless int64
 }
 
 type heapKey struct {
@@ -50,7 +52,7 @@ type allocator struct {
 
 func (r *heapRows) add(e *chtrace.Event) error {
 	if r.ledgers == nil {
-		r.ledgers, r.unrated, r.addressless = map[heapKey]*heapLedger{}, map[chtrace.Type]int64{}, map[chtrace.Type]int64{}
+		r.ledgers, r.unrated = map[heapKey]*heapLedger{}, map[chtrace.Type]int64{}
 	}
 	key := heapKey{e.Type, e.Thread.Replica}
 	l := r.ledgers[key]
@@ -64,7 +66,7 @@ func (r *heapRows) add(e *chtrace.Event) error {
 		r.unrated[e.Type]++
 	}
 	if e.Ptr == 0 {
-		r.addressless[e.Type]++
+		r.addressless++
 	}
 	origin, found := l.numbers[allocator{e.Stack, rate}]
 	if !found {
@@ -89,7 +91,7 @@ func (l *layout) placeHeaps(ctx context.Context, rows *heapRows) error {
 		h := heapProfile{typ: key.typ, stacks: make([]*chtrace.Stack, len(ledger.numbers))}
 		origins := make([]heap.Origin, len(h.stacks))
 		for rank, a := range slices.SortedFunc(maps.Keys(ledger.numbers), func(a, b allocator) int {
-			return cmp.Or(compareStacks(a.stack, b.stack), cmp.Compare(a.rate.Probability, b.rate.Probability), cmp.Compare(a.rate.Interval, b.rate.Interval))
+			return cmp.Or(frames.CompareStacks(a.stack, b.stack), cmp.Compare(a.rate.Probability, b.rate.Probability), cmp.Compare(a.rate.Interval, b.rate.Interval))
 		}) {
 			i := ledger.numbers[a]
 			origins[i], h.stacks[i], h.order = heap.Origin{Run: a.stack.Run, Rate: a.rate, Rank: rank}, a.stack, append(h.order, int(i))
@@ -114,15 +116,13 @@ func (l *layout) placeHeaps(ctx context.Context, rows *heapRows) error {
 		l.heaps = append(l.heaps, h)
 	}
 
-	count := func(n int64, noun, code, format string) {
-		if n > 0 {
-			l.say(notice.Assumed(code, format, notice.Count(n, noun)))
-		}
+	l.Notices = append(l.Notices, heap.Gaps{Unscaled: rows.unrated[chtrace.MemorySample], Orphans: orphans, Addressless: rows.addressless}.Notices()...)
+	if n := rows.unrated[chtrace.JemallocSample]; n > 0 {
+		l.say(notice.Assumed("assumed-interval", "jemalloc's sampling interval is unknown for %s, so its default was assumed.", notice.Count(n, "allocation")))
 	}
-	count(rows.unrated[chtrace.MemorySample], "allocation", "unscaled", "The sampling probability is unknown for %s, counted unscaled, so the true amounts may be far higher. Pass --sample-probability.")
-	count(rows.unrated[chtrace.JemallocSample], "allocation", "assumed-interval", "jemalloc's sampling interval is unknown for %s, so its default was assumed.")
-	count(unmatched, "sampled allocation", "unmatched-allocations", "%s unmatched, and shown as unreleased. A timeline reads no frees from outside its selection; the flamegraph command does, with --at.")
-	count(orphans, "free", "unmatched-frees", "Ignored for lack of an allocation in the selection: %s. Memory from before the selection is not shown.")
-	count(rows.addressless[chtrace.MemorySample]+rows.addressless[chtrace.JemallocSample], "row", "no-pointers", "Without a ptr, and so never paired: %s. The amount in use is too high.")
+	if unmatched > 0 {
+		l.say(notice.Assumed("unmatched-allocations", "%s unmatched, and shown as unreleased. A timeline reads no frees from outside its selection; "+
+			"the flamegraph command does, with --at.", notice.Count(unmatched, "sampled allocation")))
+	}
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/intern"
 	"github.com/chtrace/chtrace/internal/request"
+	"github.com/chtrace/chtrace/internal/safetext"
 )
 
 const (
@@ -185,7 +186,7 @@ func TestSkewedAndFailedSpansAreKeptAndFlagged(t *testing.T) {
 		}
 	}
 	early := args["early query (failed)"]
-	if early["clock_skew"] != true || early["error"] != strings.ToValidUTF8(awkward, "\uFFFD") || early["rows"] != -7.0 || fmt.Sprint(early["marks"]) != "[retry at 5µs]" ||
+	if early["clock_skew"] != true || early["error"] != safetext.Valid(awkward) || early["rows"] != -7.0 || fmt.Sprint(early["marks"]) != "[retry at 5µs]" ||
 		args["child query"]["clock_skew"] != nil || tl.arrows != 3 || !slices.Equal(codes(tl.Notices), []string{"clock-skew"}) {
 		t.Errorf("got %v, %d arrows and %v", args, tl.arrows, tl.Notices)
 	}

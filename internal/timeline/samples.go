@@ -7,32 +7,10 @@ import (
 	"time"
 
 	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/frames"
 	"github.com/chtrace/chtrace/internal/notice"
+	"github.com/chtrace/chtrace/internal/pile"
 )
-
-// A pile is a list that grows without copying, and so without garbage.
-type pile[T any] [][]T
-
-func (p *pile[T]) add(v T) {
-	if n := len(*p); n == 0 || len((*p)[n-1]) == cap((*p)[n-1]) {
-		*p = append(*p, make([]T, 0, 8<<min(n, 9)))
-	}
-	last := &(*p)[len(*p)-1]
-	*last = append(*last, v)
-}
-
-// flat returns the values in one slice. Under the race detector, slices.Concat allocates it twice.
-func (p pile[T]) flat() []T {
-	n := 0
-	for _, part := range p {
-		n += len(part)
-	}
-	all := make([]T, 0, n)
-	for _, part := range p {
-		all = append(all, part...)
-	}
-	return all
-}
 
 type sample struct {
 	time   int64
@@ -46,7 +24,7 @@ type sampleSet struct {
 	rows    []sample // in order of time
 	threads map[*chtrace.Thread]sampled
 
-	unsorted pile[sample]
+	unsorted pile.Pile[sample]
 	queries  map[*chtrace.Query]bool
 }
 
@@ -65,18 +43,18 @@ func (r sampleRows) add(e *chtrace.Event) {
 		r[e.Type] = set
 	}
 	set.threads[e.Thread], set.queries[e.Query] = sampled{}, true
-	set.unsorted.add(sample{e.Time, e.Stack, e.Thread})
+	set.unsorted.Add(sample{e.Time, e.Stack, e.Thread})
 }
 
 func (l *layout) placeSamples(rows sampleRows) {
 	for _, typ := range slices.Sorted(maps.Keys(rows)) {
 		set := rows[typ]
-		set.rows, set.unsorted = set.unsorted.flat(), nil
+		set.rows = set.unsorted.Take()
 		slices.SortFunc(set.rows, func(a, b sample) int {
 			if a.time != b.time {
 				return cmp.Compare(a.time, b.time)
 			}
-			return cmp.Or(cmp.Compare(a.thread.Replica.Name, b.thread.Replica.Name), cmp.Compare(a.thread.ID, b.thread.ID), compareStacks(a.stack, b.stack))
+			return cmp.Or(cmp.Compare(a.thread.Replica.Name, b.thread.Replica.Name), cmp.Compare(a.thread.ID, b.thread.ID), frames.CompareStacks(a.stack, b.stack))
 		})
 		for thread := range set.threads {
 			p := l.process(thread.Replica.Name)
@@ -106,16 +84,4 @@ func (s *sampleSet) periods() []time.Duration {
 	}
 	delete(known, 0)
 	return slices.Sorted(maps.Keys(known))
-}
-
-// compareStacks orders stacks without regard to the order of the rows.
-func compareStacks(a, b *chtrace.Stack) int {
-	if a == b {
-		return 0
-	}
-	return slices.CompareFunc(a.Frames, b.Frames, func(a, b *chtrace.Frame) int {
-		return cmp.Or(cmp.Compare(a.Address, b.Address), slices.CompareFunc(a.Lines, b.Lines, func(a, b chtrace.Line) int {
-			return cmp.Or(cmp.Compare(a.Function, b.Function), cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
-		}))
-	})
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/chtrace/chtrace/internal/frames"
 	"github.com/chtrace/chtrace/internal/intern"
 	"github.com/chtrace/chtrace/internal/notice"
+	"github.com/chtrace/chtrace/internal/safetext"
 )
 
 var workload = dump.Files("../../testdata/workload/rows.tsv.zst")
@@ -319,7 +320,7 @@ func TestProcessesAndThreadsAreNamedAndDistinct(t *testing.T) {
 			got = append(got, fmt.Sprint(e.Pid, "/", e.Tid, " ", e.Args["name"]))
 		}
 	}
-	text := strings.ToValidUTF8(awkward, "\uFFFD")
+	text := safetext.Valid(awkward)
 	want := []string{"1/0 a", "1/2147483646 thread 0", "1/5 thread 5", "1/2147483647 thread 2147483647", "1/2147483645 thread 4294967296",
 		"2/0 " + text, "2/9 " + text, "3/0 b", "3/5 Worker"}
 	if !slices.Equal(got, want) || threads[9][0].query != text {

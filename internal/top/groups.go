@@ -10,6 +10,7 @@ import (
 	"github.com/chtrace/chtrace/internal/frames"
 	"github.com/chtrace/chtrace/internal/profile"
 	"github.com/chtrace/chtrace/internal/queryid"
+	"github.com/chtrace/chtrace/internal/safetext"
 	"github.com/chtrace/chtrace/internal/waits"
 )
 
@@ -69,20 +70,26 @@ func countStack(s profile.Sample, e entry) {
 			names = append(names, line.Function.Name)
 		}
 	}
-	rootFirst := slices.Clone(names)
-	slices.Reverse(rootFirst)
+	rootFirst := make([]string, len(names))
+	for i, name := range names {
+		rootFirst[len(names)-1-i] = safetext.Frame(name)
+	}
 	e.count(rowKey{name: strings.Join(rootFirst, ";")}, true).stack = names
 }
 
 func threadName(s profile.Sample, withReplica bool) string {
 	name := strings.TrimSpace(fmt.Sprintf("%d %s", s.Thread.ID, s.Thread.Name))
+	if name == "0" {
+		name = unknown
+	}
 	if withReplica {
 		name += " on " + s.Replica
 	}
 	return name
 }
 
-const noQuery = "(no query)"
+// unknown names the row of samples whose input lacks the column to group by.
+const unknown = "(unknown)"
 
 // queryCounter counts a child query towards the one that started it.
 func queryCounter(t *chtrace.Trace) func(profile.Sample, entry) {
@@ -93,7 +100,10 @@ func queryCounter(t *chtrace.Trace) func(profile.Sample, entry) {
 		}
 	}
 	return func(s profile.Sample, e entry) {
-		id := cmp.Or(s.Query.InitialID, s.Query.ID, noQuery)
+		id := cmp.Or(s.Query.InitialID, s.Query.ID, "(no query)")
+		if s.Query.NoID {
+			id = unknown
+		}
 		e.count(rowKey{name: id}, true).Text = texts[id]
 	}
 }
@@ -107,10 +117,10 @@ func tableName(q *chtrace.Query) string {
 	switch {
 	case q.Log != nil:
 		return "(no table)"
-	case background:
+	case background && !q.NoID:
 		return cmp.Or(work.Table, "(background work)")
 	}
-	return "(unknown)"
+	return unknown
 }
 
 func waitCounter() func(profile.Sample, entry) {

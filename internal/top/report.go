@@ -3,18 +3,26 @@ package top
 import (
 	"fmt"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/chtrace/chtrace/internal/notice"
 	"github.com/chtrace/chtrace/internal/report"
 	"github.com/chtrace/chtrace/internal/units"
 )
 
+func heading(name string) string {
+	if first, size := utf8.DecodeRuneInString(name); unicode.IsLower(first) {
+		return string(unicode.ToUpper(first)) + name[size:]
+	}
+	return name
+}
+
 // Report lays the ranking out.
 func (r *Ranking) Report() *report.Report {
 	column := r.profile.Columns[r.profile.Drawn]
 	weight := func(n int64) []string { return []string{units.Format(n, column.Unit), units.Share(n, r.Total)} }
 	number := func(name string) report.Column { return report.Column{Name: name, Right: true} }
-	heading := func(s string) string { return strings.ToUpper(s[:1]) + s[1:] }
 	name := report.Column{Name: heading(Names[r.by]), Fit: report.Cut}
 
 	table := report.Table{Title: r.profile.Summary(), Columns: []report.Column{number(heading(column.Name)), number("Share"), name}}

@@ -7,6 +7,8 @@ import (
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/profile"
+	"github.com/chtrace/chtrace/internal/safetext"
+	"github.com/chtrace/chtrace/internal/units"
 )
 
 // A By is what the rows of a ranking stand for.
@@ -76,7 +78,7 @@ type Options struct {
 // Rank adds up a profile. It must have been read with the Labels that o.By names.
 func Rank(p *profile.Profile, o Options) *Ranking {
 	r := &Ranking{Total: p.Total(p.Drawn), Unit: p.Columns[p.Drawn].Unit, by: o.By, profile: p}
-	if r.Unit == "count" {
+	if r.Unit == units.Count {
 		r.Unit = p.Columns[p.Drawn].Name
 	}
 	rows, group := tally{}, newGrouper(o.By, p)
@@ -85,7 +87,7 @@ func Rank(p *profile.Profile, o Options) *Ranking {
 			group(s, entry{rows, i + 1, weight})
 		}
 	}
-	r.Rows = rows.sorted(o.Cumulative)
+	r.Rows = rows.of("", o.Cumulative)
 	if o.By == ByWait {
 		for _, row := range r.Rows {
 			row.Callers = rows.callers(row.Name, o.Limit)
@@ -112,7 +114,7 @@ type entry struct {
 func (e entry) count(key rowKey, self bool) *Row {
 	row := e.rows[key]
 	if row == nil {
-		row = &Row{Name: key.name}
+		row = &Row{Name: safetext.Valid(key.name)}
 		e.rows[key] = row
 	}
 	if row.sample != e.sample {
@@ -140,8 +142,6 @@ func (t tally) of(class string, cumulative bool) []*Row {
 	})
 	return rows
 }
-
-func (t tally) sorted(cumulative bool) []*Row { return t.of("", cumulative) }
 
 func (t tally) callers(class string, limit int) []*Row {
 	rows := t.of(class, false)
