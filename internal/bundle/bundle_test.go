@@ -8,7 +8,9 @@ import (
 	"maps"
 	"os"
 	"reflect"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -18,6 +20,7 @@ import (
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/native"
+	"github.com/chtrace/chtrace/internal/testcluster"
 )
 
 // A read is a source that has been written out by hand.
@@ -72,6 +75,21 @@ func versionOne() *read {
 	}
 }
 
+// versionOneWhole adds the optional tables and columns. It is what testdata/bundle-v1-whole.chtrace holds.
+func versionOneWhole() *read {
+	r := versionOne()
+	q := r.trace.Queries[0]
+	q.Log.ErrorName, q.Log.ReadRows, q.Log.ReadBytes, q.Log.Thread, q.Log.Uses = "MEMORY_LIMIT_EXCEEDED", 10, 80, 11, 2
+	q.Log.Phases = map[string]int64{"analysis": 3, "plan_build": 4}
+	q.Spans = []chtrace.Span{
+		{TraceID: [16]byte{1, 15: 2}, ID: 1 << 63, Parent: 5, Name: "query", Kind: "SERVER", Start: 100, End: 200, Attributes: map[string]string{"clickhouse.query_id": "first"}},
+		{TraceID: [16]byte{1, 15: 2}, ID: 6, Parent: 1 << 63, Name: "step", Start: 110, End: 120},
+	}
+	r.trace.Metrics = []chtrace.Metric{{Query: q, Time: 150, Memory: 2048, Events: map[string]int64{"SelectedRows": 7}}}
+	r.trace.Queries[2].NoID = true
+	return r
+}
+
 func written(t testing.TB, src chtrace.Source, withText bool) []byte {
 	t.Helper()
 	d, err := Collect(t.Context(), src, chtrace.Selection{})
@@ -88,6 +106,9 @@ func written(t testing.TB, src chtrace.Source, withText bool) []byte {
 
 func readBack(ctx context.Context, file []byte) (*Bundle, []chtrace.Event, error) {
 	b, err := Open(ctx, bytes.NewReader(file), int64(len(file)))
+	if err == nil {
+		err = b.LoadRequests(ctx)
+	}
 	if err != nil {
 		return nil, nil, err
 	}
@@ -109,22 +130,71 @@ func expectRead(t *testing.T, file []byte, want *read) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if !reflect.DeepEqual(events, want.events) || !reflect.DeepEqual(b.Queries, want.trace.Queries) || !slices.Equal(b.Notices, want.trace.Notices) {
+	if !reflect.DeepEqual(events, want.events) || !reflect.DeepEqual(b.Queries, want.trace.Queries) || !reflect.DeepEqual(b.Metrics, want.trace.Metrics) || !slices.Equal(b.Notices, want.trace.Notices) {
 		t.Errorf("got %.2000v\n%v\nwant %.2000v\n%v", events, b.Notices, want.events, want.trace.Notices)
 	}
 }
 
 func TestVersionOneStaysReadable(t *testing.T) {
-	file, err := os.ReadFile("../../testdata/bundle-v1.chtrace")
+	for name, want := range map[string]*read{"bundle-v1": versionOne(), "bundle-v1-whole": versionOneWhole()} {
+		file, err := os.ReadFile("../../testdata/" + name + ".chtrace")
+		if err != nil {
+			t.Fatal(err)
+		}
+		expectRead(t, file, want)
+	}
+}
+
+func TestTheDocsNameEveryColumn(t *testing.T) {
+	docs, err := os.ReadFile("../../docs/bundles.md")
 	if err != nil {
 		t.Fatal(err)
 	}
-	expectRead(t, file, versionOne())
+	for name, data := range members(t, written(t, versionOneWhole(), true)) {
+		table, ok := strings.CutSuffix(name, tableSuffix)
+		if !ok {
+			continue
+		}
+		block, err := native.NewReader(bytes.NewReader(data)).Next()
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, section, _ := strings.Cut(string(docs), "\n### `"+table+"`")
+		section, _, _ = strings.Cut(section, "\n#")
+		for _, c := range block.Columns {
+			typ := strings.ReplaceAll(c.Type, "LowCardinality(String)", "Text")
+			if !regexp.MustCompile("`" + c.Name + "`[^|]*\\| " + regexp.QuoteMeta(typ) + " \\|").MatchString(section) {
+				t.Errorf("the docs of %s lack %s %s", table, c.Name, typ)
+			}
+		}
+	}
+}
+
+func TestTextsThatShrinkVeryWellAreReadBack(t *testing.T) {
+	src := versionOne()
+	for i := range 60 {
+		text := strconv.Itoa(i) + strings.Repeat(" ", 1<<20)
+		src.trace.Queries = append(src.trace.Queries, &chtrace.Query{Replica: src.trace.Queries[0].Replica, Log: &chtrace.QueryLog{Text: text}})
+	}
+	file := written(t, src, true)
+	expectRead(t, file, src)
+
+	z, err := zip.NewReader(bytes.NewReader(file), int64(len(file)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, z); err != nil {
+		t.Fatal(err)
+	}
+	if got := string(testcluster.Local(t, "--query", "SELECT uniqExact(query) FROM file('"+dir+"/queries.native.zst')")); got != "62\n" {
+		t.Errorf("the engine counts %q texts", got)
+	}
 }
 
 func TestRowsSurviveAtAnyBlockBoundary(t *testing.T) {
 	for _, n := range []int{6, traceLog.blockRows, traceLog.blockRows + 1} {
-		src := versionOne()
+		src := versionOneWhole()
 		src.events = slices.Repeat(src.events, n)[:n]
 		file := written(t, src, true)
 		expectRead(t, file, src)
@@ -193,7 +263,7 @@ func TestTextAndUsersStayOut(t *testing.T) {
 
 func TestAdditionsAreIgnored(t *testing.T) {
 	all := members(t, written(t, versionOne(), true))
-	all["spans"+tableSuffix] = []byte("anything")
+	all["later"+tableSuffix] = []byte("anything")
 	all[manifestName] = bytes.Replace(all[manifestName], []byte("{"), []byte(`{"later": [1],`), 1)
 	// A block starts with its numbers of columns and rows.
 	var extra bytes.Buffer
@@ -223,6 +293,7 @@ func TestBadBundlesAreRefused(t *testing.T) {
 		{"missing table", "frames.native.zst", func(f files) { delete(f, "frames"+tableSuffix) }},
 		{"lost rows", "7 rows", replace(manifestName, `"trace_log": 6`, `"trace_log": 7`)},
 		{"extra rows", "5 rows", replace(manifestName, `"trace_log": 6`, `"trace_log": 5`)},
+		{"spans that are not counted", "0 rows", replace(manifestName, `"spans": 2`, `"spans": 0`)},
 		{"column of another type", "no column timestamp_ns", replace("trace_log"+tableSuffix, "timestamp_ns\x06UInt64", "timestamp_ns\x05Int64")},
 		{"query out of range", "does not exist", lastByte("trace_log" + tableSuffix)},
 		{"frame out of range", "does not exist", lastByte("stacks" + tableSuffix)},
@@ -234,7 +305,7 @@ func TestBadBundlesAreRefused(t *testing.T) {
 		}},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			all := members(t, written(t, versionOne(), true))
+			all := members(t, written(t, versionOneWhole(), true))
 			tt.spoil(all)
 			if _, _, err := readBack(t.Context(), packed(t, all)); err == nil || !strings.Contains(err.Error(), tt.want) {
 				t.Errorf("got %v, want %q", err, tt.want)
@@ -258,17 +329,36 @@ func TestDamageNeverChangesTheRows(t *testing.T) {
 	}
 }
 
-// FuzzTables changes what lies behind the checksums.
+// FuzzTables changes what lies behind the checksums. Its input is a few edits,
+// three bytes each, since the fuzzer spends minutes on shortening a whole table.
 func FuzzTables(f *testing.F) {
-	all := members(f, written(f, versionOne(), true))
+	all := members(f, written(f, versionOneWhole(), true))
 	names := slices.Sorted(maps.Keys(all))
-	for i, name := range names {
-		f.Add(uint8(i), all[name])
+	for i := range names {
+		f.Add(uint8(i), []byte{0, 100, 1})
 	}
-	f.Fuzz(func(t *testing.T, i uint8, data []byte) {
-		changed := maps.Clone(all)
-		changed[names[int(i)%len(names)]] = data
-		_, events, _ := readBack(t.Context(), packed(t, changed))
+	f.Add(uint8(0), []byte{})
+	f.Fuzz(func(t *testing.T, which uint8, edits []byte) {
+		var file bytes.Buffer
+		z := zip.NewWriter(&file)
+		for i, name := range names {
+			data := slices.Clone(all[name])
+			for e := edits; i == int(which)%len(names) && len(e) >= 3; e = e[3:] {
+				data[(int(e[0])<<8|int(e[1]))%len(data)] ^= e[2]
+			}
+			if name != manifestName {
+				// A zstd frame of one raw block costs nothing to make.
+				header := len(data)<<3 | 1
+				data = append([]byte{0x28, 0xb5, 0x2f, 0xfd, 0, 0x10, byte(header), byte(header >> 8), 0}, data...)
+			}
+			w, _ := z.CreateHeader(&zip.FileHeader{Name: name})
+			w.Write(data)
+		}
+		z.Close()
+		_, events, err := readBack(t.Context(), file.Bytes())
+		if len(edits) < 3 && err != nil {
+			t.Fatal(err)
+		}
 		for _, e := range events {
 			if e.Stack.Run.Replica != e.Query.Replica || slices.ContainsFunc(e.Stack.Frames, func(f *chtrace.Frame) bool { return f.Run != e.Stack.Run }) {
 				t.Fatalf("an event mixes replicas or runs: %v", e)

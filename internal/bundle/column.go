@@ -28,8 +28,23 @@ func added[R any](c column[R]) column[R] {
 // A cell is one value of a column whose type has been checked.
 type cell struct {
 	*native.Column
-	row     int
-	strings map[string]string
+	row   int
+	texts *texts
+}
+
+// texts allocates each distinct text of a table once.
+type texts struct {
+	known map[string]string
+	size  int64
+}
+
+func (t *texts) intern(b []byte) string {
+	s, ok := t.known[string(b)]
+	if !ok {
+		s = string(b)
+		t.known[s], t.size = s, t.size+int64(len(s))
+	}
+	return s
 }
 
 // A codec stores values of one type.
@@ -62,7 +77,7 @@ func array[V any](of codec[V]) codec[[]V] {
 			values = make([]V, end-start)
 		}
 		for i := range values {
-			values[i] = of.load(cell{c.Parts[0], start + i, c.strings})
+			values[i] = of.load(cell{c.Parts[0], start + i, c.texts})
 		}
 		return values
 	}}
@@ -95,13 +110,6 @@ var (
 	second     = codec[time.Time]{open: func() proto.ColumnOf[time.Time] { return new(proto.ColDateTime) }}
 	nanosecond = instant(proto.PrecisionNano)
 
-	// text allocates each distinct value once.
-	text = codec[string]{func() proto.ColumnOf[string] { return new(proto.ColStr).LowCardinality() }, func(c cell) string {
-		s, ok := c.strings[string(c.Bytes(c.row))]
-		if !ok {
-			s = string(c.Bytes(c.row))
-			c.strings[s] = s
-		}
-		return s
-	}}
+	text = codec[string]{func() proto.ColumnOf[string] { return new(proto.ColStr).LowCardinality() },
+		func(c cell) string { return c.texts.intern(c.Bytes(c.row)) }}
 )

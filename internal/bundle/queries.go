@@ -47,6 +47,7 @@ var queryTable = table[queryRow]{"queries", 256, []column[queryRow]{
 	added(field("uses", i64, func(r *queryRow) *int64 { return &r.log.Uses })),
 	added(field("phase_names", array(text), func(r *queryRow) *[]string { return &r.phases.keys })),
 	added(field("phase_ns", array(i64), func(r *queryRow) *[]int64 { return &r.phases.values })),
+	added(field("no_id", boolean, func(r *queryRow) *bool { return &r.NoID })),
 }}
 
 func newQueryRow(index uint32, q *chtrace.Query, withText bool) queryRow {

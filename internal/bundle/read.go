@@ -14,8 +14,6 @@ import (
 	"github.com/chtrace/chtrace/chtrace"
 )
 
-const maxManifest = 4 << 20
-
 // Begins reports whether the first bytes of a file are those of a zip.
 func Begins(head []byte) bool { return bytes.HasPrefix(head, []byte("PK\x03\x04")) }
 
@@ -55,19 +53,19 @@ func Open(ctx context.Context, file io.ReaderAt, size int64) (*Bundle, error) {
 	}
 	err = b.readManifest()
 	if err == nil {
-		err = load(ctx, b, runTable, b.addRun)
+		err = scan(ctx, b, runTable, b.addRun)
 	}
 	if err == nil {
-		err = load(ctx, b, frameTable, b.addFrame)
+		err = scan(ctx, b, frameTable, b.addFrame)
 	}
 	if err == nil {
-		err = load(ctx, b, stackTable, b.addStack)
+		err = scan(ctx, b, stackTable, b.addStack)
 	}
 	if err == nil {
-		err = load(ctx, b, queryTable, b.addQuery)
+		err = scan(ctx, b, queryTable, b.addQuery)
 	}
 	if err == nil {
-		err = load(ctx, b, threadTable, b.addThread)
+		err = scan(ctx, b, threadTable, b.addThread)
 	}
 	if err != nil {
 		return nil, err
@@ -77,13 +75,17 @@ func Open(ctx context.Context, file io.ReaderAt, size int64) (*Bundle, error) {
 
 // LoadRequests loads the spans and metrics, which some bundles lack.
 func (b *Bundle) LoadRequests(ctx context.Context) (err error) {
-	if b.rows[spanTable.name] != 0 {
-		err = load(ctx, b, spanTable, b.addSpan)
+	if b.has(spanTable.name) {
+		err = scan(ctx, b, spanTable, b.addSpan)
 	}
-	if err == nil && b.rows[metricTable.name] != 0 {
-		err = load(ctx, b, metricTable, b.addMetric)
+	if err == nil && b.has(metricTable.name) {
+		err = scan(ctx, b, metricTable, b.addMetric)
 	}
 	return err
+}
+
+func (b *Bundle) has(table string) bool {
+	return b.rows[table] != 0 || b.members[table+tableSuffix] != nil
 }
 
 func damaged(part string, cause error) error {
@@ -126,24 +128,17 @@ func (b *Bundle) readManifest() error {
 	return nil
 }
 
-// load reads a table that is kept in memory.
-func load[R any](ctx context.Context, b *Bundle, t table[R], add func(*R) error) error {
-	var stored int64
-	if f := b.members[t.name+tableSuffix]; f != nil {
-		stored = int64(min(f.CompressedSize64, uint64(b.size)))
-	}
-	return scan(ctx, b, t, anyExpansion+maxExpansion*stored, add)
-}
-
-func scan[R any](ctx context.Context, b *Bundle, t table[R], budget int64, visit func(*R) error) error {
+func scan[R any](ctx context.Context, b *Bundle, t table[R], visit func(*R) error) error {
 	name := t.name + tableSuffix
-	if b.members[name] == nil {
+	member := b.members[name]
+	if member == nil {
 		return damaged(name, fs.ErrNotExist)
 	}
-	in, err := b.members[name].Open()
+	in, err := member.Open()
 	if err == nil {
 		defer in.Close()
-		err = t.read(ctx, in, b.rows[t.name], budget, visit)
+		stored := int64(min(member.CompressedSize64, uint64(b.size)))
+		err = t.read(ctx, in, b.rows[t.name], budgetFor(t.name, stored), visit)
 	}
 	if err != nil {
 		return damaged(name, err)
@@ -165,7 +160,7 @@ func (b *Bundle) Events(ctx context.Context, visit func(*chtrace.Event) error) e
 	var thread chtrace.Thread
 	var probe chtrace.Probe
 	var stopped error
-	err := scan(ctx, b, spooled, math.MaxInt64, func(r *eventRow) error {
+	err := scan(ctx, b, spooled, func(r *eventRow) error {
 		if int(r.stack) >= len(b.Stacks) || int(r.query) >= len(b.Queries) || b.Stacks[r.stack].Run.Replica != b.Queries[r.query].Replica {
 			return errIndex
 		}

@@ -2,6 +2,7 @@ package bundle
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/chtrace/chtrace/chtrace"
@@ -110,6 +111,9 @@ func (b *Bundle) addFrame(r *frameRow) error {
 func (b *Bundle) addStack(r *stackRow) error {
 	if int(r.index) != len(b.Stacks) || int(r.run) >= len(b.runs) {
 		return errIndex
+	}
+	if len(r.frames) > maxFrames {
+		return fmt.Errorf("a stack has more frames than the limit of %d", maxFrames)
 	}
 	s := &chtrace.Stack{ID: len(b.Stacks), Run: b.runs[r.run], Frames: make([]*chtrace.Frame, len(r.frames))}
 	for i, f := range r.frames {

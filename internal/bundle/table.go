@@ -12,17 +12,6 @@ import (
 	"github.com/chtrace/chtrace/internal/native"
 )
 
-// Limits on what a table may decompress to. Real ones shrink ten to a hundredfold.
-const (
-	maxBlock  = 256 << 20
-	maxWindow = 64 << 20
-	// A table that is held in memory may take anyExpansion bytes, and maxExpansion for each that it has in the file.
-	anyExpansion = 32 << 20
-	maxExpansion = 1000
-)
-
-var errTooLarge = fmt.Errorf("it decompresses to more than the limit of %d times its size, or %d MiB in one block", maxExpansion, maxBlock>>20)
-
 // A table is the layout of the rows R.
 type table[R any] struct {
 	name      string
@@ -30,19 +19,31 @@ type table[R any] struct {
 	columns   []column[R]
 }
 
+type countingWriter struct {
+	io.Writer
+	n int64
+}
+
+func (c *countingWriter) Write(p []byte) (int, error) {
+	c.n += int64(len(p))
+	return c.Writer.Write(p)
+}
+
 // A tableWriter compresses rows, a block at a time.
 type tableWriter[R any] struct {
-	out       *zstd.Encoder
-	blockRows int64
-	columns   []proto.InputColumn
-	appends   []func(*R)
-	resets    []proto.Resettable
-	rows      int64
+	out           *zstd.Encoder
+	plain, stored countingWriter // before and after out
+	blockRows     int64
+	columns       []proto.InputColumn
+	appends       []func(*R)
+	resets        []proto.Resettable
+	rows          int64
 }
 
 func (t table[R]) create(w io.Writer, level zstd.EncoderLevel) (*tableWriter[R], error) {
-	out, err := zstd.NewWriter(w, zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(1))
-	tw := &tableWriter[R]{out: out, blockRows: int64(t.blockRows)}
+	tw := &tableWriter[R]{stored: countingWriter{Writer: w}, blockRows: int64(t.blockRows)}
+	out, err := zstd.NewWriter(&tw.stored, zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(1))
+	tw.out, tw.plain.Writer = out, out
 	for _, c := range t.columns {
 		data, add := c.open()
 		tw.columns = append(tw.columns, proto.InputColumn{Name: c.name, Data: data})
@@ -62,7 +63,7 @@ func (w *tableWriter[R]) add(r *R) error {
 }
 
 func (w *tableWriter[R]) flush() error {
-	err := native.Write(w.out, w.columns...)
+	err := native.Write(&w.plain, w.columns...)
 	for _, c := range w.resets {
 		c.Reset()
 	}
@@ -77,16 +78,15 @@ func (w *tableWriter[R]) close() error {
 	return w.out.Close()
 }
 
-// read visits exactly the stated number of rows, within a budget of decompressed bytes. The row is reused.
-func (t table[R]) read(ctx context.Context, compressed io.Reader, rows, budget int64, visit func(*R) error) error {
+// read visits exactly the stated number of rows. The row is reused.
+func (t table[R]) read(ctx context.Context, compressed io.Reader, rows int64, room budget, visit func(*R) error) error {
 	z, err := zstd.NewReader(compressed, zstd.WithDecoderMaxWindow(maxWindow), zstd.WithDecoderConcurrency(2))
 	if err != nil {
 		return err
 	}
 	defer z.Close()
-	in := &budgeted{Reader: z, total: budget}
-	blocks, strings := native.NewReader(in), map[string]string{}
-	var row R
+	in := &budgeted{Reader: z, total: room.read}
+	blocks, texts := native.NewReader(in), &texts{known: map[string]string{}}
 	for left := rows; ; {
 		in.block = maxBlock
 		block, err := blocks.Next()
@@ -103,9 +103,13 @@ func (t table[R]) read(ctx context.Context, compressed io.Reader, rows, budget i
 		if err != nil {
 			return err
 		}
+		var row R
 		for i := range block.Rows {
 			for j, c := range loaded {
-				c.load(&row, cell{data[j], i, strings})
+				c.load(&row, cell{data[j], i, texts})
+			}
+			if texts.size > room.held {
+				return errTooLarge
 			}
 			if err := visit(&row); err != nil {
 				return err
@@ -131,19 +135,4 @@ func (t table[R]) match(block *native.Block) (loaded []column[R], data []*native
 		loaded, data = append(loaded, c), append(data, found)
 	}
 	return loaded, data, nil
-}
-
-// budgeted fails once a table, or one block of it, has used up its bytes.
-type budgeted struct {
-	io.Reader
-	total, block int64
-}
-
-func (b *budgeted) Read(p []byte) (int, error) {
-	if b.total < 0 || b.block < 0 {
-		return 0, errTooLarge
-	}
-	n, err := b.Reader.Read(p)
-	b.total, b.block = b.total-int64(n), b.block-int64(n)
-	return n, err
 }

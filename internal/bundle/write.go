@@ -96,7 +96,7 @@ func (d *Draft) Write(ctx context.Context, w io.Writer, withText bool) error {
 	d.writeRequests(z)
 	places := map[*chtrace.Frame]string{}
 	writeTable(z, traceLog, func(add func(*eventRow) error) error {
-		return spooled.read(ctx, io.NewSectionReader(d.spool, 0, math.MaxInt64), d.events, math.MaxInt64, func(r *eventRow) error {
+		return spooled.read(ctx, io.NewSectionReader(d.spool, 0, math.MaxInt64), d.events, unlimited, func(r *eventRow) error {
 			r.describeStack(d.Trace.Stacks[r.stack], places)
 			r.of.query = d.queries.values[r.query]
 			r.of.thread = names[threadKey{r.of.query.Replica.Name, r.thread}]
@@ -148,7 +148,9 @@ func writeTable[R any](z *archive, t table[R], fill func(add func(*R) error) err
 	if out, z.err = t.create(member, zstd.SpeedDefault); z.err != nil {
 		return
 	}
-	z.err = cmp.Or(fill(out.add), out.close())
+	if z.err = cmp.Or(fill(out.add), out.close()); z.err == nil {
+		z.err = pad(member, t.name, out.plain.n, out.stored.n)
+	}
 	z.rows[t.name] = out.rows
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
 	"github.com/ulikunitz/xz"
+	"github.com/ulikunitz/xz/lzma"
 
 	"github.com/chtrace/chtrace/internal/progress"
 )
@@ -20,9 +21,18 @@ const (
 	maxSize      = 1 << 40
 	maxExpansion = 5000
 	anyExpansion = 256 << 20 // content up to this size may have any ratio
+	maxWindow    = 128 << 20 // of zstd and xz; the most that their presets ask for
 )
 
 var errTooLarge = fmt.Errorf("it decompresses to more than the limit of %d times its size or %d TiB; if it is a real dump, pipe it in decompressed", maxExpansion, maxSize>>40)
+
+// CheckExpansion fails if content is too large for the stored bytes that it came from.
+func CheckExpansion(size, stored int64) error {
+	if size > maxSize || size > anyExpansion && size/maxExpansion > stored {
+		return errTooLarge
+	}
+	return nil
+}
 
 type compression struct {
 	name, magic string
@@ -35,12 +45,12 @@ var compressions = []compression{
 	{"gzip", "\x1f\x8b", func(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) }},
 	{"zstd", "\x28\xb5\x2f\xfd", openZstd},
 	{"zstd", "\x50\x2a\x4d\x18", openZstd}, // the skippable frame that pzstd begins with
-	{"xz", "\xfd7zXZ\x00", func(r io.Reader) (io.Reader, error) { return xz.NewReader(r) }},
+	{"xz", "\xfd7zXZ\x00", func(r io.Reader) (io.Reader, error) { return xz.ReaderConfig{DictCap: maxWindow}.NewReader(r) }},
 	{"lz4", "\x04\x22\x4d\x18", func(r io.Reader) (io.Reader, error) { return lz4.NewReader(r), nil }},
 }
 
 func openZstd(r io.Reader) (io.Reader, error) {
-	d, err := zstd.NewReader(r)
+	d, err := zstd.NewReader(r, zstd.WithDecoderMaxWindow(maxWindow))
 	if err != nil {
 		return nil, err
 	}
@@ -64,11 +74,16 @@ func (c *compression) unpack(out io.Writer, in io.Reader, source *counter) error
 		}
 		_, err = io.Copy(out, &limited{r: r, source: source})
 	}
+	_, wideXZ := errors.AsType[*lzma.ErrDictSize](err)
 	switch {
 	case err == nil || err == errTooLarge:
 		return err
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return Cut(fmt.Errorf("its %s stream has no end", c.name))
+	case wideXZ:
+		return fmt.Errorf("the xz stream needs a dictionary larger than the limit of %d MiB; pipe it in from xz -dc", maxWindow>>20)
+	case errors.Is(err, zstd.ErrWindowSizeExceeded) || errors.Is(err, zstd.ErrDecoderSizeExceeded):
+		return fmt.Errorf("the zstd stream is damaged, or needs a window larger than the limit of %d MiB; pipe it in from zstd -dc --long=31", maxWindow>>20)
 	case c.name == "xz":
 		return fmt.Errorf("the xz stream is damaged or, as INTO OUTFILE writes it, has a filter that chtrace lacks (%w); pipe it in from xz -dc", err)
 	}
@@ -97,8 +112,8 @@ type limited struct {
 }
 
 func (l *limited) Read(p []byte) (int, error) {
-	if l.n > maxSize || l.n > anyExpansion && l.n/maxExpansion > l.source.n.Load() {
-		return 0, errTooLarge
+	if err := CheckExpansion(l.n, l.source.n.Load()); err != nil {
+		return 0, err
 	}
 	n, err := l.r.Read(p)
 	l.n += int64(n)

@@ -57,6 +57,10 @@ func Open(ctx context.Context, path string) (*Stream, error) {
 		s.Close()
 		return nil, err
 	}
+	if inner := compressionOf(head); inner != nil {
+		s.Close()
+		return nil, fmt.Errorf("it is compressed twice, with %s inside; undo the outer compression first", inner.name)
+	}
 	s.head, s.unread = head, head
 	return s, nil
 }
@@ -143,7 +147,8 @@ func (s *Stream) RandomAccess() (*io.SectionReader, error) {
 	var size int64
 	var err error
 	if s.file, err = os.CreateTemp("", "chtrace-input-"); err == nil {
-		s.temporary = true
+		// Where an open file can be removed, not even a crash leaves it behind.
+		s.temporary = os.Remove(s.file.Name()) != nil
 		size, err = io.Copy(s.file, s)
 	}
 	if _, ours := errors.AsType[*fs.PathError](err); ours {

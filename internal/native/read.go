@@ -19,7 +19,7 @@ import (
 const (
 	maxColumns    = 10_000
 	maxRows       = 100_000_000
-	maxLabel      = 64 << 10 // of a column's name or type
+	maxLabels     = 1 << 20 // the columns' names and types, together
 	maxNesting    = 16
 	maxString     = 32 << 20
 	maxBlockBytes = 2<<30 - 1
@@ -46,6 +46,7 @@ type Reader struct {
 	in      *bufio.Reader
 	block   Block
 	room    uint64 // the bytes that the block may still take
+	labels  int    // likewise for its names and types
 	scratch []byte
 	err     error // the first failure; later reads give zeros
 }
@@ -84,7 +85,7 @@ func (r *Reader) Next() (*Block, error) {
 	if _, err := r.in.Peek(1); err != nil {
 		return nil, err
 	}
-	r.room = maxBlockBytes
+	r.room, r.labels = maxBlockBytes, maxLabels
 	columns, rows := r.length("columns", maxColumns), r.length("rows", maxRows)
 	if columns == 0 && rows > 0 {
 		r.fail(errors.New("a block is damaged: it has rows but no columns"))
@@ -138,7 +139,13 @@ func (r *Reader) length(of string, most uint64) int {
 }
 
 func (r *Reader) label() string {
-	r.scratch = r.read(r.scratch[:0], r.length("bytes in a column's name or type", maxLabel), 1)
+	n := r.length("bytes in a column's name or type", maxLabels)
+	if n > r.labels {
+		r.fail(fmt.Errorf("a block's column names and types are longer than the limit of %d MiB", maxLabels>>20))
+		return ""
+	}
+	r.labels -= n
+	r.scratch = r.read(r.scratch[:0], n, 1)
 	return string(r.scratch)
 }
 

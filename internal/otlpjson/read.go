@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"regexp"
@@ -37,7 +38,8 @@ type Reader struct {
 
 type trace struct {
 	id    [16]byte
-	start int64
+	start int64 // of the spans that have a time
+	timed bool
 	spans []*request.Span
 }
 
@@ -53,9 +55,11 @@ func (r *Reader) Add(in io.Reader, name string) error {
 		r.traces, r.shared = map[[16]byte]*trace{}, map[string]any{}
 		r.places, r.threads = map[string]*request.Place{}, map[thread]*request.Place{}
 	}
-	d := json.NewDecoder(in)
+	limit := &batchLimit{in: in}
+	d := json.NewDecoder(limit)
 	for n, spans := 1, 0; ; n++ {
 		var b batch
+		limit.reset()
 		err := d.Decode(&b)
 		switch {
 		case err == io.EOF && spans == 0:
@@ -81,9 +85,12 @@ func (r *Reader) addBatch(b *batch, count *int) error {
 	for _, resource := range b.ResourceSpans {
 		place := r.place(r.attributes(resource.Resource.Attributes))
 		for _, scope := range slices.Concat(resource.ScopeSpans, resource.InstrumentationLibrarySpans) {
-			for i := range scope.Spans {
-				if err := r.addSpan(&scope.Spans[i], place); err != nil {
-					return fmt.Errorf("span %.60q: %w", scope.Spans[i].Name, err)
+			for _, s := range scope.Spans {
+				if s == nil {
+					return errors.New("a span is null")
+				}
+				if err := r.addSpan(s, place); err != nil {
+					return fmt.Errorf("span %.60q: %w", s.Name, err)
 				}
 			}
 			*count += len(scope.Spans)
@@ -112,7 +119,7 @@ func (r *Reader) addSpan(in *span, process *request.Place) error {
 	if s.Start < 0 || s.End < 0 {
 		return fmt.Errorf("its time %d is negative", min(s.Start, s.End))
 	}
-	if s.Start == 0 && s.End > maxFromZero || s.End < s.Start {
+	if s.End == 0 || s.Start == 0 && s.End > maxFromZero || s.End < s.Start {
 		r.untimed++
 		s.Start = cmp.Or(s.Start, s.End)
 		s.End = s.Start
@@ -129,10 +136,13 @@ func (r *Reader) addSpan(in *span, process *request.Place) error {
 	s.Place = r.thread(process, s)
 	t := r.traces[traceID]
 	if t == nil {
-		t = &trace{id: traceID, start: s.Start}
+		t = &trace{id: traceID}
 		r.traces[traceID] = t
 	}
-	t.start, t.spans = min(t.start, s.Start), append(t.spans, s)
+	if s.End > 0 && (!t.timed || s.Start < t.start) {
+		t.start, t.timed = s.Start, true
+	}
+	t.spans = append(t.spans, s)
 	return nil
 }
 

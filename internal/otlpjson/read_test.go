@@ -79,6 +79,17 @@ func TestSpansJoinIntoTraces(t *testing.T) {
 	}
 }
 
+func TestASpanWithoutTimesDoesNotStretchItsTrace(t *testing.T) {
+	untimed := strings.Replace(child, `,"startTimeUnixNano":"2","endTimeUnixNano":100`, "", 1)
+	requests, codes, err := read(line(untimed, spanOf(1, 0, "a", `,"startTimeUnixNano":"1700000000000000000","endTimeUnixNano":"1700000000000000009"`)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if start, end := requests[0].Times(); end-start != 9 || strings.Join(codes, " ") != "otlp-untimed" {
+		t.Errorf("it lasts %d ns, with %q", end-start, codes)
+	}
+}
+
 func TestEveryFieldIsKept(t *testing.T) {
 	requests, _, err := read(line(rich))
 	if err != nil {

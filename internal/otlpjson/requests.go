@@ -23,6 +23,11 @@ func (r *Reader) Finish(selects func(*request.Request) bool, visit func(*request
 	var repeated, clashing, broken []string
 	for i, t := range traces {
 		traces[i] = nil
+		for _, s := range t.spans {
+			if s.End == 0 { // at 0 it would stretch its trace back to 1970
+				s.Start, s.End = t.start, t.start
+			}
+		}
 		spans, clash := distinct(t.spans)
 		req := &request.Request{Origin: request.OTLP, ID: hex.EncodeToString(t.id[:]), TraceID: t.id, Roots: request.Link(spans)}
 		if !selects(req) {

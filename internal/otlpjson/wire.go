@@ -21,7 +21,7 @@ type batch struct {
 	}
 }
 
-type scopeSpans struct{ Spans []span }
+type scopeSpans struct{ Spans []*span }
 
 type span struct {
 	TraceID           string  `json:"traceId"`

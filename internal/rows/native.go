@@ -32,12 +32,24 @@ func (n *nativeRows) next(row *Row) error {
 			return err
 		}
 	}
+	size := 0
 	for i, c := range n.columns {
-		n.fields[i] = c.append(n.fields[i][:0], n.row)
+		n.fields[i] = c.append(reused(n.fields[i]), n.row)
+		if size += len(n.fields[i]); size > maxLine {
+			return errLongRow
+		}
 	}
 	n.row++
 	row.Header, row.Fields = n.header, n.fields
 	return nil
+}
+
+// reused empties a field's buffer. It lets go of a huge one, or each column could keep a longest row.
+func reused(field []byte) []byte {
+	if cap(field) > 1<<20 {
+		return nil
+	}
+	return field[:0]
 }
 
 func (n *nativeRows) nextBlock() error {
@@ -136,7 +148,7 @@ func (f *nativeField) append(dst []byte, row int) []byte {
 		}
 		dst = append(dst, brackets[0])
 		start, end := f.Range(row)
-		for i := start; i < end; i++ {
+		for i := start; i < end && len(dst) <= maxLine; i++ {
 			if i > start {
 				dst = append(dst, ',')
 			}

@@ -9,6 +9,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 
 	"github.com/chtrace/chtrace/internal/content"
+	"github.com/chtrace/chtrace/internal/parquetfile"
 )
 
 const parquetMagic = "PAR1"
@@ -21,13 +22,13 @@ func isParquet(head []byte) bool { return bytes.HasPrefix(head, []byte(parquetMa
 type parquetRows struct {
 	header *Header
 	root   *parquetNode
-	groups []parquet.RowGroup // those not yet begun
-	left   int64              // rows of the current group
+	file   *parquetfile.File
+	group  int   // the next row group
+	left   int64 // rows of the current one
 	fields [][]byte
 }
 
-func openParquet(in *content.Stream) (_ format, err error) {
-	defer recoverParquet(&err)
+func openParquet(in *content.Stream) (format, error) {
 	data, err := in.RandomAccess()
 	if err != nil {
 		return nil, err
@@ -44,12 +45,17 @@ func openParquet(in *content.Stream) (_ format, err error) {
 		}
 		return nil, Cut(errors.New("it lacks Parquet's footer"))
 	}
-	file, err := parquet.OpenFile(data, data.Size(), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(64<<10))
+	return readParquet(data)
+}
+
+func readParquet(data *io.SectionReader) (_ format, err error) {
+	defer recoverParquet(&err)
+	file, err := parquetfile.Open(data)
 	if err != nil {
 		return nil, damagedParquet(err)
 	}
-	p := &parquetRows{header: &Header{Syntax: &tsvSyntax{}}, root: &parquetNode{}, groups: file.RowGroups()}
-	for _, c := range file.Root().Columns() {
+	p := &parquetRows{header: &Header{Syntax: &tsvSyntax{}}, root: &parquetNode{}, file: file}
+	for _, c := range file.Root.Columns() {
 		p.header.Columns = append(p.header.Columns, c.Name())
 		p.root.add(c, false)
 	}
@@ -60,7 +66,9 @@ func openParquet(in *content.Stream) (_ format, err error) {
 	return p, nil
 }
 
-func damagedParquet(cause any) error { return fmt.Errorf("the Parquet file is damaged: %v", cause) }
+func damagedParquet(cause any) error {
+	return fmt.Errorf("the Parquet file is damaged or cannot be read: %v", cause)
+}
 
 // recoverParquet is deferred around the library, which panics on some damaged files.
 func recoverParquet(err *error) {
@@ -75,19 +83,25 @@ func (p *parquetRows) next(row *Row) (err error) {
 		for _, leaf := range p.root.leaves {
 			if leaf.more() {
 				return damagedParquet("a column has more rows than its group")
+			} else if leaf.err != nil {
+				return damagedParquet(leaf.err)
 			}
 		}
-		if len(p.groups) == 0 {
+		if p.group == p.file.Groups() {
 			return io.EOF
 		}
-		for i, leaf := range p.root.leaves {
-			leaf.begin(p.groups[0].ColumnChunks()[i].Pages())
+		for _, leaf := range p.root.leaves {
+			leaf.chunk, leaf.entries = p.file.Chunk(p.group, leaf.column), nil
 		}
-		p.left, p.groups = p.groups[0].NumRows(), p.groups[1:]
+		p.left, p.group = p.file.Rows(p.group), p.group+1
 	}
 	p.left--
+	size := 0
 	for i, column := range p.root.children {
-		p.fields[i] = column.append(p.fields[i][:0])
+		p.fields[i] = column.append(reused(p.fields[i]))
+		if size += len(p.fields[i]); size > maxLine {
+			return errLongRow
+		}
 	}
 	for _, leaf := range p.root.leaves {
 		if leaf.err != nil {
@@ -118,7 +132,7 @@ func (parent *parquetNode) add(c *parquet.Column, nested bool) {
 		n.repetition++
 	}
 	if c.Leaf() {
-		n.leaves = []*parquetLeaf{{render: parquetRenderer(c, nested || n.repeated)}}
+		n.leaves = []*parquetLeaf{{column: c, render: parquetRenderer(c, nested || n.repeated)}}
 	}
 	for _, child := range c.Columns() {
 		n.add(child, true)
@@ -148,10 +162,8 @@ func (n *parquetNode) append(dst []byte) []byte {
 		return n.appendValue(dst)
 	}
 	dst = n.appendValue(append(dst, brackets[0]))
-	for first.more() && first.repetition() == n.repetition {
-		if dst = n.appendValue(append(dst, ',')); len(dst) > maxLine {
-			first.err = fmt.Errorf("an array is longer than the limit of %d MiB", maxLine>>20)
-		}
+	for len(dst) <= maxLine && first.more() && first.repetition() == n.repetition {
+		dst = n.appendValue(append(dst, ','))
 	}
 	return append(dst, brackets[1])
 }

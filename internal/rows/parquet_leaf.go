@@ -3,7 +3,6 @@ package rows
 import (
 	"errors"
 	"io"
-	"slices"
 	"strconv"
 
 	"github.com/google/uuid"
@@ -11,31 +10,35 @@ import (
 	schema "github.com/parquet-go/parquet-go/format"
 
 	"github.com/chtrace/chtrace/internal/native"
+	"github.com/chtrace/chtrace/internal/parquetfile"
 )
 
 // A parquetLeaf walks the values of one column of a row group.
 type parquetLeaf struct {
-	render func([]byte, parquet.Value) []byte
-	pages  parquet.Pages // nil once they are used up
-	page   parquet.Page
-	err    error
+	column  *parquet.Column
+	render  func([]byte, parquet.Value) []byte
+	chunk   *parquetfile.Chunk // nil once it is used up
+	entries entryCache
+	err     error
 
-	at, count                int // in the page, with absent values
-	definitions, repetitions []byte
-	values                   []parquet.Value // of a page without a dictionary
-	dictionary               parquet.Dictionary
-	indexes                  []int32 // of the present values that remain
-	entries                  entryCache
+	page        parquetfile.Page
+	at, present int // the values of the page that were passed, with and without the absent ones
 }
-
-func (l *parquetLeaf) begin(pages parquet.Pages) { l.pages, l.entries = pages, nil }
 
 // more reports whether there is a current value, and turns the page if need be.
 func (l *parquetLeaf) more() bool {
-	for l.at == l.count && l.pages != nil && l.err == nil {
-		l.err = l.turnPage()
+	for l.at == l.page.Count && l.chunk != nil && l.err == nil {
+		l.page, l.at, l.present = parquetfile.Page{}, 0, 0
+		switch page, err := l.chunk.Next(); err {
+		case nil:
+			l.page = *page
+		case io.EOF:
+			l.chunk = nil
+		default:
+			l.err = err
+		}
 	}
-	return l.at < l.count && l.err == nil
+	return l.at < l.page.Count && l.err == nil
 }
 
 // need is more for a value that has to exist.
@@ -46,40 +49,14 @@ func (l *parquetLeaf) need() bool {
 	return l.err == nil
 }
 
-func (l *parquetLeaf) turnPage() (err error) {
-	parquet.Release(l.page)
-	if l.page, err = l.pages.ReadPage(); err == io.EOF {
-		err, l.pages = l.pages.Close(), nil
-		return err
-	} else if err != nil {
-		return err
-	}
-	l.at, l.count = 0, int(l.page.NumValues())
-	l.definitions, l.repetitions = l.page.DefinitionLevels(), l.page.RepetitionLevels()
-	if l.dictionary = l.page.Dictionary(); l.dictionary != nil {
-		data := l.page.Data()
-		l.indexes = data.Int32()
-		return nil
-	}
-	l.values = slices.Grow(l.values[:0], l.count)[:l.count]
-	reader := l.page.Values()
-	for rest := l.values; len(rest) > 0; {
-		n, err := reader.ReadValues(rest)
-		if rest = rest[n:]; len(rest) > 0 && (n == 0 || err != nil) {
-			return errors.New("a page lacks some of its values")
-		}
-	}
-	return nil
-}
-
 func (l *parquetLeaf) definition() byte {
-	if len(l.definitions) == 0 {
+	if len(l.page.Definitions) == 0 {
 		return 0
 	}
-	return l.definitions[l.at]
+	return l.page.Definitions[l.at]
 }
 
-func (l *parquetLeaf) repetition() byte { return l.repetitions[l.at] }
+func (l *parquetLeaf) repetition() byte { return l.page.Repetitions[l.at] }
 
 // skip passes an absent value.
 func (l *parquetLeaf) skip() {
@@ -90,15 +67,21 @@ func (l *parquetLeaf) skip() {
 
 // append passes a present value.
 func (l *parquetLeaf) append(dst []byte) []byte {
-	if l.at++; l.dictionary == nil {
-		return l.render(dst, l.values[l.at-1])
+	i := l.present
+	if l.at, l.present = l.at+1, i+1; !l.page.Shared {
+		return l.appendAt(dst, i)
 	}
-	index := l.indexes[0]
-	if l.indexes = l.indexes[1:]; index < 0 || int(index) >= l.dictionary.Len() {
-		l.err = errors.New("a value is not in its dictionary")
+	i = int(l.page.Indexes[i])
+	return l.entries.append(dst, i, func(dst []byte) []byte { return l.appendAt(dst, i) })
+}
+
+func (l *parquetLeaf) appendAt(dst []byte, i int) []byte {
+	v := l.page.Values.At(i)
+	if v.Kind() >= parquet.ByteArray && len(v.ByteArray()) > maxLine {
+		l.err = errLongRow
 		return dst
 	}
-	return l.entries.append(dst, int(index), func(dst []byte) []byte { return l.render(dst, l.dictionary.Index(index)) })
+	return l.render(dst, v)
 }
 
 // parquetRenderer returns the function that writes a leaf's values as TSV does.
@@ -147,8 +130,9 @@ func parquetRenderer(c *parquet.Column, nested bool) func([]byte, parquet.Value)
 			scale := min(int(t.Scale), 76)
 			if isInteger {
 				return native.PlacePoint(strconv.AppendInt(dst, integer(v), 10), len(dst), scale)
+			} else if len(v.ByteArray()) <= 32 { // as wide as ClickHouse's get
+				return native.PlacePoint(native.AppendBigEndian(dst, v.ByteArray(), true), len(dst), scale)
 			}
-			return native.PlacePoint(native.AppendBigEndian(dst, v.ByteArray(), true), len(dst), scale)
 		case *schema.UUIDType:
 			return appendTextField(dst, []byte(uuid.UUID(v.ByteArray()).String()), nested)
 		}

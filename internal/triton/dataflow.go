@@ -25,7 +25,7 @@ func callsOf(r *request.Request) (calls []*call) {
 	var pending []*call
 	for s, parent := range r.Spans() {
 		owner := owners[parent]
-		if id, ok := s.Attribute(ID).(int64); ok {
+		if id, ok := s.Attribute(idKey).(int64); ok {
 			c := &call{Span: s, id: id, phases: map[string]int64{}}
 			if owner == nil {
 				pending = append(pending, c)

@@ -24,7 +24,7 @@ const frontendOverhead, handlerOverhead = "frontend overhead", "handler overhead
 func (g *group) add(c *call) {
 	g.count++
 	g.firstID = min(g.firstID, c.id)
-	if g.protocol != noProtocol && c.Attribute(ParentID) == nil && c.Attribute(incomplete) == nil {
+	if g.protocol != noProtocol && c.Attribute(parentKey) == nil && c.Attribute(incomplete) == nil {
 		c.phases["request"] = c.End - c.Start
 	}
 	c.remainder(frontendOverhead, "request", "handler", "receive", "send")

@@ -1,6 +1,7 @@
 package triton
 
 import (
+	"bytes"
 	"math"
 	"strconv"
 	"strings"
@@ -26,6 +27,10 @@ type arrayLayout struct {
 func formatArray(cells []string, shape []int, dtype string) (text string, ok bool) {
 	l := arrayLayout{shape: shape, elide: len(cells) > threshold}
 	l.collect(cells, 0)
+	// Each word may be padded to the widest, and have a line of its own.
+	if len(l.words)*(widest(l.words)+len(shape)) > maxTensorText {
+		return "", false
+	}
 	switch dtype {
 	case "BYTES":
 		for i, w := range l.words {
@@ -89,7 +94,7 @@ func (l *arrayLayout) write(axis int) string {
 		case inner > 0:
 			text = append(text, strings.Repeat("\n", inner)+indent...)
 		case column+1+len(part) > lineWidth-len(indent):
-			text, column = []byte(strings.TrimRight(string(text), " ")+"\n"+indent), len(indent)
+			text, column = append(bytes.TrimRight(text, " "), "\n"+indent...), len(indent)
 		default:
 			text, column = append(text, ' '), column+1
 		}
@@ -98,11 +103,15 @@ func (l *arrayLayout) write(axis int) string {
 	return string(text) + "]"
 }
 
-func alignRight(words []string) {
-	width := 0
+func widest(words []string) (width int) {
 	for _, w := range words {
 		width = max(width, len(w))
 	}
+	return width
+}
+
+func alignRight(words []string) {
+	width := widest(words)
 	for i, w := range words {
 		words[i] = strings.Repeat(" ", width-len(w)) + w
 	}

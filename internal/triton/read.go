@@ -16,13 +16,13 @@ import (
 	"github.com/chtrace/chtrace/internal/request"
 )
 
-// The attributes of each span named "request". ID and ParentID are int64, the others strings.
+// The attributes of each span named "request". The ids are int64, the others strings.
 const (
-	ID       = "triton.id"
-	ParentID = "triton.parent_id"
-	Model    = "triton.model"
-	Version  = "triton.version"
-	Protocol = "triton.protocol"
+	Model       = "triton.model"
+	Version     = "triton.version"
+	idKey       = "triton.id"
+	parentKey   = "triton.parent_id"
+	protocolKey = "triton.protocol"
 )
 
 var beginning = regexp.MustCompile(`^\s*(\[\s*\]\s*)*\[\s*\{[^{}\[]*"(model_name|model_version|timestamps|activity|tensor)"\s*:`)
@@ -36,6 +36,7 @@ type record struct {
 	header                    bool
 	model, version, requestID string
 	stamps                    []stamp
+	start, end                int64 // of the stamps; 0 without any
 	tensors                   []request.Attribute
 	position                  int // among the records of its array
 	parent                    *record
@@ -69,14 +70,14 @@ func (r *record) excludes(f *fragment) bool {
 	return f.header && r.header
 }
 
-// extent leaves out gRPC's idle wait, and stamps that were never taken.
-func (r *record) extent() (start, end int64) {
-	for _, s := range r.stamps {
+// addStamps leaves gRPC's idle wait, and stamps that were never taken, out of the record's start and end.
+func (r *record) addStamps(stamps []stamp) {
+	r.stamps = append(r.stamps, stamps...)
+	for _, s := range stamps {
 		if s.ns > 0 && s.name != waitStart {
-			start, end = min(cmp.Or(start, s.ns), s.ns), max(end, s.ns)
+			r.start, r.end = min(cmp.Or(r.start, s.ns), s.ns), max(r.end, s.ns)
 		}
 	}
-	return start, end
 }
 
 // A File names an input.
@@ -154,7 +155,7 @@ func (r *reader) add(f *fragment) {
 		rec.header, rec.model, rec.version, rec.requestID = true, f.model, f.version, f.requestID
 	}
 	rec.parentID = cmp.Or(f.parent, rec.parentID)
-	rec.stamps = append(rec.stamps, f.stamps...)
+	rec.addStamps(f.stamps)
 	if t := &f.tensor; t.activity != "" {
 		text, ok := "", false
 		if r.tensorText < maxTensorText {
@@ -172,6 +173,9 @@ func (r *reader) add(f *fragment) {
 // flush visits the requests of an array. Only at its end is a request known to be whole.
 func (r *reader) flush(visit func(*request.Request) error) error {
 	records := r.records
+	if len(records) == 0 {
+		return nil
+	}
 	slices.SortStableFunc(records, func(a, b *record) int { return cmp.Compare(a.id, b.id) })
 	for _, rec := range records {
 		if r.earlier[rec.id] {
@@ -188,7 +192,7 @@ func (r *reader) flush(visit func(*request.Request) error) error {
 		if rec.parent != nil || !r.Selects(rec.label()) {
 			continue
 		}
-		if _, end := rec.extent(); end == 0 {
+		if rec.end == 0 {
 			r.doubt(stampless, rec)
 		} else if err := visit(r.request(rec)); err != nil {
 			return err
@@ -206,11 +210,9 @@ func (r *reader) parentOf(child *record) (parent *record) {
 	}
 	same := r.byID[child.parentID]
 	after := sort.Search(len(same), func(i int) bool { return same[i].position > child.position })
-	at, _ := child.extent()
 	var nearest int64
 	for _, p := range same[max(after-1, 0):min(after+1, len(same))] {
-		start, end := p.extent()
-		if away := max(start-at, at-end, 0); end > 0 && (parent == nil || away < nearest) {
+		if away := max(p.start-child.start, child.start-p.end, 0); p.end > 0 && (parent == nil || away < nearest) {
 			parent, nearest = p, away
 		}
 	}

@@ -136,6 +136,7 @@ func TestTensorsPrintAsArrays(t *testing.T) {
 		{"INT8", "2", "\xff,\n", "[-1 10]"},
 		{"BYTES", "2", `\"a,b\",\"{"k":"v"}\"`, `['a,b' '{"k":"v"}']`},
 		{"FP16", "1,2", "", "<FP16, shape [1,2], no values>"},
+		{"INT32", "1000", strings.Repeat("7,", 999) + strings.Repeat("7", 1<<15), "<INT32, shape [1000], no values>"},
 	} {
 		requests, _, err := read(array(tensorOf(c.dtype, c.shape, c.data), whole))
 		if err != nil {

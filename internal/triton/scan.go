@@ -49,11 +49,12 @@ func (s *scanner) fill() error {
 	s.lines = s.line() - 1
 	s.buf, s.pos = s.buf[:copy(s.buf, s.buf[s.pos:])], 0
 	if len(s.buf) >= maxFragment {
-		return fmt.Errorf("an entry is longer than %d MiB; trace with level=TIMESTAMPS alone", maxFragment>>20)
+		return fmt.Errorf("an entry is longer than the limit of %d MiB; trace with level=TIMESTAMPS alone", maxFragment>>20)
 	}
-	s.buf = slices.Grow(s.buf, max(len(s.buf), 64<<10))
-	for len(s.buf) < cap(s.buf) && !s.eof {
-		n, err := s.in.Read(s.buf[len(s.buf):cap(s.buf)])
+	size := min(len(s.buf)+max(len(s.buf), 64<<10), maxFragment)
+	s.buf = slices.Grow(s.buf, size-len(s.buf))
+	for len(s.buf) < size && !s.eof {
+		n, err := s.in.Read(s.buf[len(s.buf):size])
 		s.buf, s.eof = s.buf[:len(s.buf)+n], err == io.EOF
 		if err != nil && !s.eof {
 			return err

@@ -64,7 +64,7 @@ func (r *reader) request(root *record) *request.Request {
 		b.rec, b.nest = jobs[0].rec, nil
 		b.record(jobs[0].within)
 		for _, child := range b.rec.children {
-			if _, end := child.extent(); end == 0 {
+			if child.end == 0 {
 				r.doubt(stampless, child)
 			} else {
 				jobs = append(jobs, job{child, b.nest})
@@ -110,8 +110,7 @@ func (b *builder) phase(name string, parent *request.Span, start, end int64) *re
 func (b *builder) record(within []*request.Span) {
 	rec := b.rec
 	slices.SortStableFunc(rec.stamps, func(x, y stamp) int { return cmp.Compare(x.ns, y.ns) })
-	start, end := rec.extent()
-	top := b.add("request", innermost(within, start, end), start, end)
+	top := b.add("request", innermost(within, rec.start, rec.end), rec.start, rec.end)
 	b.describe(top)
 	b.frontend(top)
 
@@ -135,11 +134,11 @@ func (b *builder) describe(top *request.Span) {
 		b.doubt(noHeader, rec)
 	}
 	top.Attributes = []request.Attribute{
-		{Key: ID, Value: int64(rec.id)}, {Key: Model, Value: cmp.Or(rec.model, unknown)},
-		{Key: Version, Value: cmp.Or(rec.version, unknown)}, {Key: Protocol, Value: b.protocol},
+		{Key: idKey, Value: int64(rec.id)}, {Key: Model, Value: cmp.Or(rec.model, unknown)},
+		{Key: Version, Value: cmp.Or(rec.version, unknown)}, {Key: protocolKey, Value: b.protocol},
 	}
 	if rec.parentID != 0 {
-		top.Attributes = append(top.Attributes, request.Attribute{Key: ParentID, Value: int64(rec.parentID)})
+		top.Attributes = append(top.Attributes, request.Attribute{Key: parentKey, Value: int64(rec.parentID)})
 	}
 	if rec.requestID != "" {
 		top.Attributes = append(top.Attributes, request.Attribute{Key: "triton.request_id", Value: rec.requestID})

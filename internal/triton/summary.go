@@ -65,7 +65,7 @@ func (s *Summary) Add(r *request.Request) {
 		if c.sends > 1 {
 			f.streamed++
 		}
-		key := groupKey{c.text(Protocol), c.text(Model), c.text(Version)}
+		key := groupKey{c.text(protocolKey), c.text(Model), c.text(Version)}
 		if f.groups[key] == nil {
 			f.groups[key] = &group{groupKey: key, firstID: c.id, order: len(f.groups), means: map[string]mean{}}
 		}
@@ -78,7 +78,7 @@ func (s *Summary) Add(r *request.Request) {
 
 func (c *call) list() string {
 	text := fmt.Appendf(make([]byte, 0, 512), "%s (%s):\n\tid: %d\n", c.text(Model), c.text(Version), c.id)
-	if parent := c.Attribute(ParentID); parent != nil {
+	if parent := c.Attribute(parentKey); parent != nil {
 		text = fmt.Appendf(text, "\tparent id: %d\n", parent)
 	}
 	previous := int64(-1)

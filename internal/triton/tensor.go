@@ -12,7 +12,10 @@ type tensor struct {
 	data                         []byte // as the file has it, and only until the next fragment
 }
 
-const tensorPrefix = "triton.tensor."
+const (
+	tensorPrefix = "triton.tensor."
+	maxCells     = 1 << 23 // of a tensor whose values are shown
+)
 
 // key names the attribute of a request's nth tensor. A name alone repeats in streamed responses.
 func (t *tensor) key(n int) string {
@@ -37,7 +40,7 @@ func (t *tensor) values() (text string, ok bool) {
 	size := 1
 	for dim := range strings.FieldsFuncSeq(t.shape, func(r rune) bool { return r == ',' }) {
 		n, err := strconv.ParseUint(dim, 10, 31)
-		if size *= int(n); err != nil || size > len(t.data) || len(shape) == 32 {
+		if size *= int(n); err != nil || size > min(len(t.data), maxCells) || len(shape) == 32 {
 			return "", false
 		}
 		shape = append(shape, int(n))
@@ -66,12 +69,13 @@ func (t *tensor) cells(size int) []string {
 		if text = text[1 : len(text)-1]; size == 1 {
 			return []string{text}
 		}
-		return strings.Split(text, `","`)
+		return strings.SplitN(text, `","`, size+1)
 	}
-	return strings.Split(text, ",")
+	return strings.SplitN(text, ",", size+1)
 }
 
 func byteCells(raw []byte, signed bool) (cells []string) {
+	cells = make([]string, 0, len(raw)/2+1)
 	for i := 0; i < len(raw); i += 2 {
 		n := int(raw[i])
 		if signed {
