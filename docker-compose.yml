@@ -28,5 +28,5 @@ services:
     <<: *replica
     hostname: clickhouse-2
     ports:
-      - 127.0.0.1:9001:9000
+      - 127.0.0.1:9002:9000 # 9001 is where timeline --open serves the Perfetto UI
       - 127.0.0.1:8124:8123
