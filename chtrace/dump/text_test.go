@@ -134,6 +134,7 @@ func TestDoubtfulTextIsRefused(t *testing.T) {
 		{"error as an object", `{"trace":[1]}` + "\n" + `{"exception":"Code: 1. DB::Exception: x"}`, "line 2: the export failed"},
 		{"error as a list", `["trace"]` + "\n[[1]]\n" + `["Code: 1. DB::Exception: x"]`, "line 3: the export failed"},
 		{"bad count", "count|trace\n-1|[1]\n", "not a number of rows"},
+		{"counts whose time overflows", "count|trace\n900000000|[1]\n900000000|[2]\n", "line 3: the counts add up to more than the limit"},
 		{"size of a group", "count|trace_type|size|trace\n2|Memory|8|[1]\n", "export it as sum(size)"},
 		{"grouped peaks", "count|trace_type|sum(size)|trace\n2|MemoryPeak|8|[1]\n", "without GROUP BY"},
 	} {

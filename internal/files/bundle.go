@@ -34,8 +34,6 @@ type bundledQuery struct {
 	described bool
 }
 
-func isBundle(head []byte) bool { return bundle.Begins(head) }
-
 func readBundle(ctx context.Context, r *reader, in *content.Stream, name string) error {
 	b, err := openBundle(ctx, r, in, name)
 	if err != nil {
@@ -63,6 +61,9 @@ func readBundle(ctx context.Context, r *reader, in *content.Stream, name string)
 }
 
 func openBundle(ctx context.Context, r *reader, in *content.Stream, name string) (*bundleReader, error) {
+	if r.copying {
+		return nil, errors.New("it is a bundle, which has no rows to copy; give a dump of trace_log")
+	}
 	file, err := in.RandomAccess()
 	if err != nil {
 		return nil, err
@@ -87,7 +88,7 @@ func openBundle(ctx context.Context, r *reader, in *content.Stream, name string)
 	}
 	for _, t := range r.sel.Types {
 		if len(b.bundle.Types) > 0 && !slices.Contains(b.bundle.Types, t) {
-			r.table.Notify(notice.Missing("type-not-dumped", "%s was made with a --type that left out %s rows.", name, t))
+			r.table.Notify(notice.Missing("type-not-dumped", "The bundle %s was made with a --type that left out %s rows.", name, t))
 		}
 	}
 	return b, nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/content"
 	"github.com/chtrace/chtrace/internal/intern"
 	"github.com/chtrace/chtrace/internal/rows"
 )
@@ -13,7 +14,7 @@ import (
 // for values that it has not seen before.
 type decoder struct {
 	*reader
-	file    []byte // the file's short name
+	file    string // the file's short name
 	header  *rows.Header
 	col     columns
 	eachRow bool
@@ -40,10 +41,7 @@ type decoder struct {
 }
 
 func newDecoder(r *reader, file string, h *rows.Header) (*decoder, error) {
-	d := &decoder{reader: r, file: []byte(file), header: h, col: findColumns(h), eachRow: r.sel.Detail&chtrace.EachRow != 0}
-	if d.col.hostname == absent {
-		r.hostless = file
-	}
+	d := &decoder{reader: r, file: file, header: h, col: findColumns(h), eachRow: r.sel.Detail&chtrace.EachRow != 0}
 	return d, d.col.checkSelection(r.sel)
 }
 
@@ -62,7 +60,7 @@ func (d *decoder) decode(row *rows.Row) (*chtrace.Event, error) {
 	case d.rec.err == nil:
 		return event, err
 	case row.MayBeCut:
-		return nil, rows.Cut(d.rec.err)
+		return nil, content.Cut(d.rec.err)
 	}
 	return nil, d.rec.err
 }
@@ -75,7 +73,7 @@ func (d *decoder) checkEnding() {
 	case last == d.col.trace || last == d.col.symbols || last == d.col.lines:
 		readArrays(&d.rec, &d.col, d.table)
 	case len(d.rec.raw(last)) == 0 || !d.header.Syntax.Null(d.rec.raw(last)):
-		d.assume("assumed-whole-file", "%s does not end with a line break; its last row was taken to be whole", d.file)
+		d.assume("assumed-whole-file", "The file %s does not end with a line break, so it may be cut. Its last row was taken to be whole.", d.file)
 	}
 }
 
@@ -109,6 +107,11 @@ func (d *decoder) selectRow() (*chtrace.Event, error) {
 	if err := col.checkType(typ, d.eachRow); err != nil && !d.copying {
 		return nil, err
 	}
+	if col.count != absent {
+		if err := d.addSamples(typ, count); err != nil {
+			return nil, err
+		}
+	}
 
 	stack := d.stack(rep, typ)
 	if stack == nil {
@@ -135,11 +138,12 @@ func (d *decoder) selectRow() (*chtrace.Event, error) {
 func (d *decoder) rowReplica() *replica {
 	l := &d.latest
 	if l.hostname.changed(d.rec.raw(d.col.hostname)) {
-		host := d.rec.text(d.col.hostname)
-		if len(host) == 0 {
-			host = d.file
+		if host := d.rec.text(d.col.hostname); len(host) > 0 {
+			l.replica = d.replica(host)
+		} else {
+			l.replica = d.fileReplica(d.file)
 		}
-		l.replica, l.query, l.stacks, l.thread = d.replica(host), nil, nil, nil
+		l.query, l.stacks, l.thread = nil, nil, nil
 	}
 	return l.replica
 }
@@ -167,7 +171,7 @@ func (d *decoder) time() int64 {
 	at, zoneless := d.rec.time(d.col.textTime)
 	if zoneless && !d.saidZone {
 		d.saidZone = true
-		d.assume("assumed-time-zone", "the times in %s have no zone and were read as UTC; export timestamp_ns to be sure", d.file)
+		d.assume("assumed-time-zone", "The times in %s have no zone, so they were read as UTC. Export timestamp_ns to be sure.", d.file)
 	}
 	return at
 }
@@ -193,7 +197,7 @@ func (d *decoder) traceType() chtrace.Type {
 	}
 	if !d.saidType {
 		d.saidType = true
-		d.assume("assumed-type", "%s has no trace_type column; its rows were taken to be %s", d.file, typ)
+		d.assume("assumed-type", "The file %s has no trace_type column, so its rows were taken to be %s. Pass --type if they are not.", d.file, typ)
 	}
 	return typ
 }
@@ -239,7 +243,7 @@ func (d *decoder) readDetails() {
 		handler = d.table.String(rec.text(col.handler))
 	} else if !d.saidHandler {
 		d.saidHandler = true
-		d.assume("assumed-handler", "%s has no handler column; its Instrumentation rows were taken to come from the profile handler", d.file)
+		d.assume("assumed-handler", "The file %s has no handler column, so its Instrumentation rows were taken to come from the profile handler.", d.file)
 	}
 	e.Probe, e.Exit = d.table.Probe(d.table.String(rec.text(col.function)), handler), rec.isExit(col.entry)
 }

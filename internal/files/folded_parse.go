@@ -8,6 +8,7 @@ import (
 	"iter"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -96,8 +97,8 @@ func (f *foldedFile) add(text []byte, count int64) error {
 	var key []byte
 	for more := true; more; {
 		var name []byte
-		if name, text, more = cutFrame(text); len(stack) == maxFrames {
-			return errTooDeep
+		if name, text, more = cutFrame(text); len(stack) == rows.MaxFrames {
+			return rows.ErrTooDeep
 		}
 		frame := f.byText[string(name)]
 		if frame == nil {
@@ -134,6 +135,11 @@ func cutFrame(text []byte) (frame, rest []byte, more bool) {
 	}
 }
 
+var (
+	outerFunctions = []string{"__libc_start_main", "main", "ThreadPoolImpl::worker", "ThreadPoolImpl::ThreadFromThreadPool::worker", "Poco::ThreadImpl::runnableEntry"}
+	innerFunctions = []string{"StackTrace::StackTrace", "DB::(anonymous namespace)::writeTraceInfo", "MemoryTracker::alloc", "MemoryTracker::allocImpl", "operator new", "malloc"}
+)
+
 // parseFoldedFrame reads a name, an address, symbol#place or place#symbol. A lambda's name has a # of its own.
 func parseFoldedFrame(text string) *foldedFrame {
 	f := &foldedFrame{symbol: strings.TrimSpace(text)}
@@ -151,11 +157,10 @@ func parseFoldedFrame(text string) *foldedFrame {
 	if address, unnamed := shownAddress(f.symbol); unnamed {
 		f.address, f.symbol = address, ""
 	}
-	switch short := frames.ShortName(f.symbol); short {
-	case "_start", "__libc_start_main", "main", "clone", "__clone", "clone3", "__clone3", "start_thread", "thread_start",
-		"ThreadPoolImpl::worker", "ThreadPoolImpl::ThreadFromThreadPool::worker", "Poco::ThreadImpl::runnableEntry":
+	switch short := frames.ShortName(f.symbol); {
+	case rows.StartsThread(short) || slices.Contains(outerFunctions, short):
 		f.end = 1
-	case "StackTrace::StackTrace", "DB::(anonymous namespace)::writeTraceInfo", "MemoryTracker::alloc", "MemoryTracker::allocImpl", "operator new", "malloc":
+	case slices.Contains(innerFunctions, short):
 		f.end = -1
 	}
 	return f

@@ -3,6 +3,8 @@ package files
 import (
 	"bytes"
 	"testing"
+
+	"github.com/chtrace/chtrace/internal/rows"
 )
 
 func FuzzFolded(f *testing.F) {
@@ -21,7 +23,7 @@ func FuzzFolded(f *testing.F) {
 		file.leafFirst()
 		var total int64
 		for _, s := range file.stacks {
-			if total += s.weight; s.weight <= 0 || total < 0 || len(s.frames) > maxFrames {
+			if total += s.weight; s.weight <= 0 || total < 0 || len(s.frames) > rows.MaxFrames {
 				t.Fatalf("a stack has %d frames and the weight %d", len(s.frames), s.weight)
 			}
 		}

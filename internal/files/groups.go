@@ -3,10 +3,14 @@ package files
 import (
 	"errors"
 	"fmt"
+	"math"
 	"regexp"
 
 	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/intern"
+	"github.com/chtrace/chtrace/internal/period"
 	"github.com/chtrace/chtrace/internal/rows"
+	"github.com/chtrace/chtrace/internal/units"
 )
 
 // countColumns hold the number of rows that a line of a GROUP BY stands for.
@@ -14,6 +18,21 @@ var countColumns = []string{"count()", "count(*)", "count", "cnt", "samples"}
 
 // maxCount keeps sums far from overflowing.
 const maxCount = 1 << 40
+
+// maxSamples is the most CPU or Real samples whose time, at the longest default period, 64 bits hold.
+const maxSamples = math.MaxInt64 / int64(period.GlobalDefault)
+
+// addSamples fails once counted rows stand for more than maxSamples.
+func (r *reader) addSamples(t chtrace.Type, count int64) error {
+	if !intern.Sampled(t) {
+		return nil
+	}
+	if count > maxSamples-r.samples {
+		return fmt.Errorf("the counts add up to more than the limit of %s samples; if they are bytes, pass --type Memory", units.Grouped(maxSamples))
+	}
+	r.samples += count
+	return nil
+}
 
 // count returns how many rows the record stands for.
 func (d *decoder) count() int64 {
@@ -66,7 +85,7 @@ func (d *decoder) noticeCounts(row *rows.Row) {
 	}
 	for i, name := range row.Header.Columns {
 		if text, _ := row.Header.Syntax.Text(row.Fields[i]); !rows.IsColumn(name) && wholeNumber.Match(text) {
-			d.assume("assumed-ungrouped", "each line of %s was counted as one row; if its column %s is a count, name it count", d.file, name)
+			d.assume("assumed-ungrouped", "Each line of %s was counted as one row. If its column %s is a count, rename it to count.", d.file, name)
 			return
 		}
 	}

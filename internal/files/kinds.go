@@ -2,9 +2,12 @@ package files
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
+	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/bundle"
 	"github.com/chtrace/chtrace/internal/content"
 	"github.com/chtrace/chtrace/internal/rows"
 )
@@ -19,13 +22,15 @@ type inputKind struct {
 	read func(ctx context.Context, r *reader, in *content.Stream, name string) error
 	// requests marks the kinds that hold requests instead. They are JSON, and so go ahead of rows.
 	requests bool
+	// logged marks the kind that has query_log.
+	logged bool
 }
 
 // inputKinds are tried in order.
 var inputKinds = []inputKind{
-	{name: "triton", recognise: isTriton, read: readTriton, requests: true},
-	{name: "otlp", recognise: isOTLP, read: readOTLP, requests: true},
-	{name: "bundle", recognise: isBundle, read: readBundle},
+	{name: "triton", recognise: holds(tritonKind), read: readTriton, requests: true},
+	{name: "otlp", recognise: holds(otlpKind), read: readOTLP, requests: true},
+	{name: "bundle", recognise: bundle.Begins, read: readBundle, logged: true},
 	{name: "pprof", recognise: isPprof, read: readPprof},
 	{name: "folded", recognise: isFolded, read: readFolded},
 }
@@ -52,4 +57,23 @@ func inputKindOf(head []byte, format string) *inputKind {
 		}
 	}
 	return nil
+}
+
+// checkProfile fails when a finished profile cannot serve the read. Its
+// samples have no times, and queries and threads only where they are labelled.
+func (r *reader) checkProfile(hasQueries, hasThreads bool) error {
+	var lacking string
+	switch sel := r.sel; {
+	case r.copying || sel.Detail&chtrace.Weighed == 0:
+		return errors.New("it is a finished profile, without the rows and times that this command needs; draw it with flamegraph or pprof, or give a dump of trace_log")
+	case !sel.Since.IsZero() || !sel.Until.IsZero():
+		lacking = "time"
+	case !hasQueries && (len(sel.QueryIDs) > 0 || sel.IDMatch != nil):
+		lacking = "query id"
+	case !hasThreads && len(sel.Threads) > 0:
+		lacking = "thread"
+	default:
+		return nil
+	}
+	return fmt.Errorf("cannot select by %[1]s, because the samples of this profile have no %[1]s; read it whole, or give a dump of trace_log", lacking)
 }

@@ -22,7 +22,8 @@ import (
 	"github.com/chtrace/chtrace/internal/units"
 )
 
-const maxPprof = 1 << 30
+// maxPprof bounds a profile, which takes many times its size once it is parsed.
+const maxPprof = 256 << 20
 
 // isPprof looks for a sample type among fields that a profile may have, since the format has no magic number.
 func isPprof(head []byte) bool {
@@ -81,7 +82,7 @@ func (r *reader) openPprof(in io.Reader, name string) (*pprofFile, error) {
 	if err != nil {
 		return nil, err
 	} else if len(data) > maxPprof {
-		return nil, errors.New("the profile is larger than the limit of 1 GiB")
+		return nil, fmt.Errorf("the profile is larger than the limit of %d MiB", maxPprof>>20)
 	}
 	p, err := pprof.ParseUncompressed(data)
 	if err == nil {
@@ -94,9 +95,6 @@ func (r *reader) openPprof(in io.Reader, name string) (*pprofFile, error) {
 	}
 	labelled := func(key string) bool {
 		return slices.ContainsFunc(p.Sample, func(s *pprof.Sample) bool { return pprofLabel(s, key) != "" })
-	}
-	if !labelled("replica") {
-		r.hostless = name
 	}
 	f := &pprofFile{reader: r, Profile: p, name: name, frames: map[pprofFrame]*chtrace.Frame{}, known: map[string]*chtrace.Stack{}}
 	if err := cmp.Or(r.checkProfile(labelled("query_id"), labelled("thread_id")), f.readTypes()); err != nil {
@@ -130,7 +128,7 @@ func (f *pprofFile) readTypes() error {
 			return fmt.Errorf("it is a %s profile (%s), not a %s one; leave out --type", fitting[0], strings.Join(names, ", "), f.typ)
 		}
 	} else if f.typ == chtrace.ProfileEvent {
-		f.assume("assumed-type", "the values of %s (%s) are neither processor time nor memory, and are shown as ProfileEvent", f.name, strings.Join(names, ", "))
+		f.assume("assumed-type", "The values in %s (%s) are neither processor time nor memory, so they are shown as ProfileEvent.", f.name, strings.Join(names, ", "))
 	}
 	negative := func(s *pprof.Sample) bool { return slices.Min(s.Value) < 0 }
 	if intern.Sampled(f.typ) && slices.ContainsFunc(f.Sample, negative) {
@@ -159,7 +157,8 @@ func pprofTypes(names []string) []chtrace.Type {
 	return []chtrace.Type{chtrace.ProfileEvent}
 }
 
-var noticeComment = regexp.MustCompile(`^([a-z]+(?:-[a-z]+)+): (.+)$`)
+// noticeComment tells our codes, all but two of which have a hyphen, from the words that start other tools' comments.
+var noticeComment = regexp.MustCompile(`^([a-z]+(?:-[a-z]+)+|filtered|unscaled): (.+)$`)
 
 // keepNotices repeats the doubts that a profile was written with, apart from those that its frames show anew.
 func (f *pprofFile) keepNotices() {
@@ -179,7 +178,12 @@ func pprofLabel(s *pprof.Sample, key string) string {
 
 // event returns nil for a sample that is not selected.
 func (f *pprofFile) event(s *pprof.Sample) *chtrace.Event {
-	rep := f.replica([]byte(cmp.Or(pprofLabel(s, "replica"), f.name)))
+	var rep *replica
+	if name := pprofLabel(s, "replica"); name != "" {
+		rep = f.replica([]byte(name))
+	} else {
+		rep = f.fileReplica(f.name)
+	}
 	q := f.query(rep, []byte(pprofLabel(s, "query_id")))
 	q.span.add(0)
 	thread, _ := strconv.ParseUint(pprofLabel(s, "thread_id"), 10, 64) // 0 is unknown

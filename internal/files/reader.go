@@ -26,7 +26,8 @@ type reader struct {
 	replicas map[string]*replica
 	types    map[string]chtrace.Type // by the text in the rows
 	scopes   map[*intern.Scope]*stacks
-	hostless string // a file that has no hostname column
+	samples  int64  // the CPU and Real samples that counts have stood for
+	hostless string // a file whose rows have no hostname
 
 	onRequest func(*request.Request) error
 	otlp      otlpjson.Reader
@@ -40,37 +41,27 @@ func newReader(sel chtrace.Selection, copying bool, visit func(*rows.Row, *chtra
 }
 
 func (r *reader) readFile(ctx context.Context, path, name, format string) error {
-	if err := checkNumbered(path); err != nil {
-		return err
-	}
 	in, err := content.Open(ctx, path)
 	if err != nil {
-		return cmp.Or(ctx.Err(), rows.Failure(content.Name(path), err))
+		return cmp.Or(ctx.Err(), unopened(path, err))
 	}
 	defer in.Close()
 	kind := inputKindOf(in.Peek(), format)
-	if err := r.filter.WithoutLog(); err != nil && (kind == nil || kind.name != "bundle" && !kind.requests) {
+	if err := r.filter.WithoutLog(); err != nil && (kind == nil || !kind.logged && !kind.requests) {
 		return err
 	}
 	if kind == nil {
-		return r.readRows(ctx, in, name, format)
+		err = r.readRows(ctx, in, name, format)
+	} else {
+		err = kind.read(ctx, r, in, name)
 	}
-	visit := r.visit
-	defer func() { r.visit = visit }()
-	r.visit = func(row *rows.Row, e *chtrace.Event) error {
-		if row == nil && r.copying {
-			return fmt.Errorf("%s is a %s file, which has no rows to copy; give a dump of trace_log", in.Name(), kind.name)
-		}
-		return visit(row, e)
-	}
-	err = kind.read(ctx, r, in, name)
 	return cmp.Or(ctx.Err(), err)
 }
 
 func (r *reader) readRows(ctx context.Context, in *content.Stream, name, format string) error {
 	file, err := rows.Open(ctx, in, format)
 	if err != nil {
-		return err
+		return r.advise(in, err)
 	}
 	defer file.Close()
 	var d *decoder
@@ -79,18 +70,18 @@ func (r *reader) readRows(ctx context.Context, in *content.Stream, name, format 
 		if err == io.EOF {
 			return nil
 		} else if err != nil {
-			return err
+			return r.advise(in, err)
 		}
 		if d == nil || d.header != row.Header {
 			if d, err = newDecoder(r, name, row.Header); err != nil {
-				return file.Fail(err)
+				return r.advise(in, file.Fail(err))
 			}
 		}
 		event, err := d.decode(row)
 		if d.rec.err != nil {
-			return file.FailRow(err)
+			return r.advise(in, file.FailRow(err))
 		} else if err != nil {
-			return file.Fail(err)
+			return r.advise(in, file.Fail(err))
 		}
 		if event != nil {
 			if err := r.visit(row, event); err != nil {
@@ -104,8 +95,8 @@ func (r *reader) finish() (*chtrace.Trace, error) {
 	if r.hostless != "" {
 		for _, name := range r.sel.Replicas {
 			if r.replicas[name] == nil {
-				return nil, fmt.Errorf("%s: %w; its rows belong to the replica %q",
-					r.hostless, lacks("hostname", fmt.Sprintf("selecting the replica %q", name)), r.hostless)
+				return nil, fmt.Errorf("%s: %w; leave out --replica",
+					r.hostless, lacks("hostname", fmt.Sprintf("selecting the replica %q", name)))
 			}
 		}
 	}

@@ -20,7 +20,7 @@ type record struct {
 
 var (
 	errNumber = errors.New("not a whole number in range")
-	errTime   = errors.New("not a time between 1970 and 2262")
+	errTime   = errors.New("not a time such as 2026-01-31 23:59:59, between 1970 and 2262")
 )
 
 func (r *record) fail(c column, cause error) {
@@ -101,7 +101,7 @@ func (r *record) signed(c column, ifNull int64) int64 {
 // time reads any of ClickHouse's date_time_output_format styles as
 // nanoseconds. The default style has no zone and is taken as UTC.
 func (r *record) time(c column) (ns int64, zoneless bool) {
-	b := r.text(c)
+	b := bytes.TrimSpace(r.text(c))
 	if len(b) == 0 {
 		return 0, false
 	}
@@ -109,14 +109,15 @@ func (r *record) time(c column) (ns int64, zoneless bool) {
 	var t time.Time
 	var err error
 	switch {
-	case len(b) > dateLength && b[dateLength] == ' ':
-		zoneless = true
-		t, err = time.Parse(time.DateTime, string(b))
-	case len(b) > dateLength && b[dateLength] == 'T' && !bytes.ContainsAny(b[dateLength:], "Z+-"):
-		zoneless = true
-		t, err = time.Parse("2006-01-02T15:04:05", string(b))
-	case len(b) > dateLength && b[dateLength] == 'T':
-		t, err = time.Parse(time.RFC3339, string(b))
+	case len(b) > dateLength && (b[dateLength] == ' ' || b[dateLength] == 'T'):
+		layout := "2006-01-02T15:04:05Z07:00"
+		if b[dateLength] == ' ' {
+			layout = "2006-01-02 15:04:05Z07:00"
+		}
+		if zoneless = !bytes.ContainsAny(b[dateLength:], "Z+-"); zoneless {
+			layout = layout[:len(time.DateTime)]
+		}
+		t, err = time.Parse(layout, string(b))
 	default:
 		var sinceEpoch time.Duration
 		sinceEpoch, err = time.ParseDuration(string(b) + "s")

@@ -13,6 +13,7 @@ import (
 type replica struct {
 	*chtrace.Replica
 	selected bool
+	isFile   bool              // whether it is named after its file, for lack of a hostname
 	queries  map[string]*query // by the id as the rows have it
 }
 
@@ -48,6 +49,20 @@ func (r *reader) replica(name []byte) *replica {
 		r.replicas[rep.Name] = rep
 	}
 	return rep
+}
+
+// fileReplica returns the replica of a file's rows that have no hostname.
+func (r *reader) fileReplica(file string) *replica {
+	rep := r.replica([]byte(file))
+	r.hostless, rep.isFile = file, true
+	return rep
+}
+
+func (rep *replica) where() string {
+	if rep.isFile {
+		return "in " + rep.Name
+	}
+	return "on " + rep.Name
 }
 
 func (r *reader) query(rep *replica, id []byte) *query {
@@ -86,14 +101,14 @@ func (r *reader) noticeChildren() {
 	for _, rep := range others {
 		for id, q := range rep.queries {
 			if mayBeChild(id) && slices.ContainsFunc(wanted, q.span.mayOverlap) {
-				suspects = append(suspects, id+" on "+rep.Name)
+				suspects = append(suspects, id+" "+rep.where())
 			}
 		}
 	}
 	if len(suspects) > 0 {
 		slices.Sort(suspects)
 		r.table.Notify(notice.Missing("children-not-followed",
-			"a dump file has no query_log, so child queries were not followed; other replicas ran %s meanwhile: add the ids of those that are children, or select by time",
+			"A dump has no query_log, so child queries were not followed. Other replicas ran these meanwhile: %s. Add the ids of those that are children, or select by time.",
 			notice.List(suspects)))
 	}
 }

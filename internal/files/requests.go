@@ -2,24 +2,16 @@ package files
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/content"
-	"github.com/chtrace/chtrace/internal/otlpjson"
 	"github.com/chtrace/chtrace/internal/request"
 	"github.com/chtrace/chtrace/internal/triton"
 )
-
-func isTriton(head []byte) bool { return triton.Begins(content.Text(head)) }
-
-func isOTLP(head []byte) bool { return otlpjson.Begins(content.Text(head)) }
 
 // checkRequests fails unless the read wants requests, and has a selection that applies to them.
 func (r *reader) checkRequests(file, kind string) error {
@@ -53,7 +45,7 @@ func (r *reader) selectsID(id string) bool {
 var batchNumber = regexp.MustCompile(`\.\d+$`)
 
 func readTriton(_ context.Context, r *reader, in *content.Stream, name string) error {
-	if err := r.checkRequests(in.Name(), "a Triton trace"); err != nil {
+	if err := r.checkRequests(in.Name(), tritonKind); err != nil {
 		return err
 	}
 	if !r.sel.Since.IsZero() || !r.sel.Until.IsZero() {
@@ -64,7 +56,7 @@ func readTriton(_ context.Context, r *reader, in *content.Stream, name string) e
 	if !r.filter.Replica(host) {
 		return nil
 	}
-	notices, err := triton.Read(in.Text(), file, r.onRequest)
+	notices, err := triton.Read(requestText(in), file, r.onRequest)
 	for _, n := range notices {
 		r.table.Notify(n)
 	}
@@ -72,10 +64,10 @@ func readTriton(_ context.Context, r *reader, in *content.Stream, name string) e
 }
 
 func readOTLP(_ context.Context, r *reader, in *content.Stream, _ string) error {
-	if err := r.checkRequests(in.Name(), "OTLP JSON"); err != nil {
+	if err := r.checkRequests(in.Name(), otlpKind); err != nil {
 		return err
 	}
-	return r.otlp.Add(in.Text(), in.Name())
+	return r.otlp.Add(requestText(in), in.Name())
 }
 
 // finishOTLP delivers the traces, which are whole only once every file is read.
@@ -107,15 +99,4 @@ func (r *reader) selectsTrace(req *request.Request) bool {
 		}
 	}
 	return false
-}
-
-// checkNumbered fails for a file that is absent because Triton wrote numbered ones instead.
-func checkNumbered(path string) error {
-	if _, err := os.Stat(path); path == "-" || !errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if _, err := os.Stat(path + ".0"); err != nil {
-		return nil
-	}
-	return fmt.Errorf("%s does not exist, but %[1]s.0 does; Triton numbers its files when log-frequency is set, so give each with -i", path)
 }

@@ -1,4 +1,5 @@
-// Package files turns the rows of dump files into events.
+// Package files turns input files into events: rows of trace_log, bundles and
+// finished profiles. It hands the requests of Triton and OTLP files on as they are.
 package files
 
 import (
@@ -24,12 +25,6 @@ func (paths Source) Read(ctx context.Context, sel chtrace.Selection, visit func(
 	return Formatted{Paths: paths}.Read(ctx, sel, visit)
 }
 
-// ReadRows is Read for a caller that copies rows rather than weighs them: it
-// passes each row as it was written, and needs no column but the stack's.
-func (paths Source) ReadRows(ctx context.Context, sel chtrace.Selection, visit func(*rows.Row, *chtrace.Event) error) (*chtrace.Trace, error) {
-	return Formatted{Paths: paths}.ReadRows(ctx, sel, visit)
-}
-
 // Formatted is a Source whose files all have one format.
 type Formatted struct {
 	Paths  Source
@@ -44,7 +39,8 @@ func (f Formatted) Read(ctx context.Context, sel chtrace.Selection, visit func(*
 	return f.read(ctx, sel, false, func(_ *rows.Row, e *chtrace.Event) error { return visit(e) })
 }
 
-// ReadRows is as [Source.ReadRows].
+// ReadRows is Read for a caller that copies rows rather than weighs them: it
+// passes each row as it was written, and needs no column but the stack's.
 func (f Formatted) ReadRows(ctx context.Context, sel chtrace.Selection, visit func(*rows.Row, *chtrace.Event) error) (*chtrace.Trace, error) {
 	return f.read(ctx, sel, true, visit)
 }

@@ -8,12 +8,8 @@ import (
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/intern"
+	"github.com/chtrace/chtrace/internal/rows"
 )
-
-// maxFrames is far above the 45 slots of ClickHouse's stacks.
-const maxFrames = 4096
-
-var errTooDeep = fmt.Errorf("more than the limit of %d frames", maxFrames)
 
 // stacks finds the stacks of one scope from their rows.
 type stacks struct {
@@ -88,8 +84,8 @@ func readArrays(rec *record, c *columns, table *intern.Table) arrays {
 func readArray[T any](rec *record, c column, depth *int, parse func([]byte) (T, error)) []T {
 	var values []T
 	rec.elements(c, func(b []byte) error {
-		if len(values) == maxFrames {
-			return errTooDeep
+		if len(values) == rows.MaxFrames {
+			return rows.ErrTooDeep
 		}
 		v, err := parse(b)
 		values = append(values, v)

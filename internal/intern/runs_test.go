@@ -69,9 +69,9 @@ func TestParseLineKnowsEachFormOfTheServer(t *testing.T) {
 	for text, want := range map[string]string{
 		"a.cpp:12": "a.cpp|12|", "a.cpp:12:7": "a.cpp|12|", "a.cpp:0": "a.cpp|0|", "/usr/bin/clickhouse": "|0|/usr/bin/clickhouse", "": "|0|",
 	} {
-		file, line, object := ParseLine(text)
+		file, line, object := parseLine(text)
 		if got := fmt.Sprintf("%s|%d|%s", file, line, object); got != want {
-			t.Errorf("ParseLine(%q) = %s, want %s", text, got, want)
+			t.Errorf("parseLine(%q) = %s, want %s", text, got, want)
 		}
 	}
 }

@@ -49,9 +49,8 @@ func (s *Scope) Frame(address uint64, interrupted bool, symbol, line string) *ch
 	return f
 }
 
-// NewStack adds a stack, and keeps the slice; its Frames may also be set
-// later, before Finish. The source, which has the
-// cheapest key for that, sees to it that each is added once.
+// NewStack adds a stack, and keeps the slice; its Frames may also be set later, before
+// Finish. The source, which has the cheapest key for that, sees to it that each is added once.
 func (s *Scope) NewStack(frames []*chtrace.Frame) *chtrace.Stack {
 	t := s.table
 	stack := &chtrace.Stack{ID: len(t.trace.Stacks), Frames: frames}
@@ -63,16 +62,16 @@ func (s *Scope) NewStack(frames []*chtrace.Frame) *chtrace.Stack {
 
 // Name names a frame from the server's text for its symbol and its line.
 func Name(f *chtrace.Frame, symbol, line string) {
-	file, number, object := ParseLine(line)
+	file, number, object := parseLine(line)
 	f.Object = object
 	if symbol != "" || file != "" {
 		f.Lines = []chtrace.Line{{Function: symbol, File: file, Line: number}}
 	}
 }
 
-// ParseLine reads an entry of the lines column: file:line, file:line:column,
+// parseLine reads an entry of the lines column: file:line, file:line:column,
 // or the executable's path where the server found no line.
-func ParseLine(s string) (file string, line int, object string) {
+func parseLine(s string) (file string, line int, object string) {
 	file, line, ok := cutNumber(s)
 	if !ok {
 		return "", 0, s

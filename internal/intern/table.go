@@ -149,6 +149,9 @@ func Probed(s *chtrace.Stack, p *chtrace.Probe) {
 	}
 }
 
+// AddMetric records a sample of one of the table's queries.
+func (t *Table) AddMetric(m chtrace.Metric) { t.trace.Metrics = append(t.trace.Metrics, m) }
+
 // Notify adds a notice, unless the trace already has the same one.
 func (t *Table) Notify(n chtrace.Notice) {
 	if !slices.Contains(t.trace.Notices, n) {

@@ -80,3 +80,8 @@ func (c *Choice) Query(q *chtrace.Query) (full string, selected bool) {
 
 // Named reports whether the selection names or finds queries, which then count even without rows.
 func (c *Choice) Named() bool { return c.found != nil || len(c.filter.sel.QueryIDs) > 0 }
+
+// Ran reports whether a query ran at some selected time.
+func (f *Filter) Ran(log *chtrace.QueryLog) bool {
+	return (f.sel.Until.IsZero() || !log.Start.After(f.sel.Until)) && (log.Running || !log.End.Before(f.sel.Since))
+}

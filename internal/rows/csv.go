@@ -99,6 +99,9 @@ func (c *csvRows) complete(line []byte) ([]byte, error) {
 }
 
 func (c *csvRows) split(row *Row, record []byte) error {
+	if c.tooWide(record) {
+		return errWideRow
+	}
 	c.source.Reset(record)
 	c.buffered.Reset(&c.source)
 	fields, err := c.parser.Read()
@@ -114,6 +117,21 @@ func (c *csvRows) split(row *Row, record []byte) error {
 		row.Fields = append(row.Fields, c.values[len(c.values)-len(field):])
 	}
 	return nil
+}
+
+// tooWide counts fields ahead of the parser, which takes some fifty bytes for each.
+func (c *csvRows) tooWide(record []byte) bool {
+	if len(record) < maxColumns {
+		return false
+	}
+	delimiter, fields, quoted := []byte{byte(c.parser.Comma)}, 1, false
+	for piece := range bytes.SplitSeq(record, []byte(`"`)) {
+		if !quoted {
+			fields += bytes.Count(piece, delimiter)
+		}
+		quoted = !quoted
+	}
+	return fields > maxColumns
 }
 
 // nullSign is NULL in the formats that are meant for people.

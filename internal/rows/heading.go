@@ -20,6 +20,8 @@ type heading struct {
 // maxColumns is far above any table's, and bounds the work on a line that is no header.
 const maxColumns = 4096
 
+var errWideRow = fmt.Errorf("the row has more than the limit of %d columns", maxColumns)
+
 // endsInCount tells a folded stack with a function called trace from a header with semicolons.
 var endsInCount = regexp.MustCompile(`(^|\s)\d+$`)
 
@@ -50,6 +52,9 @@ func begins(s Syntax, fields [][]byte) bool {
 // take reports whether the fields are a row of data, and if so gives it its header.
 func (h *heading) take(row *Row) (bool, error) {
 	fields := row.Fields
+	if len(fields) > maxColumns {
+		return false, errWideRow
+	}
 	if h.header == nil || len(fields) != len(h.header.Columns) || !bytes.HasPrefix(fields[h.stack], []byte("[")) {
 		if names := namesOf(h.syntax, fields); names != nil && !hasArray(fields) {
 			h.header, h.stack, h.afterNames = names, names.Index("trace", "symbols"), true
@@ -58,7 +63,7 @@ func (h *heading) take(row *Row) (bool, error) {
 		// Only a first row may choose a layout, for a cut row can fit an older one.
 		if h.header == nil {
 			if h.header = layoutOf(h.syntax, fields); h.header == nil {
-				return false, fmt.Errorf("%w: the first row is neither a header with a trace or symbols column nor of a known SELECT * layout", errUnknown)
+				return false, fmt.Errorf("%w: the first row is neither a header with a trace or symbols column nor of a known SELECT * layout", ErrUnknown)
 			}
 			h.stack = h.header.Index("trace")
 		}

@@ -91,7 +91,9 @@ func (j *jsonRows) object(row *Row) (isRow bool, err error) {
 		if err != nil {
 			return false, err
 		}
-		j.keys, row.Fields = append(j.keys, key), append(row.Fields, value)
+		if j.keys, row.Fields = append(j.keys, key), append(row.Fields, value); len(j.keys) > maxColumns {
+			return false, errWideRow
+		}
 	}
 	if _, err := j.d.Token(); err != nil {
 		return false, err
@@ -111,10 +113,6 @@ func (j *jsonRows) object(row *Row) (isRow bool, err error) {
 	return true, nil
 }
 
-func noStacks(names []string) error {
-	return fmt.Errorf("not a trace_log row: it has no trace or symbols column among %s", Excerpt([]byte(strings.Join(names, ", "))))
-}
-
 func (j *jsonRows) exception(field []byte) error {
 	text, _ := j.syntax.Text(field) // the message only adds to the error
 	return serverError(text)
@@ -125,7 +123,9 @@ func (j *jsonRows) startResult(members [][]byte) error {
 	j.heading, j.keyed = heading{syntax: j.syntax}, nil
 	if i := slices.Index(j.keys, "meta"); i >= 0 {
 		var meta []struct{ Name, Type string }
-		if err := json.Unmarshal(members[i], &meta); err != nil {
+		if bytes.Count(members[i], []byte("{")) > maxColumns {
+			return errWideRow
+		} else if err := json.Unmarshal(members[i], &meta); err != nil {
 			return errors.New("meta is not a list of names and types")
 		}
 		h := &Header{Syntax: j.syntax}
@@ -178,7 +178,9 @@ func (j *jsonRows) list(row *Row) (isRow bool, err error) {
 		if err != nil {
 			return false, err
 		}
-		row.Fields = append(row.Fields, value)
+		if row.Fields = append(row.Fields, value); len(row.Fields) > maxColumns {
+			return false, errWideRow
+		}
 	}
 	if _, err := j.d.Token(); err != nil || len(row.Fields) == 0 {
 		return false, err
@@ -260,11 +262,15 @@ func (s jsonSyntax) Elements(field []byte, each func([]byte) error) error {
 		}
 		return new(tsvSyntax).Elements(text, each)
 	}
-	var elements []json.RawMessage
-	if json.Unmarshal(field, &elements) != nil {
+	// One at a time, so that each can stop an array that is far too long.
+	d := json.NewDecoder(bytes.NewReader(field))
+	if start, err := d.Token(); err != nil || start != json.Delim('[') && start != nil {
 		return errNoArray
 	}
-	for _, element := range elements {
+	for element := json.RawMessage(nil); d.More(); {
+		if d.Decode(&element) != nil {
+			return errNoArray
+		}
 		text, err := s.Text(element)
 		if err == nil {
 			err = each(text)

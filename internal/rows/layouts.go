@@ -9,24 +9,33 @@ import (
 type shape func(s Syntax, field []byte) bool
 
 func matching(pattern string) shape {
+	const longestValue = 256 // spares the pattern a line that is no row
 	re := regexp.MustCompile(`^(?s:` + pattern + `)$`)
 	return func(s Syntax, field []byte) bool {
 		text, err := s.Text(field)
-		return err == nil && re.Match(text)
+		return err == nil && len(text) <= longestValue && re.Match(text)
 	}
 }
 
-func arrayOf(pattern string) shape {
-	re := regexp.MustCompile(`^(?s:` + pattern + `)$`)
+func anyText(s Syntax, field []byte) bool {
+	_, err := s.Text(field)
+	return err == nil
+}
+
+func arrayOf(fits func(element []byte) bool) shape {
 	return func(s Syntax, field []byte) bool {
-		all := true
-		return s.Elements(field, func(text []byte) error { all = all && re.Match(text); return nil }) == nil && all
+		n := 0
+		return s.Elements(field, func(text []byte) error {
+			if n++; n > MaxFrames || !fits(text) {
+				return errNoArray
+			}
+			return nil
+		}) == nil
 	}
 }
 
 var (
-	anyText      = matching(`.*`)
-	anyNames     = arrayOf(`.*`)
+	anyNames     = arrayOf(func([]byte) bool { return true })
 	whole        = matching(`\d+`)
 	signed       = matching(`-?\d+`)
 	enum         = matching(`[A-Za-z]+|-?\d`)
@@ -55,7 +64,7 @@ var tableColumns = []struct {
 	{"thread_id", 1913, whole}, // at first thread_number
 	{"thread_name", 2511, anyText},
 	{"query_id", 1913, anyText},
-	{"trace", 1913, arrayOf(`\d+`)},
+	{"trace", 1913, arrayOf(regexp.MustCompile(`^\d{1,20}$`).Match)},
 	{"size", 2003, signed},
 	{"ptr", 2308, whole},
 	{"memory_context", 2510, enum},

@@ -69,3 +69,20 @@ func (l *lines) nextAny() ([]byte, error) {
 	}
 	return nil, cmp.Or(l.scanner.Err(), io.EOF)
 }
+
+// EachLine visits the lines of a text that are not blank, within the limits
+// that rows have. unended marks a last line without a line break. An error
+// comes with the number of its line.
+func EachLine(r io.Reader, visit func(line []byte, unended bool) error) (number int, err error) {
+	for in := newLines(r); ; {
+		line, err := in.next()
+		if err == io.EOF {
+			return 0, nil
+		} else if err == nil {
+			err = visit(line, in.unended)
+		}
+		if err != nil {
+			return in.number, err
+		}
+	}
+}

@@ -6,8 +6,10 @@ import (
 	"strings"
 )
 
-// threadRoots are where threads begin. They show that a query reversed its stacks.
-var threadRoots = []string{"clone", "clone3", "__clone", "__clone3", "thread_start", "start_thread", "_start"}
+// StartsThread reports whether threads begin at a function. Its place shows which way a stack was written.
+func StartsThread(function string) bool {
+	return slices.Contains([]string{"clone", "clone3", "__clone", "__clone3", "thread_start", "start_thread", "_start"}, function)
+}
 
 // unpackStack turns a stack that a query joined into text back into symbols and lines.
 func unpackStack(h *Header, row *Row) {
@@ -64,7 +66,7 @@ func splitStack(text string) (symbols, places []string) {
 		}
 		symbols, places = append(symbols, trimmed), append(places, place)
 	}
-	if slices.Contains(threadRoots, symbols[0]) && !slices.Contains(threadRoots, symbols[len(symbols)-1]) {
+	if StartsThread(symbols[0]) && !StartsThread(symbols[len(symbols)-1]) {
 		slices.Reverse(symbols)
 		slices.Reverse(places)
 	}

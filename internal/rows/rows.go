@@ -16,7 +16,11 @@ import (
 	"github.com/chtrace/chtrace/internal/content"
 )
 
-const exportAdvice = `export a dump with: clickhouse-client --query "SELECT *, build_id FROM system.trace_log FORMAT TSVWithNames" > trace_log.tsv (leave out build_id before ClickHouse 24.5)`
+// MaxFrames bounds a stack. It is far above the 45 slots of ClickHouse's.
+const MaxFrames = 4096
+
+// ErrTooDeep is for a stack of more than [MaxFrames].
+var ErrTooDeep = fmt.Errorf("more than the limit of %d frames", MaxFrames)
 
 // A Header describes rows. The pointer changes where the columns do, as in
 // files that were concatenated.
@@ -122,8 +126,8 @@ func (f *File) FailRow(cause error) error {
 	return f.Fail(cause)
 }
 
-// Fail adds the file, the current line or row and the way to make a good dump
-// to a cause. After cancellation it returns the context's error.
+// Fail adds the file and the current line or row to a cause. After
+// cancellation it returns the context's error.
 func (f *File) Fail(cause error) error {
 	if err := f.ctx.Err(); err != nil {
 		return err
@@ -134,12 +138,7 @@ func (f *File) Fail(cause error) error {
 	} else if f.number > 0 {
 		place = fmt.Sprintf("%s, row %d", f.name, f.number)
 	}
-	return Failure(place, cause)
-}
-
-// Failure adds a place and the way to make a good dump to a cause.
-func Failure(place string, cause error) error {
-	return fmt.Errorf("%s: %w; %s", place, cause, exportAdvice)
+	return fmt.Errorf("%s: %w", place, cause)
 }
 
 // Close releases what the format holds.

@@ -19,6 +19,9 @@ var (
 	colour     = regexp.MustCompile(`\x1b\[[\d;]*m`)
 )
 
+// maxRowLines leaves room for the deepest stack, with a name and a place for each frame.
+const maxRowLines = maxColumns + 2*MaxFrames
+
 func startsVertical(line []byte) bool { return rowTitle.Match(colour.ReplaceAll(line, nil)) }
 
 // vertical reads a row as lines of names and values, which may run over several lines.
@@ -85,14 +88,18 @@ func withoutColour(line []byte) []byte {
 // fields reads one row, and reports whether something followed it.
 func (v *vertical) fields(row *Row, indent string) (names []string, ended bool, err error) {
 	row.Fields = row.Fields[:0]
-	for size := 0; !ended; {
+	for size, start := 0, v.in.number; !ended; {
 		line, err := v.in.nextAny()
 		if err == io.EOF {
 			break
 		} else if err != nil {
 			return nil, false, err
-		} else if size += len(line) + 1; size > maxLine || len(names) > maxColumns {
+		} else if size += len(line) + 1; size > maxLine {
 			return nil, false, errLongRow
+		} else if len(names) > maxColumns {
+			return nil, false, errWideRow
+		} else if v.in.number-start > maxRowLines {
+			return nil, false, fmt.Errorf("the row has more than the limit of %d lines", maxRowLines)
 		}
 		line = bytes.TrimPrefix(withoutColour(line), []byte(indent))
 		if rowTitle.Match(line) {
