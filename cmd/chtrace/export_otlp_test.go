@@ -126,6 +126,7 @@ func TestExportOTLPAnswers(t *testing.T) {
 	}{
 		{429, 0, 2, "", "Sent 6 spans"}, {502, 0, 2, "", "Trying again"}, {504, 0, 2, "", "Sent 6 spans"},
 		{401, 1, 1, "bad token hunter22", "bad token ***"}, {307, 1, 1, "", "Redirects are not followed"},
+		{200, 0, 1, `{"partialSuccess":{"rejectedSpans":"2"}}`, "Sent 4 spans"},
 		{200, 0, 1, string(partial), `rejected 2 of a batch of 6 spans (2 so far): "too old"`}, {200, 1, 1, "<html>Log in</html>", "not answer as an OTLP receiver"},
 	} {
 		in := newOTLPInbox(t)

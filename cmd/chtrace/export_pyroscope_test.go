@@ -15,6 +15,11 @@ import (
 
 	pprof "github.com/google/pprof/profile"
 
+	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/chtrace/cluster"
+	"github.com/chtrace/chtrace/internal/follow"
+	"github.com/chtrace/chtrace/internal/pyroscope"
+	"github.com/chtrace/chtrace/internal/retry"
 	"github.com/chtrace/chtrace/internal/testcluster"
 )
 
@@ -229,9 +234,13 @@ func TestPyroscopeFollowSurvivesAnOutageAndAKill(t *testing.T) {
 
 func TestPyroscopeFollowReturnsForAnAbsentReplica(t *testing.T) {
 	nodes := testcluster.Start(t, testcluster.Options{Nodes: 2}).Nodes
-	for i, n := range nodes {
-		n.Exec(t, fmt.Sprintf(`INSERT INTO system.trace_log (hostname, event_date, event_time, timestamp_ns, revision, trace_type, trace, symbols, lines)
-			SELECT 'host%d', toDate(now() - 30 AS at), at, toUInt64(at) * 1000000000, revision(), 'CPU', [4096], ['f'], ['']`, i))
+	// Until its initiator is back, the child's rows are labelled with its own shape.
+	child := distributed(t, nodes[1], nodes[0], "absent-initiator", nil)
+	flushFollowed(t, nodes[1], "absent-initiator")
+	for i, id := range []string{child, "absent-initiator"} {
+		nodes[i].Exec(t, fmt.Sprintf(`INSERT INTO system.trace_log (hostname, event_date, event_time, timestamp_ns, revision, trace_type, query_id, trace, symbols, lines)
+			SELECT 'host%d', event_date, event_time, toUInt64(event_time) * 1000000000, revision(), 'CPU', query_id, [4096], ['f'], ['']
+			FROM system.query_log WHERE query_id = '%s' LIMIT 1`, i, id))
 	}
 	nodes[1].Stop()
 	receiver := startPushReceiver(t, &pushReceiver{})
@@ -242,5 +251,46 @@ func TestPyroscopeFollowReturnsForAnAbsentReplica(t *testing.T) {
 	receiver.await(t, map[string]int64{"host0;f": 1, "host1;f": 1})
 	if _, repeats := receiver.distinct(); repeats != 0 {
 		t.Errorf("%d pushes were repeated", repeats)
+	}
+}
+
+func TestPyroscopeFollowTellsOfRowsThatCameTooLate(t *testing.T) {
+	first, second := twoNodes(t)
+	src, err := cluster.Open(t.Context(), first.DSN(), cluster.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer src.Close()
+	receiver := startPushReceiver(t, &pushReceiver{})
+	client, err := pyroscope.NewClient(pyroscope.Settings{Endpoint: receiver.URL}, retry.Policy{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	start := time.Now().Add(-20 * time.Minute).Truncate(time.Minute)
+	f, err := client.Follow(filepath.Join(t.TempDir(), "state"), follow.Owner{}, chtrace.Selection{Since: start},
+		pyroscope.Options{Interval: time.Minute, Service: "clickhouse", Types: []chtrace.Type{chtrace.CPU}}, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer f.Close()
+	minute := func(n int64) string { return fmt.Sprintf("toDateTime(%d)", start.Unix()+60*n) }
+	insertSamples(t, first, samples{id: "a", leaf: "prompt", count: 2, at: minute(0)}, samples{id: "a", leaf: "prompt", count: 5, at: minute(1)})
+	var told []string
+	for n := range int64(5) {
+		_, notices, err := f.Step(t.Context(), src, start.Add(time.Duration(n+1)*time.Minute))
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, notice := range notices {
+			if notice.Code == "profiles-late" {
+				told = append(told, notice.Message)
+			}
+		}
+		if n == 1 {
+			insertSamples(t, second, samples{id: "a", leaf: "late", count: 3, at: minute(1)}, samples{id: "a", leaf: "unwanted", count: 4, at: minute(0), typ: "Real"})
+		}
+	}
+	if len(told) != 1 || !strings.Contains(told[0], "from "+start.Add(time.Minute).UTC().Format(time.RFC3339)) || !strings.Contains(told[0], "lack 3 rows") {
+		t.Errorf("got %q", told)
 	}
 }

@@ -2,9 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -12,76 +9,87 @@ import (
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/follow"
+	"github.com/chtrace/chtrace/internal/progress"
+	"github.com/chtrace/chtrace/internal/retry"
 )
 
-// followFlags turn an export into one that runs until it is stopped.
+// followFlags say how long an export persists: with one batch, or until it is stopped.
 type followFlags struct {
 	on            bool
 	state         string
 	interval, lag time.Duration
+	waits         retry.Policy
 	set           *pflag.FlagSet
-	told          map[string]string
+	told          follow.Told
 }
 
-// register takes the default interval, and the exporter's own flags that need --follow.
-func (f *followFlags) register(cmd *cobra.Command, interval time.Duration, more ...func(*pflag.FlagSet)) {
+// register takes the default interval, what becomes of late rows, and the exporter's own flags that need --follow.
+func (f *followFlags) register(cmd *cobra.Command, interval time.Duration, lateRows string, more ...func(*pflag.FlagSet)) {
+	f.told = follow.Told{}
 	f.set = flagGroup(cmd, "Following", func(set *pflag.FlagSet) {
 		set.BoolVar(&f.on, "follow", false, "keep exporting until stopped, from --since or else from now")
 		set.StringVar(&f.state, "state", "", "remember in this `file` what the receiver has accepted, and resume from it")
 		set.DurationVar(&f.interval, "interval", interval, "read the server this often")
-		set.DurationVar(&f.lag, "lag", 20*time.Second, "stay this far behind, so that every replica has flushed its logs")
+		set.DurationVar(&f.lag, "lag", 20*time.Second, "stay this far behind, so that every replica has flushed its logs; "+lateRows)
 		for _, define := range more {
 			define(set)
 		}
 	})
 }
 
+// registerWaits adds the flags of [followFlags.policy] to a receiver's.
+func (f *followFlags) registerWaits(set *pflag.FlagSet, defaultTimeout time.Duration) {
+	set.Var(durationFlag(&f.waits.Timeout), "send-timeout", "wait this `duration` for each answer (default "+defaultTimeout.String()+")")
+	set.DurationVar(&f.waits.Patience, "retry-for", time.Minute, "try each batch for this long; --follow never gives up")
+}
+
 // check refuses flags that do not go together, with or without --follow.
-func (f *followFlags) check(in *sourceFlags, sel chtrace.Selection) error {
+func (f *followFlags) check(cmd *cobra.Command, in *sourceFlags, sel chtrace.Selection) error {
 	switch {
+	case f.waits.Patience < 0:
+		return usagef("--retry-for cannot be negative")
 	case !f.on:
 		if name := firstChanged(f.set); name != "" && name != "follow" {
 			return usagef("--%s needs --follow", name)
 		}
-	case f.state == "":
+	case f.state == "" || f.state == "-":
 		return usagef("--follow needs --state FILE, to remember what was sent")
 	case len(in.inputs) > 0:
 		return usagef("--follow reads a server, and --input reads files. Pass one or the other")
 	case len(sel.QueryIDs) > 0 || sel.Last || !sel.Until.IsZero():
 		return usagef("--follow has no end, so it takes no query id, --last or --until")
+	case cmd.Flags().Changed("strict") || cmd.Flags().Changed("retry-for"):
+		return usagef("--follow outlasts outages, so it takes neither --strict nor --retry-for")
 	case f.interval <= 0 || f.lag < 0:
 		return usagef("--interval must be above zero, and --lag not below")
 	}
 	return nil
 }
 
-// owner describes an export for its state file. The server's address is left out, since any replica will do.
-func (f *followFlags) owner(cmd *cobra.Command, in *sourceFlags, sel chtrace.Selection) follow.Owner {
-	var parts []string
-	add := func(given bool, name string, value any) {
-		if given {
-			parts = append(parts, fmt.Sprintf("--%s %q", name, fmt.Sprint(value)))
-		}
+func (f *followFlags) policy(cmd *cobra.Command) retry.Policy {
+	p := f.waits
+	p.OnRetry = sayRetry(cmd)
+	if f.on {
+		p.Forever, p.Grace = true, follow.Grace
 	}
-	add(in.server.set.Changed("cluster"), "cluster", in.server.cluster)
-	add(in.server.set.Changed("table"), "table", in.server.table)
-	add(sel.Match != nil, "match", sel.Match)
-	add(sel.QueryHashes != nil, "query-hash", slices.Sorted(slices.Values(sel.QueryHashes)))
-	add(sel.IDMatch != nil, "id-match", sel.IDMatch)
-	add(sel.Children != chtrace.AllQueries, "children", []string{"all", "only", "none"}[sel.Children])
-	add(sel.Replicas != nil, "replica", slices.Sorted(slices.Values(sel.Replicas)))
-	add(sel.Threads != nil, "thread", slices.Sorted(slices.Values(sel.Threads)))
-	if parts == nil {
-		parts = []string{"everything"}
-	}
-	return follow.Owner{Exporter: cmd.Name(), Selection: strings.Join(parts, " ")}
+	return p
 }
 
-// run polls the server until the command is interrupted.
-func (f *followFlags) run(cmd *cobra.Command, in *sourceFlags, step func(context.Context, *source) (follow.Result, error)) error {
+func (f *followFlags) owner(cmd *cobra.Command, sel chtrace.Selection) follow.Owner {
+	var server [][2]string
+	for _, name := range []string{"cluster", "table"} {
+		if flag := cmd.Flag(name); flag.Changed {
+			server = append(server, [2]string{name, flag.Value.String()})
+		}
+	}
+	return follow.NewOwner(cmd.Name(), sel, server...)
+}
+
+// run polls the server until the command is interrupted. The progress line shows only while there is work.
+func (f *followFlags) run(cmd *cobra.Command, in *sourceFlags, start func(context.Context, *source) error, step func(context.Context, *source) (follow.Result, error)) error {
+	line := progress.From(cmd.Context())
 	return follow.Loop[*source]{
 		Interval: f.interval,
-		Step:     step,
 		OnOutage: sayRetry(cmd),
 		Connect: func(context.Context) (*source, func(), error) {
 			src, err := in.open(cmd)
@@ -90,28 +98,21 @@ func (f *followFlags) run(cmd *cobra.Command, in *sourceFlags, step func(context
 			}
 			return src, src.close, nil
 		},
+		Start: start,
+		Step: func(ctx context.Context, src *source) (follow.Result, error) {
+			line.Begin("Exporting from "+src.name, nil)
+			result, err := step(ctx, src)
+			if err != nil || !result.Behind {
+				line.End()
+			}
+			return result, err
+		},
 	}.Run(cmd.Context())
 }
 
-// report prints a notice about an assumption once, and one about missing data whenever it changes.
-func (f *followFlags) report(cmd *cobra.Command, notices []chtrace.Notice) {
-	if f.told == nil {
-		f.told = map[string]string{}
-	}
-	byCode := map[string]string{}
-	for _, n := range notices {
-		byCode[n.Code] += n.Message
-	}
-	var news []chtrace.Notice
-	for _, n := range notices {
-		if last, told := f.told[n.Code]; !told || n.MissingData && last != byCode[n.Code] {
-			news = append(news, n)
-		}
-	}
-	for code, text := range byCode {
-		f.told[code] = text
-	}
-	_ = report(cmd, news, false) // fails only if strict
+// report prints the notices that are news.
+func (f *followFlags) report(cmd *cobra.Command, notices ...chtrace.Notice) {
+	_ = report(cmd, f.told.News(notices), false) // fails only if strict
 }
 
 // sayRetry tells of a failure that will be tried again.

@@ -19,6 +19,7 @@ type sampleFlags struct {
 	out        reportFlags
 	sampling   samplingFlags
 	configPath string
+	noCalls    bool
 }
 
 func sampleCommand() *cobra.Command {
@@ -32,7 +33,8 @@ func sampleCommand() *cobra.Command {
 		RunE: f.run,
 	}
 	f.out.register(cmd)
-	flagGroup(cmd, "Collector", func(set *pflag.FlagSet) {
+	flagGroup(cmd, "Sample", func(set *pflag.FlagSet) {
+		noCallsFlag(set, &f.noCalls)
 		set.StringVar(&f.configPath, "collector-config", "", "write RADAR's learned rules to this `file`, as tail_sampling policies")
 	})
 	f.sampling.chosen.Budget.Share = 0.13
@@ -59,7 +61,9 @@ func (f *sampleFlags) run(cmd *cobra.Command, ids []string) error {
 	defer result.discard()
 	var config *output.File
 	if f.configPath != "" {
-		if f.configPath == "-" || filepath.Clean(f.configPath) == filepath.Clean(result.path) {
+		a, _ := filepath.Abs(f.configPath) // without a working folder, creating the file fails
+		b, _ := filepath.Abs(result.path)
+		if f.configPath == "-" || a == b {
 			return usagef("--collector-config needs a file of its own, such as tail-sampling.yaml")
 		}
 		if config, err = output.Create(f.configPath, inputs); err != nil {
@@ -69,7 +73,7 @@ func (f *sampleFlags) run(cmd *cobra.Command, ids []string) error {
 	}
 
 	var items []sampling.Item
-	notices, err := (&summaryFlags{in: f.in}).read(cmd, sel, request.Options{}, func(r *request.Request) error {
+	trace, err := requestReader{&f.in, cmd}.Read(cmd.Context(), sel, request.Options{Calls: !f.noCalls}, func(r *request.Request) error {
 		items = append(items, sampling.ItemOf(r, o))
 		return nil
 	})
@@ -81,7 +85,7 @@ func (f *sampleFlags) run(cmd *cobra.Command, ids []string) error {
 		return err
 	}
 	findings := comparison.Report()
-	findings.Notices = append(notices, findings.Notices...)
+	findings.Notices = append(trace.Notices, findings.Notices...)
 	if err := result.writeReport(findings); err != nil || config == nil {
 		return err
 	}

@@ -99,3 +99,23 @@ func TestSampleOfAnOTLPFile(t *testing.T) {
 		})
 	}
 }
+
+func TestSampleCountsTheSpansThatExportSends(t *testing.T) {
+	args := []string{"-i", "../../testdata/workload/rows.tsv.zst", "work-deep"}
+	for _, args := range [][]string{args, append(args, "--no-calls")} {
+		sent := strings.Count(mustRun(t, append([]string{"export", "otlp", "-o", "-"}, args...)...).stdout, `"spanId"`)
+		if got, _ := runSample(t, args...); got.All.Spans != sent || sent == 0 {
+			t.Errorf("%q: sample counts %d spans, and export sends %d", args, got.All.Spans, sent)
+		}
+	}
+}
+
+func TestCommandsForRequestsSayWhichInputsHaveThem(t *testing.T) {
+	plain := savedAs(t, "rows.tsv", "trace_type\tquery_id\tthread_id\ttimestamp_ns\ttrace\nCPU\tq\t7\t1700000000000000000\t[1]\n")
+	for _, command := range []string{"summary", "sample", "export otlp -o -"} {
+		got := runChtrace(t, append(strings.Fields(command), "-i", plain)...)
+		if got.status != failed || !strings.Contains(got.stderr, "Requests come from a bundle") || strings.Contains(got.stderr, "time range") {
+			t.Errorf("%s: %+v", command, got)
+		}
+	}
+}

@@ -2,14 +2,12 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/chtrace/chtrace/chtrace"
-	"github.com/chtrace/chtrace/internal/notice"
 	"github.com/chtrace/chtrace/internal/request"
 	"github.com/chtrace/chtrace/internal/summary"
 	"github.com/chtrace/chtrace/internal/triton"
@@ -35,88 +33,83 @@ func summaryCommand() *cobra.Command {
 		Example: `  chtrace summary --since 1h
   chtrace summary QUERY_ID --each
   chtrace summary -i trace.json --format triton`,
-		RunE: f.run,
+		RunE: selectAndWrite(&f.in, &f.out.outputFlags, f.run),
 	}
 	f.out.register(cmd, tritonFormat)
 	flagGroup(cmd, "Summary", func(set *pflag.FlagSet) {
 		set.BoolVarP(&f.each, "each", "t", false, "first list each request's steps and the gaps between them")
-		set.BoolVar(&f.noCalls, "no-calls", false, "leave out instrumented functions, and so do not read trace_log")
+		noCallsFlag(set, &f.noCalls)
 		set.Var(limitFlag(&f.limit), "limit", "show this `number` of groups, heaviest first; 0 is all (default 10)")
 	})
 	f.in.register(cmd)
 	return cmd
 }
 
-func (f *summaryFlags) run(cmd *cobra.Command, ids []string) error {
-	sel, err := f.in.selection(ids)
-	if err != nil {
-		return err
-	}
-	result, err := f.out.create(cmd, f.in.files())
-	if err != nil {
-		return err
-	}
-	defer result.discard()
+func (f *summaryFlags) run(cmd *cobra.Command, sel chtrace.Selection, result *result) error {
 	if result.name == tritonFormat.name {
 		return f.writeTriton(cmd, sel, result)
 	}
 	return f.writePhases(cmd, sel, result)
 }
 
-// read returns the notices, and fails if nothing is selected.
-func (f *summaryFlags) read(cmd *cobra.Command, sel chtrace.Selection, o request.Options, visit func(*request.Request) error) ([]chtrace.Notice, error) {
-	src, err := f.in.open(cmd)
-	if err != nil {
-		return nil, err
-	}
-	defer src.close()
-	count := 0
-	trace, err := src.requests.Read(cmd.Context(), sel, o, func(r *request.Request) error {
-		count++
-		return visit(r)
-	})
-	if err != nil {
-		return nil, explainEmpty(cmd, err)
-	}
-	if count == 0 {
-		_ = report(cmd, trace.Notices, false) // fails only if strict
-		advice := "Without an id or a time, a server gives its last 15 minutes."
-		if len(f.in.inputs) > 0 {
-			advice = "Requests come from a bundle, a Triton trace file or OTLP JSON."
-		}
-		return nil, fmt.Errorf("no requests in %s match the selection. %s %s", src.name, trace.WhyEmpty, advice)
-	}
-	say(cmd, "Read %s: %s", src.name, notice.Count(count, "request"))
-	return trace.Notices, nil
-}
-
 func (f *summaryFlags) writePhases(cmd *cobra.Command, sel chtrace.Selection, result *result) error {
 	layout := summary.Layout{Markdown: result.name == markdownFormat.name, Width: result.terminalWidth()}
-	var listings *listingSpool
+	var listings *summary.Spool
 	if f.each {
 		var err error
-		if listings, err = newListingSpool(result.name, layout); err != nil {
+		if listings, err = summary.NewSpool(layout, result.name == reportJSONFormat.name); err != nil {
 			return err
 		}
-		defer listings.close()
+		defer listings.Close()
 	}
 	var all summary.Summary
-	notices, err := f.read(cmd, sel, request.Options{Calls: !f.noCalls}, func(r *request.Request) error {
+	trace, err := requestReader{&f.in, cmd}.Read(cmd.Context(), sel, request.Options{Calls: !f.noCalls}, func(r *request.Request) error {
 		all.Add(r)
 		if f.each {
-			return listings.add(r)
+			return listings.Add(r)
 		}
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	findings := all.Result(f.limit, f.in.commandShowing).Report(layout)
-	findings.Notices = notices
+	from := summary.Source{Inputs: f.in.inputs, InputFormat: f.in.inputFormat, Server: f.serverWords(), Binaries: f.in.names.offline.Binaries}
+	findings := all.Result(f.limit, from.Command).Report(layout)
+	findings.Notices = trace.Notices
 	if !f.each {
 		return result.writeReport(findings)
 	}
-	return result.write(notices, func(w io.Writer) error { return listings.writeBefore(w, findings) })
+	return result.write(trace.Notices, func(w io.Writer) error { return listings.WriteBefore(w, findings) })
+}
+
+// serverWords returns the server's flags as they were given, with --ask-password in place of any password.
+func (f *summaryFlags) serverWords() (words []string) {
+	ask := false
+	f.in.server.set.VisitAll(func(flag *pflag.Flag) {
+		value := flag.Value.String()
+		switch {
+		case !flag.Changed:
+		case flag.Name == "ask-password":
+			ask = ask || value == "true"
+		case flag.Name == "password":
+			ask = ask || value != ""
+		case flag.Name == "timeout":
+			words = append(words, "--timeout", f.in.server.timeout.String())
+		case flag.Name == "dsn":
+			dsn, had := summary.WithoutPasswords(value)
+			words, ask = append(words, "--dsn", dsn), ask || had
+		case flag.NoOptDefVal == value && value != "":
+			words = append(words, "--"+flag.Name)
+		case flag.NoOptDefVal != "":
+			words = append(words, "--"+flag.Name+"="+value)
+		default:
+			words = append(words, "--"+flag.Name, value)
+		}
+	})
+	if ask {
+		words = append(words, "--ask-password")
+	}
+	return words
 }
 
 func (f *summaryFlags) writeTriton(cmd *cobra.Command, sel chtrace.Selection, result *result) error {
@@ -128,7 +121,7 @@ func (f *summaryFlags) writeTriton(cmd *cobra.Command, sel chtrace.Selection, re
 		return usagef("--format triton shows every model. Leave out --limit")
 	}
 	all := triton.NewSummary(f.each)
-	notices, err := f.read(cmd, sel, request.Options{}, func(r *request.Request) error {
+	trace, err := requestReader{&f.in, cmd}.Read(cmd.Context(), sel, request.Options{}, func(r *request.Request) error {
 		if r.Origin != request.Triton {
 			return notTriton
 		}
@@ -138,5 +131,5 @@ func (f *summaryFlags) writeTriton(cmd *cobra.Command, sel chtrace.Selection, re
 	if err != nil {
 		return err
 	}
-	return result.write(append(notices, all.Notices()...), all.Write)
+	return result.write(append(trace.Notices, all.Notices()...), all.Write)
 }

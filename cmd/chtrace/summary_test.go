@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -91,28 +90,6 @@ func TestSummaryOfTritonHasTheGuidesFigures(t *testing.T) {
 	}
 }
 
-func TestSummaryCommandHasNoPassword(t *testing.T) {
-	for dsn, want := range map[string]string{
-		"clickhouse://a:1,b:2/db":                                 "clickhouse://a:1,b:2/db false",
-		"clickhouse://me:se:c@ret@a:1,b:2":                        "clickhouse://me@a:1,b:2 true",
-		"https://a/x?pass%77ord=sec@ret&username=me":              "https://a/x?username=me true",
-		"http://a?http_proxy=http%3A%2F%2Fu%3Asecret%40proxy%3A1": "http://a?http_proxy=http%3A%2F%2Fu%40proxy%3A1 false",
-	} {
-		if safe, had := dsnWithoutPasswords(dsn); fmt.Sprint(safe, " ", had) != want {
-			t.Errorf("%s: got %s %v, want %s", dsn, safe, had, want)
-		}
-	}
-}
-
-func TestSummaryCommandSurvivesAShell(t *testing.T) {
-	for _, word := range []string{"", "plain", "it's $HOME; `x` *", "~", "a\nb\x1b\xff", "é!"} {
-		got, err := exec.Command("bash", "-c", "printf '[%s]' "+shellWord(word)).Output()
-		if err != nil || string(got) != "["+word+"]" {
-			t.Errorf("%q: got %q, %v", word, got, err)
-		}
-	}
-}
-
 func summaryTracedQuery(t *testing.T, n *testcluster.Node, trace int, id, sql string) {
 	t.Helper()
 	r, err := http.NewRequest("POST", fmt.Sprintf("http://127.0.0.1:%d/?max_threads=2&query_id=%s", n.HTTPPort, id), strings.NewReader(sql))
@@ -174,7 +151,7 @@ func TestSummaryOfAServer(t *testing.T) {
 				t.Errorf("%s: got %+v", path, p)
 			}
 		}
-		want := fmt.Sprintf("chtrace flamegraph --dsn %s --cluster default --ask-password %s", shellWord(dsnAs(first.DSN(), url.User("secret"))), g.Slowest.ID)
+		want := fmt.Sprintf("chtrace flamegraph --dsn %s --cluster default --ask-password %s", dsnAs(first.DSN(), url.User("secret")), g.Slowest.ID)
 		if g.Slowest.Command != want {
 			t.Errorf("got %q, want %q", g.Slowest.Command, want)
 		}

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"time"
-
-	"github.com/chtrace/chtrace/chtrace"
 )
 
 const (
@@ -14,6 +12,9 @@ const (
 	longestPause   = 30 * time.Second
 	readTimeout    = 5 * time.Minute
 )
+
+// Grace is how long a stopped follower waits for the answer to what it has sent, which it would otherwise send again.
+const Grace = 2 * time.Second
 
 // A Result says how a step ended.
 type Result struct {
@@ -27,6 +28,8 @@ type Result struct {
 type Loop[C any] struct {
 	Interval time.Duration
 	Connect  func(context.Context) (c C, disconnect func(), err error)
+	// Start runs once, before the first step.
+	Start func(context.Context, C) error
 	// Step is tried again on a new connection after an error, unless that is [Fatal].
 	Step func(context.Context, C) (Result, error)
 	// OnOutage hears of each error that the loop outlives.
@@ -66,6 +69,9 @@ func (l Loop[C]) Run(ctx context.Context) error {
 			c, disconnect, err = l.Connect(ctx)
 			opened = time.Now()
 		}
+		if err == nil && !worked {
+			err = l.Start(ctx, c)
+		}
 		if err == nil {
 			result, err = l.Step(ctx, c)
 		}
@@ -99,15 +105,4 @@ func (l Loop[C]) Run(ctx context.Context) error {
 // ReadContext bounds one read, so that a server which has gone silent counts as an outage.
 func ReadContext(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeoutCause(ctx, readTimeout, errors.New("the server did not finish a read in five minutes"))
-}
-
-// Absence returns a notice that says a replica was not read and may yet be, or nil.
-// A state must not pass over such a read in silence.
-func Absence(notices []chtrace.Notice) *chtrace.Notice {
-	for i, n := range notices {
-		if n.Code == "replica-unavailable" || n.Code == "replicas-left-out" {
-			return &notices[i]
-		}
-	}
-	return nil
 }

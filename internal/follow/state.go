@@ -14,10 +14,10 @@ import (
 
 const version = 1
 
-// An Owner is the export that a state belongs to.
-type Owner struct {
-	Exporter  string `json:"exporter"`
-	Selection string `json:"selection"`
+// A State is what an exporter saves, as JSON.
+type State interface {
+	// Valid reports whether a state that was read could have been saved.
+	Valid() bool
 }
 
 type envelope[T any] struct {
@@ -27,7 +27,7 @@ type envelope[T any] struct {
 }
 
 // A File holds a state, as JSON, for one process at a time.
-type File[T any] struct {
+type File[T State] struct {
 	path  string
 	owner Owner
 	lock  *flock.Flock
@@ -35,7 +35,7 @@ type File[T any] struct {
 
 // Open locks a state file and returns what it holds, or nil if it does not exist yet.
 // It leaves a file that it refuses as it is. The caller must call Close.
-func Open[T any](path string, owner Owner) (*File[T], *T, error) {
+func Open[T State](path string, owner Owner) (*File[T], *T, error) {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
@@ -44,6 +44,12 @@ func Open[T any](path string, owner Owner) (*File[T], *T, error) {
 	}
 	// The state itself cannot carry the lock, since each save replaces it.
 	f := &File[T]{path: path, owner: owner, lock: flock.New(path + ".lock")}
+	// Someone else's file gets no lock beside it.
+	if _, err := os.Stat(f.lock.Path()); err != nil {
+		if _, err := f.load(); err != nil {
+			return nil, nil, err
+		}
+	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return nil, nil, f.unwritable(err)
 	}
@@ -61,19 +67,22 @@ func Open[T any](path string, owner Owner) (*File[T], *T, error) {
 }
 
 func (f *File[T]) load() (*T, error) {
-	data, err := os.ReadFile(f.path)
+	file, err := os.Open(f.path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
-		return nil, fmt.Errorf("cannot read the state: %w", err)
+		return nil, fmt.Errorf("cannot read the state: %w. Choose another --state", err)
 	}
+	defer file.Close()
 	damaged := fmt.Errorf("%s is damaged, or is not a state file. Choose another --state, with --since where the export stopped", f.path)
 	var found envelope[json.RawMessage]
-	err = json.Unmarshal(data, &found)
+	// A decoder gives up early on a large file of another kind.
+	decoder := json.NewDecoder(file)
+	err = decoder.Decode(&found)
 	switch {
 	case found.Version > version:
 		return nil, fmt.Errorf("the state %s has version %d, and this chtrace reads up to %d. Upgrade chtrace", f.path, found.Version, version)
-	case err != nil || found.Version < 1 || found.State == nil:
+	case err != nil || decoder.More() || found.Version < 1 || found.State == nil:
 		return nil, damaged
 	case found.Exporter != f.owner.Exporter:
 		return nil, fmt.Errorf("the state %s belongs to export %s. Choose another --state", f.path, found.Exporter)
@@ -81,7 +90,7 @@ func (f *File[T]) load() (*T, error) {
 		return nil, fmt.Errorf("the state %s belongs to another selection (%s), and this is (%s). Choose another --state", f.path, found.Selection, f.owner.Selection)
 	}
 	saved := new(T)
-	if json.Unmarshal(*found.State, saved) != nil {
+	if json.Unmarshal(*found.State, saved) != nil || !(*saved).Valid() {
 		return nil, damaged
 	}
 	return saved, nil
@@ -94,7 +103,7 @@ func (f *File[T]) Save(state *T) error {
 		return f.unwritable(err)
 	}
 	// The lock makes a fixed name safe, and so crashes leave no litter.
-	next, err := os.OpenFile(f.path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	next, err := os.OpenFile(f.path+".chtrace-new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return f.unwritable(err)
 	}
@@ -103,6 +112,7 @@ func (f *File[T]) Save(state *T) error {
 		err = os.Rename(next.Name(), f.path)
 	}
 	if err != nil {
+		os.Remove(next.Name())
 		return f.unwritable(err)
 	}
 	if folder, err := os.Open(filepath.Dir(f.path)); err == nil {
@@ -116,5 +126,8 @@ func (f *File[T]) Save(state *T) error {
 func (f *File[T]) Close() { _ = f.lock.Unlock() }
 
 func (f *File[T]) unwritable(err error) error {
-	return fmt.Errorf("cannot write the state %s: %w", f.path, err)
+	if onPath, ok := errors.AsType[*fs.PathError](err); ok {
+		err = onPath.Err
+	}
+	return fmt.Errorf("cannot write the state %s: %w. Check its folder and disk, or choose another --state", f.path, err)
 }

@@ -6,8 +6,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
-	"strings"
 	"time"
 
 	common "go.opentelemetry.io/proto/slim/otlp/common/v1"
@@ -18,6 +18,7 @@ import (
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/notice"
 	"github.com/chtrace/chtrace/internal/request"
+	"github.com/chtrace/chtrace/internal/safetext"
 )
 
 // A Span is ready to be sent.
@@ -30,21 +31,28 @@ type Span struct {
 	due int64
 }
 
-// An Encoder turns the span model into OTLP's.
+// An Encoder turns the span model into OTLP's. It escapes invalid UTF-8, since protobuf refuses a whole batch over one bad byte.
 type Encoder struct {
 	// Resource overrides attributes of every resource.
 	Resource map[string]string
 	// QueryText keeps the literals of queries.
 	QueryText bool
-	// Anchor returns the time at which the first request of a Triton file is taken to have ended.
-	Anchor func(file string) time.Time
+	// Anchor is when the first request of a Triton file is taken to have ended. Zero is the file's modification time.
+	Anchor time.Time
 
 	shifts  map[string]int64
 	notices []chtrace.Notice
 }
 
-// Notices say what the encoder had to assume.
-func (e *Encoder) Notices() []chtrace.Notice { return e.notices }
+func (e *Encoder) anchor(file string) time.Time {
+	if !e.Anchor.IsZero() {
+		return e.Anchor
+	}
+	if info, err := os.Stat(file); err == nil {
+		return info.ModTime()
+	}
+	return time.Now()
+}
 
 // shift is what moves a request's times onto the wall clock.
 func (e *Encoder) shift(r *request.Request) int64 {
@@ -56,7 +64,7 @@ func (e *Encoder) shift(r *request.Request) int64 {
 			e.shifts = map[string]int64{}
 		}
 		_, end := r.Times()
-		at := e.Anchor(r.File)
+		at := e.anchor(r.File)
 		e.shifts[r.File] = at.UnixNano() - end
 		e.notices = append(e.notices, notice.Assumed("otlp-anchored", "Triton logs no dates, so the first request of %s is taken to have ended at %s. "+
 			"Durations and gaps are exact. Pass --anchor to choose the time.", r.File, at.UTC().Format(time.RFC3339)))
@@ -64,20 +72,19 @@ func (e *Encoder) shift(r *request.Request) int64 {
 	return e.shifts[r.File]
 }
 
-// Encode converts one span of a request.
-func (e *Encoder) Encode(r *request.Request, s *request.Span) Span {
+func (e *Encoder) encode(r *request.Request, s *request.Span) Span {
 	shift := e.shift(r)
 	at := func(t int64) uint64 { return uint64(max(t+shift, 0)) }
-	wire := &trace.Span{TraceId: slices.Clone(r.TraceID[:]), SpanId: binary.BigEndian.AppendUint64(nil, s.ID), Name: valid(s.Name),
+	wire := &trace.Span{TraceId: slices.Clone(r.TraceID[:]), SpanId: binary.BigEndian.AppendUint64(nil, s.ID), Name: safetext.Valid(s.Name),
 		Kind: trace.Span_SpanKind(s.Kind), StartTimeUnixNano: at(s.Start), EndTimeUnixNano: at(s.End), Attributes: keyValues(e.attributes(s))}
 	if s.Parent != 0 {
 		wire.ParentSpanId = binary.BigEndian.AppendUint64(nil, s.Parent)
 	}
 	if s.Failed {
-		wire.Status = &trace.Status{Code: trace.Status_STATUS_CODE_ERROR, Message: valid(s.Message)}
+		wire.Status = &trace.Status{Code: trace.Status_STATUS_CODE_ERROR, Message: safetext.Valid(s.Message)}
 	}
 	for _, m := range s.Marks {
-		wire.Events = append(wire.Events, &trace.Span_Event{Name: valid(m.Name), TimeUnixNano: at(m.Time), Attributes: keyValues(m.Attributes)})
+		wire.Events = append(wire.Events, &trace.Span_Event{Name: safetext.Valid(m.Name), TimeUnixNano: at(m.Time), Attributes: keyValues(m.Attributes)})
 	}
 	where := e.resource(s.Place)
 	return Span{wire: wire, size: proto.Size(wire), place: fmt.Sprintf("%#v", where), where: &resource.Resource{Attributes: keyValues(where)}}
@@ -133,15 +140,12 @@ func keyValues(attributes []request.Attribute) (all []*common.KeyValue) {
 		case bool:
 			v.Value = &common.AnyValue_BoolValue{BoolValue: value}
 		default:
-			v.Value = &common.AnyValue_StringValue{StringValue: valid(fmt.Sprint(value))}
+			v.Value = &common.AnyValue_StringValue{StringValue: safetext.Valid(fmt.Sprint(value))}
 		}
-		all = append(all, &common.KeyValue{Key: valid(a.Key), Value: v})
+		all = append(all, &common.KeyValue{Key: safetext.Valid(a.Key), Value: v})
 	}
 	return all
 }
-
-// valid mends text for protobuf, which refuses a whole batch over one bad byte.
-func valid(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
 
 // group sorts a batch under its resources. The result has the wire form of an export request.
 func group(batch []Span) *trace.TracesData {

@@ -19,8 +19,8 @@ type Export struct {
 	Batching  Batching
 	Sink      Sink
 
-	// Read and Kept count requests, and Sent the spans that the sink has taken.
-	Read, Kept, Sent int
+	// Kept counts requests, and Sent the spans that the sink has taken.
+	Kept, Sent int
 }
 
 func (e *Export) send(ctx context.Context, batch []Span) error {
@@ -33,11 +33,11 @@ func (e *Export) send(ctx context.Context, batch []Span) error {
 
 // Once sends a finite selection. Under a budget it holds every request until all are ranked.
 func (e *Export) Once(ctx context.Context, src request.Source) (t *chtrace.Trace, err error) {
-	err = e.Batching.Pump(ctx, e.send, func(add func(Span) error) error {
+	err = e.Batching.pump(ctx, e.send, func(add func(Span) error) error {
 		keep := func(r *request.Request) error {
 			e.Kept++
 			for s := range r.Spans() {
-				if err := add(e.Encoder.Encode(r, s)); err != nil {
+				if err := add(e.Encoder.encode(r, s)); err != nil {
 					return err
 				}
 			}
@@ -46,7 +46,6 @@ func (e *Export) Once(ctx context.Context, src request.Source) (t *chtrace.Trace
 		var held []*request.Request
 		var items []sampling.Item
 		t, err = src.Read(ctx, e.Selection, request.Options{Calls: e.Calls}, func(r *request.Request) error {
-			e.Read++
 			e.Encoder.shift(r) // so that the anchor does not depend on what is kept
 			if !e.Gate.pass(r.Propagated) {
 				return nil
@@ -60,7 +59,7 @@ func (e *Export) Once(ctx context.Context, src request.Source) (t *chtrace.Trace
 		if err != nil {
 			return err
 		}
-		t.Notices = slices.Concat(t.Notices, e.Encoder.Notices())
+		t.Notices = slices.Concat(t.Notices, e.Encoder.notices)
 		if len(held) == 0 {
 			return nil
 		}

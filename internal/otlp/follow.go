@@ -1,9 +1,10 @@
 package otlp
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
-	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -21,7 +22,6 @@ const (
 	widestWindow = 60
 	busyWindow   = 50_000
 	mostRunning  = 1000
-	stopGrace    = 2 * time.Second
 )
 
 // Pace says how long a follower waits for rows.
@@ -37,22 +37,25 @@ type Pace struct {
 type Follower struct {
 	*Export
 	pace   Pace
-	save   func(*Progress) error
+	file   *follow.File[state]
 	notify func([]chtrace.Notice)
 	width  int64
 	// passedFrom is where the present run of windows that were settled without a replica began, or 0.
 	passedFrom int64
 
-	mu       sync.Mutex // the sender saves while the reader decides
-	progress *Progress
-	stream   *sampling.Stream
+	mu     sync.Mutex // the sender saves while the reader decides
+	state  *state
+	stream *sampling.Stream
 }
 
-// Follow continues an export from where p says.
-func (e *Export) Follow(p *Progress, pace Pace, save func(*Progress) error, notify func([]chtrace.Notice)) (*Follower, error) {
-	if p.Settled <= 0 || p.Fresh < p.Settled {
-		return nil, errors.New("its times are missing or out of order")
+// Follow continues from a state file, or else starts at the selection's Since or now. The caller must call Close.
+func (e *Export) Follow(path string, owner follow.Owner, pace Pace, notify func([]chtrace.Notice)) (*Follower, error) {
+	file, p, err := follow.Open[state](path, owner)
+	if err != nil {
+		return nil, err
 	}
+	start := max(1, cmp.Or(e.Selection.Since, time.Now()).Unix())
+	p = cmp.Or(p, &state{Fresh: start, Settled: start})
 	for _, set := range []*keys{&p.Sent, &p.Kept, &p.Dropped} {
 		if *set == nil {
 			*set = keys{}
@@ -62,17 +65,34 @@ func (e *Export) Follow(p *Progress, pace Pace, save func(*Progress) error, noti
 		p.Running = map[string]int64{}
 	}
 	p.Gate.Rate, p.Gate.Count = e.Gate.Rate, e.Gate.Count
-	f := &Follower{Export: e, pace: pace, save: save, notify: notify, width: widestWindow / 4, progress: p}
-	var err error
+	f := &Follower{Export: e, pace: pace, file: file, notify: notify, width: widestWindow / 4, state: p}
 	if e.Sampling.Limited() {
-		f.stream, err = sampling.NewStream(e.Sampling, p.Sampler)
+		if f.stream, err = sampling.NewStream(e.Sampling, p.Sampler); err != nil {
+			file.Close()
+			return nil, fmt.Errorf("cannot resume from %s: %w. Choose another --state, with --since where the export stopped", path, err)
+		}
 	}
-	return f, err
+	return f, nil
+}
+
+// Close lets another process use the state file.
+func (f *Follower) Close() { f.file.Close() }
+
+// Position is the time up to which requests have been sent.
+func (f *Follower) Position() time.Time { return time.Unix(f.state.Fresh, 0) }
+
+// Start tries a read and then saves the state. The first window may not be ripe
+// for a while, and neither a mistake nor a crash that moves the start should wait for it.
+func (f *Follower) Start(ctx context.Context, src request.Source) error {
+	if _, _, err := f.read(ctx, src, window{f.state.Fresh, f.state.Fresh}); err != nil {
+		return err
+	}
+	return f.save()
 }
 
 // Step reads at most one window for the second time and one for the first.
 func (f *Follower) Step(ctx context.Context, src request.Source, now time.Time) (result follow.Result, err error) {
-	p := f.progress
+	p := f.state
 	ripe, old := now.Add(-f.pace.Lag).Unix(), now.Add(-f.pace.Lag-f.pace.Late).Unix()
 	if w := (window{p.Settled, min(p.Settled+f.width, old)}); w.to > w.from {
 		if result.Reconnect, err = f.export(ctx, src, w, true, old-int64(f.pace.Hold.Seconds())); err != nil {
@@ -98,7 +118,7 @@ func (f *Follower) export(ctx context.Context, src request.Source, w window, las
 	if err != nil {
 		return false, err
 	}
-	absent = follow.Absence(notices) != nil
+	absent = follow.Absent(notices)
 	if last && absent {
 		if last = giveUp > w.from; last {
 			w.to = min(w.to, giveUp)
@@ -108,11 +128,11 @@ func (f *Follower) export(ctx context.Context, src request.Source, w window, las
 	}
 	f.notify(notices)
 	spans := 0
-	err = f.Batching.Pump(ctx, f.sendAndSave, func(add func(Span) error) error {
+	err = f.Batching.pump(ctx, f.sendAndSave, func(add func(Span) error) error {
 		for _, r := range all {
 			spans += r.Size()
 			for _, s := range f.unsent(r, w, last) {
-				encoded := f.Encoder.Encode(r, s.Span)
+				encoded := f.Encoder.encode(r, s.Span)
 				encoded.due = s.due
 				if err := add(encoded); err != nil {
 					return err
@@ -130,18 +150,18 @@ func (f *Follower) export(ctx context.Context, src request.Source, w window, las
 		f.width = min(f.width*2, widestWindow)
 	}
 
-	f.progress.Fresh = max(f.progress.Fresh, w.to)
+	f.state.Fresh = max(f.state.Fresh, w.to)
 	if last {
 		f.settle(w, absent)
 	}
 	if f.stream != nil {
 		f.notify(f.stream.Notices())
 	}
-	return absent, follow.Fatal(f.Save())
+	return absent, follow.Fatal(f.save())
 }
 
 func (f *Follower) settle(w window, absent bool) {
-	p := f.progress
+	p := f.state
 	p.settle(w.to)
 	date := func(second int64) string { return time.Unix(second, 0).UTC().Format(time.RFC3339) }
 	switch {
@@ -170,7 +190,7 @@ func (f *Follower) settle(w window, absent bool) {
 func (f *Follower) unsent(r *request.Request, w window, last bool) []dueSpan {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	p, initial := f.progress, initialQuery(r)
+	p, initial := f.state, initialQuery(r)
 	if initial != nil && running(initial) {
 		if start := secondOf(initial.Start); last && w.holds(start) {
 			p.Running[r.ID] = start
@@ -202,7 +222,7 @@ func (f *Follower) unsent(r *request.Request, w window, last bool) []dueSpan {
 // keeps decides on a request once. The decision is saved with the counters and the sampler that
 // made it, so a request that is read again is neither charged twice nor decided otherwise.
 func (f *Follower) keeps(r *request.Request, until int64) bool {
-	p := f.progress
+	p := f.state
 	if f.stream == nil && p.Gate.Rate == 1 && p.Gate.Count < 0 {
 		return true
 	}
@@ -220,29 +240,24 @@ func (f *Follower) keeps(r *request.Request, until int64) bool {
 }
 
 func (f *Follower) sendAndSave(ctx context.Context, batch []Span) error {
-	// A batch under way gets a moment to be acknowledged, or an orderly stop would repeat it.
-	lenient, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, cancel) })()
-	if err := f.send(lenient, batch); err != nil {
+	if err := f.send(ctx, batch); err != nil {
 		return err
 	}
 	f.mu.Lock()
 	for _, s := range batch {
-		f.progress.Sent[keyOf(s.wire.TraceId, s.wire.SpanId)] = s.due
+		f.state.Sent[keyOf(s.wire.TraceId, s.wire.SpanId)] = s.due
 	}
 	f.mu.Unlock()
-	return f.Save()
+	return f.save()
 }
 
-// Save writes the progress so far.
-func (f *Follower) Save() (err error) {
+func (f *Follower) save() (err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.stream != nil {
-		if f.progress.Sampler, err = f.stream.State(); err != nil {
+		if f.state.Sampler, err = f.stream.State(); err != nil {
 			return err
 		}
 	}
-	return f.save(f.progress)
+	return f.file.Save(f.state)
 }

@@ -5,10 +5,10 @@ import (
 	"compress/gzip"
 	"context"
 	"fmt"
-	"net/http"
 	"unicode/utf8"
 
 	collector "go.opentelemetry.io/proto/slim/otlp/collector/trace/v1"
+	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
@@ -28,9 +28,11 @@ type Receiver struct {
 }
 
 // NewReceiver contacts nobody. Each partial success goes to notify.
-func NewReceiver(o retry.Options, compress bool, notify func(chtrace.Notice)) (*Receiver, error) {
-	if o.Header = o.Header.Clone(); o.Header == nil {
-		o.Header = http.Header{}
+// A zero timeout is left to its OTEL_* variable.
+func NewReceiver(s Settings, policy retry.Policy, notify func(chtrace.Notice)) (*Receiver, error) {
+	o, compress, err := s.transport(policy)
+	if err != nil {
+		return nil, err
 	}
 	o.Header.Set("Content-Type", "application/x-protobuf")
 	if compress {
@@ -60,7 +62,7 @@ func (r *Receiver) Send(ctx context.Context, batch []Span) error {
 	}
 	var answer collector.ExportTraceServiceResponse
 	// Some receivers acknowledge in JSON. A web page is no acknowledgement.
-	if proto.Unmarshal(reply, &answer) != nil && !bytes.HasPrefix(reply, []byte("{")) {
+	if proto.Unmarshal(reply, &answer) != nil && (protojson.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(reply, &answer) != nil {
 		return fmt.Errorf("%s does not answer as an OTLP receiver: %.100q. Check the endpoint, whose path is usually /v1/traces", r, r.Redact(string(reply)))
 	}
 	partial := answer.GetPartialSuccess()

@@ -8,6 +8,8 @@ import (
 	"io"
 
 	"google.golang.org/protobuf/encoding/protojson"
+
+	"github.com/chtrace/chtrace/internal/safetext"
 )
 
 // JSON returns a Sink that writes each batch as a line of OTLP JSON, as the Collector's file exporter does.
@@ -37,9 +39,11 @@ func JSON(w io.Writer) Sink {
 				}
 			}
 		}
-		e := json.NewEncoder(w)
-		e.SetEscapeHTML(false)
-		return e.Encode(data)
+		line, err := safetext.JSON(data)
+		if err == nil {
+			_, err = w.Write(append(line, '\n'))
+		}
+		return err
 	}
 }
 

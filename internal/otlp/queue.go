@@ -18,9 +18,9 @@ type Batching struct {
 	Delay time.Duration
 }
 
-// Pump runs produce beside a sender that passes one batch at a time to the sink.
-// While the queue is full, add waits. Pump returns nil once the sink has every span.
-func (b Batching) Pump(ctx context.Context, sink Sink, produce func(add func(Span) error) error) error {
+// pump runs produce beside a sender that passes one batch at a time to the sink.
+// While the queue is full, add waits. It returns nil once the sink has every span.
+func (b Batching) pump(ctx context.Context, sink Sink, produce func(add func(Span) error) error) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	queue, done := make(chan Span, b.Queue), make(chan struct{})

@@ -18,13 +18,15 @@ import (
 
 const serviceName = "service.name"
 
+// DefaultTimeout is OpenTelemetry's, for one attempt.
+const DefaultTimeout = 10 * time.Second
+
 // Settings are what flags say. A zero field is left to its OTEL_* variable.
 type Settings struct {
 	Endpoint            string
 	Headers, Resources  []string // as typed
 	Compression         string
 	CA, ClientCert, Key string
-	Timeout             time.Duration
 	Batching
 }
 
@@ -98,15 +100,16 @@ func (s Settings) Resource() (map[string]string, error) {
 	for _, pair := range append(all, s.Resources...) {
 		key, value, found := strings.Cut(pair, "=")
 		if key = strings.TrimSpace(key); !found || key == "" {
-			return nil, fmt.Errorf("the resource attribute %q must be key=value", pair)
+			return nil, errors.New("a resource attribute must be key=value. Check --resource and OTEL_RESOURCE_ATTRIBUTES")
 		}
 		attributes[key] = strings.TrimSpace(value)
 	}
 	return attributes, nil
 }
 
-// Transport returns how to reach the receiver, and whether to compress. There is no default endpoint.
-func (s Settings) Transport() (o retry.Options, compress bool, err error) {
+// transport returns how to reach the receiver, and whether to compress. There is no default endpoint.
+func (s Settings) transport(policy retry.Policy) (o retry.Options, compress bool, err error) {
+	o.Policy = policy
 	if o.URL, err = s.endpoint(); err != nil {
 		return o, false, err
 	}
@@ -116,14 +119,11 @@ func (s Settings) Transport() (o retry.Options, compress bool, err error) {
 	if o.TLS, err = s.tls(); err != nil {
 		return o, false, err
 	}
-	if o.Timeout = s.Timeout; o.Timeout < 0 {
-		return o, false, errors.New("--send-timeout must be above zero")
-	}
 	name, value := exporterVariable("TIMEOUT")
 	if value == "" {
 		name = "OTEL_BSP_EXPORT_TIMEOUT"
 	}
-	if err := setNumber(&o.Timeout, name, time.Millisecond, 10*time.Second); err != nil {
+	if err := setNumber(&o.Timeout, name, time.Millisecond, DefaultTimeout); err != nil {
 		return o, false, err
 	}
 	name, value = exporterVariable("COMPRESSION")
@@ -169,16 +169,21 @@ func (s Settings) header() (http.Header, error) {
 
 func (s Settings) tls() (*tls.Config, error) {
 	config := &tls.Config{}
-	if path := cmp.Or(s.CA, exporterValue("CERTIFICATE")); path != "" {
-		pem, err := os.ReadFile(path)
+	ca := cmp.Or(s.CA, exporterValue("CERTIFICATE"))
+	cert, key := cmp.Or(s.ClientCert, exporterValue("CLIENT_CERTIFICATE")), cmp.Or(s.Key, exporterValue("CLIENT_KEY"))
+	// The errors below quote the paths.
+	if strings.Contains(ca+cert+key, "-----BEGIN") {
+		return nil, errors.New("a certificate or key was given as PEM text. Save it in a file, and give that file's path")
+	}
+	if ca != "" {
+		pem, err := os.ReadFile(ca)
 		if err != nil {
 			return nil, fmt.Errorf("cannot read the receiver's certificate: %w", err)
 		}
 		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("%s holds no PEM certificate", path)
+			return nil, fmt.Errorf("%s holds no PEM certificate", ca)
 		}
 	}
-	cert, key := cmp.Or(s.ClientCert, exporterValue("CLIENT_CERTIFICATE")), cmp.Or(s.Key, exporterValue("CLIENT_KEY"))
 	if (cert == "") != (key == "") {
 		return nil, errors.New("a client certificate and its key go together: pass both --endpoint-cert and --endpoint-key")
 	}

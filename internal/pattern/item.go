@@ -11,26 +11,27 @@ import (
 	"github.com/chtrace/chtrace/internal/request"
 )
 
-// An Item stands for a request, and keeps none of its spans alive.
+// An Item stands for a request, and keeps none of its spans alive. State files hold its JSON form.
 type Item struct {
-	ID          string
-	TraceID     [16]byte
-	Fingerprint uint64
-	Spans       int
+	TraceID     [16]byte `json:"trace_id"`
+	Fingerprint uint64   `json:"fingerprint"`
+	Spans       int      `json:"spans"`
 	// Start is the earliest start of any span, in the request's nanoseconds.
-	Start int64
+	Start int64 `json:"start"`
 	// Duration runs from Start to the latest end, as the Collector measures it.
-	Duration           time.Duration
-	Failed, Propagated bool
+	Duration   time.Duration `json:"duration"`
+	Failed     bool          `json:"failed,omitempty"`
+	Propagated bool          `json:"propagated,omitempty"`
 	// Services and Operations (span names) are distinct, sorted and interned.
-	Services, Operations []string
+	Services   []string `json:"services,omitempty"`
+	Operations []string `json:"operations,omitempty"`
 }
 
 // Of describes a request. Latencies count to the nearest bucket, or not at all if that is 0.
 func Of(r *request.Request, bucket time.Duration) Item {
 	start, end := r.Times()
 	it := Item{
-		ID: r.ID, TraceID: r.TraceID, Fingerprint: fingerprint(r, bucket),
+		TraceID: r.TraceID, Fingerprint: fingerprint(r, bucket),
 		Start: start, Duration: time.Duration(end - start), Propagated: r.Propagated,
 	}
 	for s := range r.Spans() {

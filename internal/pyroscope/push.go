@@ -2,6 +2,7 @@ package pyroscope
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"encoding/json"
@@ -25,25 +26,49 @@ const (
 	maxAge = time.Hour
 )
 
+// DefaultTimeout bounds an attempt under a policy that does not.
+const DefaultTimeout = 30 * time.Second
+
 // A Client pushes to one Pyroscope.
 type Client struct {
 	*retry.Client
-	// Accepted counts profiles, and Expired those that were refused when they were over an hour old.
-	Accepted, Expired int
+	// Accepted counts profiles.
+	Accepted int
 
-	old     int
-	refusal error
+	// Of the profiles that were over an hour old, old counts the accepted and expired the refused.
+	old, expired int
+	refusal      error
 }
 
-// NewClient takes the URL of Pyroscope, with or without the Push API's path.
-func NewClient(o retry.Options) (*Client, error) {
+// Settings say where Pyroscope is, and who pushes.
+type Settings struct {
+	// Endpoint is a URL, with or without the Push API's path.
+	Endpoint       string
+	Headers        []string // as typed
+	Tenant         string
+	User, Password string
+}
+
+// NewClient contacts nobody.
+func NewClient(s Settings, policy retry.Policy) (*Client, error) {
+	policy.Timeout = cmp.Or(policy.Timeout, DefaultTimeout)
+	o := retry.Options{Policy: policy, URL: s.Endpoint, Header: http.Header{}}
 	if u, err := url.Parse(o.URL); err == nil && !strings.HasSuffix(u.Path, pushPath) {
 		o.URL = u.JoinPath(pushPath).String()
 	}
-	header := http.Header{}
-	maps.Copy(header, o.Header)
-	header.Set("Content-Type", "application/json")
-	o.Header = header
+	typed := slices.Clone(s.Headers)
+	if s.Tenant != "" {
+		typed = append(typed, "X-Scope-OrgID="+s.Tenant)
+	}
+	for _, h := range typed {
+		if err := retry.SetHeader(o.Header, h); err != nil {
+			return nil, fmt.Errorf("%w. Check --header and --tenant", err)
+		}
+	}
+	if s.User != "" {
+		o.Header.Set("Authorization", "Basic "+retry.BasicAuth(s.User, s.Password))
+	}
+	o.Header.Set("Content-Type", "application/json")
 	o.Explain = func(body []byte) string {
 		var connectError struct{ Message string }
 		if json.Unmarshal(body, &connectError) == nil && connectError.Message != "" {
@@ -55,9 +80,18 @@ func NewClient(o retry.Options) (*Client, error) {
 	return &Client{Client: c}, err
 }
 
-// Push sends parts of one interval in one request. A refusal of expired
+// Push sends all of a window. It fails if any profile was refused, though only after the newer ones are sent.
+func (c *Client) Push(ctx context.Context, w *Window) error {
+	err := w.pushes(func(part) bool { return false }, func(parts []part) error { return c.push(ctx, parts) })
+	if err == nil && c.expired > 0 {
+		return fmt.Errorf("the receiver refused %s", notice.Count(c.expired, "profile"))
+	}
+	return err
+}
+
+// push sends parts of one interval in one request. A refusal of expired
 // ones is only counted, so that it does not keep newer ones from being sent.
-func (c *Client) Push(ctx context.Context, parts []Part) error {
+func (c *Client) push(ctx context.Context, parts []part) error {
 	body, err := encode(parts)
 	if err != nil {
 		return err
@@ -65,7 +99,7 @@ func (c *Client) Push(ctx context.Context, parts []Part) error {
 	reply, err := c.Post(ctx, body)
 	old := time.Since(parts[0].Start) > maxAge
 	if status, ok := errors.AsType[*retry.StatusError](err); ok && old && status.Code == http.StatusBadRequest {
-		c.Expired, c.refusal = c.Expired+len(parts), err
+		c.expired, c.refusal = c.expired+len(parts), err
 		return nil
 	} else if err != nil {
 		return err
@@ -86,15 +120,15 @@ func (c *Client) Notices() (notices []chtrace.Notice) {
 		notices = append(notices, notice.Assumed("profiles-old", "Some profiles are over an hour old, and were accepted. "+
 			"Pyroscope refuses such profiles by default, so if a proxy answered for it, check that they arrived."))
 	}
-	if c.Expired > 0 {
+	if c.expired > 0 {
 		notices = append(notices, notice.Missing("profiles-expired", "Refused, and over an hour old: %s (%v). "+
-			"Raise Pyroscope's reject_older_than to push old rows.", notice.Count(c.Expired, "profile"), c.refusal))
+			"Raise Pyroscope's reject_older_than to push old rows.", notice.Count(c.expired, "profile"), c.refusal))
 	}
 	return notices
 }
 
 // encode writes a push.v1.PushRequest as JSON.
-func encode(parts []Part) ([]byte, error) {
+func encode(parts []part) ([]byte, error) {
 	type pair struct {
 		Name  string `json:"name"`
 		Value string `json:"value"`

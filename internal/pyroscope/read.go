@@ -46,32 +46,47 @@ type Options struct {
 	Labels  Labels
 }
 
-// Floor returns the start of the interval that holds a time.
-func (o Options) Floor(t time.Time) time.Time {
+// floor returns the start of the interval that holds a time.
+func (o Options) floor(t time.Time) time.Time {
 	return time.Unix(0, t.UnixNano()-t.UnixNano()%int64(o.Interval))
+}
+
+func (o Options) types() []chtrace.Type {
+	if len(o.Types) == 0 {
+		return Types
+	}
+	return o.Types
+}
+
+// count returns how many rows of the wanted types a read matched, whether they are pushed or not.
+func (o Options) count(t *chtrace.Trace) (n int64) {
+	for typ, rows := range t.Rows {
+		if slices.Contains(o.types(), typ) {
+			n += rows
+		}
+	}
+	return n
 }
 
 // A Window is the series of one read, in order of time.
 type Window struct {
 	Series  []*Series
 	Notices []chtrace.Notice
+	rows    int64 // see [Options.count]
 }
 
 // Read reads a selection once, for all types and intervals. One without rows gives a [notice.EmptyError].
 func Read(ctx context.Context, src chtrace.Source, sel chtrace.Selection, o Options) (*Window, error) {
-	if len(o.Types) == 0 {
-		o.Types = Types
-	}
-	sel.Types, sel.Detail = o.Types, chtrace.EachRow|chtrace.QueryDetails
+	sel.Types, sel.Detail = o.types(), chtrace.EachRow|chtrace.QueryDetails
 	rows := &tally{Options: o, slots: map[slot]*chtrace.Query{}, events: map[chtrace.Type][]chtrace.Event{}, places: map[place]int{}}
 	trace, err := src.Read(ctx, sel, rows.add)
 	if err != nil {
 		return nil, err
 	}
 	if len(rows.events) == 0 && rows.otherTracker == 0 {
-		return nil, &notice.EmptyError{Type: o.Types[0], Trace: trace}
+		return nil, &notice.EmptyError{Type: sel.Types[0], Trace: trace}
 	}
-	w := &Window{Notices: slices.Clone(trace.Notices)}
+	w := &Window{Notices: slices.Clone(trace.Notices), rows: o.count(trace)}
 	if rows.otherTracker > 0 {
 		w.Notices = append(w.Notices, notice.Assumed("one-tracker", "Only the %s tracker's Memory rows are pushed, because trackers log the same memory. "+
 			"Pass --memory-context for another.", rows.tracker()))
@@ -146,7 +161,7 @@ func (t *tally) add(e *chtrace.Event) error {
 		t.otherTracker += e.Count
 		return nil
 	}
-	s := slot{t.Floor(time.Unix(0, e.Time)).UnixNano(), e.Query}
+	s := slot{t.floor(time.Unix(0, e.Time)).UnixNano(), e.Query}
 	if t.slots[s] == nil {
 		t.slots[s] = new(chtrace.Query)
 	}

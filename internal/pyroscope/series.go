@@ -81,15 +81,15 @@ func digest(format string, args ...any) string {
 	return fmt.Sprintf("%x", sum[:8])
 }
 
-// A Part is a pprof profile of some of a series' samples, small enough for Pyroscope.
-type Part struct {
+// A part is a pprof profile of some of a series' samples, small enough for Pyroscope.
+type part struct {
 	*Series
 	// ID tells it from the other parts of its interval, and is the same from run to run.
 	ID  string
 	raw []byte
 }
 
-func (s *Series) parts() (parts []Part, err error) {
+func (s *Series) parts() (parts []part, err error) {
 	pending := slices.Collect(slices.Chunk(s.profile.Samples, maxSamples))
 	for len(pending) > 0 {
 		p := s.profile
@@ -109,15 +109,15 @@ func (s *Series) parts() (parts []Part, err error) {
 			pending = slices.Insert(pending, 0, p.Samples[:half], p.Samples[half:])
 			continue
 		}
-		parts = append(parts, Part{s, digest("%s %d", s.Key, len(parts)), raw.Bytes()})
+		parts = append(parts, part{s, digest("%s %d", s.Key, len(parts)), raw.Bytes()})
 	}
 	return parts, nil
 }
 
-// Pushes calls push with the window's parts in order of time, as many of one
+// pushes calls push with the window's parts in order of time, as many of one
 // interval at once as a request may hold. It leaves out those that skip reports.
-func (w *Window) Pushes(skip func(Part) bool, push func([]Part) error) error {
-	var batch []Part
+func (w *Window) pushes(skip func(part) bool, push func([]part) error) error {
+	var batch []part
 	size := 0
 	for _, s := range w.Series {
 		parts, err := s.parts()

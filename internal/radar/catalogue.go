@@ -75,8 +75,8 @@ func parseRules(text []byte) (rules []Rule, err error) {
 		return nil, badLine(list, `"rules" must be a list, with a dash before each rule`)
 	}
 	for _, node := range list.Content {
-		if len(rules) == MaxRules {
-			return nil, badLine(node, "a catalogue has at most %d rules", MaxRules)
+		if len(rules) == maxRules {
+			return nil, badLine(node, "a catalogue has at most %d rules", maxRules)
 		}
 		r := Rule{Name: fmt.Sprintf("rule-%d", len(rules)+1)}
 		if err := eachKey(resolved(node), `a rule, such as "latency: 500ms"`, r.set); err != nil {

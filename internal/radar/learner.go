@@ -60,7 +60,7 @@ func New(o Options, rules []Rule, saved json.RawMessage) (*Learner, error) {
 			return nil, fmt.Errorf("RADAR's saved state is damaged: %w", err)
 		}
 		p := l.state.Bandit.Probabilities
-		if len(p) != len(l.state.Rules) || len(p) > MaxRules || slices.ContainsFunc(p, func(p float64) bool { return p < 0 || p > 1 }) {
+		if len(p) != len(l.state.Rules) || len(p) > maxRules || slices.ContainsFunc(p, func(p float64) bool { return p < 0 || p > 1 }) {
 			return nil, errors.New("RADAR's saved state is damaged: it does not have one probability for each rule")
 		}
 	}
@@ -96,7 +96,6 @@ func (l *Learner) Observe(it pattern.Item, kept bool) {
 	s := &l.state
 	s.Seen.add(it, l.o)
 	if l.warmingUp() {
-		it.ID = ""
 		if s.WarmUp = append(s.WarmUp, it); s.Seen.over(l.o) || len(s.WarmUp) >= maxWarmUp {
 			s.Rules, _ = firstRules(DefaultRules(s.WarmUp, l.o), l.o) // New checked the number
 			s.WarmUp, s.Seen, s.Bandit = nil, period{}, newBandit(len(s.Rules))

@@ -12,8 +12,8 @@ import (
 	"github.com/chtrace/chtrace/internal/pattern"
 )
 
-// MaxRules keeps the exhaustive search over subsets quick.
-const MaxRules = 16
+// maxRules keeps the exhaustive search over subsets quick.
+const maxRules = 16
 
 // Options are the method's constants and the budget. Start from [DefaultOptions].
 type Options struct {

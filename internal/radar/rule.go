@@ -103,8 +103,8 @@ func firstRules(catalogue []Rule, o Options) ([]Rule, error) {
 	if o.Rules > 0 {
 		catalogue = catalogue[:o.Rules]
 	}
-	if len(catalogue) > MaxRules {
-		return nil, fmt.Errorf("the catalogue has %d rules, but RADAR takes at most %d", len(catalogue), MaxRules)
+	if len(catalogue) > maxRules {
+		return nil, fmt.Errorf("the catalogue has %d rules, but RADAR takes at most %d", len(catalogue), maxRules)
 	}
 	return catalogue, nil
 }

@@ -9,7 +9,6 @@ import (
 
 // A Result is what a training run learned.
 type Result struct {
-	Seed uint64
 	// Rules is the catalogue, and Probabilities has one entry for each.
 	Rules         []Rule
 	Probabilities []float64
@@ -84,7 +83,7 @@ func (r replay) train(rules []Rule, seed uint64) Result {
 	}
 	learned := b.likeliest()
 	return Result{
-		Seed: seed, Rules: rules, Probabilities: b.Probabilities, Curve: curve,
+		Rules: rules, Probabilities: b.Probabilities, Curve: curve,
 		Learned: learned.of(rules), LearnedReward: r.meanReward(learned),
 	}
 }

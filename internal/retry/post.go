@@ -26,18 +26,25 @@ const (
 	largestReply = 1 << 20
 )
 
-// Options describe a receiver.
-type Options struct {
-	URL    string
-	Header http.Header
-	TLS    *tls.Config // nil trusts the system's authorities
-	// Timeout bounds one attempt. The default is 10 s.
+// A Policy says how long to wait for a receiver.
+type Policy struct {
+	// Timeout bounds one attempt, and must be above zero.
 	Timeout time.Duration
 	// Patience bounds the time spent on one body, unless Forever is set. Zero allows one attempt.
 	Patience time.Duration
 	Forever  bool
+	// Grace is how long an attempt under way may still take once its context has ended.
+	Grace time.Duration
 	// OnRetry, if set, hears of each failure that is followed by another attempt.
 	OnRetry func(err error, wait time.Duration)
+}
+
+// Options describe a receiver.
+type Options struct {
+	Policy
+	URL    string
+	Header http.Header
+	TLS    *tls.Config // nil trusts the system's authorities
 	// Explain, if set, turns the body of a refusal into text.
 	Explain func(body []byte) string
 }
@@ -66,11 +73,14 @@ func New(o Options) (*Client, error) {
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
 		return nil, errors.New("the endpoint must be a full URL, such as https://host:port/path")
 	}
+	// Part of such a password would be taken for the host, and be contacted and shown.
+	if strings.Contains(u.EscapedPath()+u.RawQuery+u.EscapedFragment(), "@") {
+		return nil, errors.New("the endpoint has an @ after its host. Write it as %40, or else percent-encode any of / ? # in the password")
+	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.TLSClientConfig = o.TLS
 	return &Client{o: o, shown: u.Scheme + "://" + u.Host + u.EscapedPath(), secrets: secretsOf(u, o.Header), http: &http.Client{
 		Transport:     transport,
-		Timeout:       cmp.Or(o.Timeout, 10*time.Second),
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}, nil
 }
@@ -82,6 +92,9 @@ func (c *Client) String() string { return c.shown }
 func (c *Client) Post(ctx context.Context, body []byte) ([]byte, error) {
 	start := time.Now()
 	for backOff := firstWait; ; backOff = min(2*backOff, longestWait) {
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
 		reply, err := c.attempt(ctx, body)
 		if err == nil {
 			return reply, nil
@@ -104,14 +117,17 @@ func (c *Client) Post(ctx context.Context, body []byte) ([]byte, error) {
 		}
 		select {
 		case <-ctx.Done():
-			return nil, context.Cause(ctx)
 		case <-time.After(wait):
 		}
 	}
 }
 
 func (c *Client) attempt(ctx context.Context, body []byte) ([]byte, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, c.o.URL, bytes.NewReader(body))
+	silent := fmt.Errorf("no answer within %s (--send-timeout)", c.o.Timeout)
+	lenient, cancel := context.WithTimeoutCause(context.WithoutCancel(ctx), c.o.Timeout, silent)
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(c.o.Grace, cancel) })()
+	req, err := http.NewRequestWithContext(lenient, http.MethodPost, c.o.URL, bytes.NewReader(body))
 	if err != nil {
 		return nil, c.unreachable(err)
 	}
@@ -135,11 +151,20 @@ func (c *Client) attempt(ctx context.Context, body []byte) ([]byte, error) {
 	return reply, nil
 }
 
+// A sendError is a failure to get an answer. Its cause may quote what came instead, and so a secret.
+type sendError struct {
+	text  string
+	cause error
+}
+
+func (e sendError) Error() string { return e.text }
+func (e sendError) Unwrap() error { return e.cause }
+
 func (c *Client) unreachable(err error) error {
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
 		err = withURL.Err
 	}
-	return fmt.Errorf("cannot send to %s: %w", c.shown, err)
+	return sendError{fmt.Sprintf("cannot send to %s: %.300s", c.shown, c.Redact(err.Error())), err}
 }
 
 func (c *Client) refusal(resp *http.Response, reply []byte) error {

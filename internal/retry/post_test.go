@@ -15,7 +15,8 @@ func TestRetryAfterBeyondPatienceGivesUpAtOnce(t *testing.T) {
 			w.WriteHeader(http.StatusTooManyRequests)
 		}))
 		defer server.Close()
-		c, err := New(Options{URL: server.URL, Patience: time.Minute, OnRetry: func(_ error, wait time.Duration) { t.Fatalf("%s: would wait only %s", after, wait) }})
+		c, err := New(Options{URL: server.URL, Policy: Policy{Timeout: time.Minute, Patience: time.Minute,
+			OnRetry: func(_ error, wait time.Duration) { t.Fatalf("%s: would wait only %s", after, wait) }}})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -14,7 +14,7 @@ import (
 // A Unit is what a budget counts.
 type Unit uint8
 
-// The units.
+// The units. State files hold their numbers.
 const (
 	Spans Unit = iota
 	Traces
@@ -24,9 +24,9 @@ func (u Unit) String() string { return [...]string{"span", "trace"}[u] }
 
 // A Budget is a share of the volume or a number per minute. With neither there is no limit.
 type Budget struct {
-	Share     float64 // at most 1
-	PerMinute float64 // of the requests' own time
-	Unit      Unit
+	Share     float64 `json:"share"`      // at most 1
+	PerMinute float64 `json:"per_minute"` // of the requests' own time
+	Unit      Unit    `json:"unit"`
 }
 
 // Set reads "13%" or "5000/min". A bare number could be either, and is refused.

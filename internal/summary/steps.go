@@ -8,6 +8,7 @@ import (
 
 	"github.com/chtrace/chtrace/internal/report"
 	"github.com/chtrace/chtrace/internal/request"
+	"github.com/chtrace/chtrace/internal/triton"
 )
 
 // A Listing is the steps of one request, and its JSON form.
@@ -17,7 +18,7 @@ type Listing struct {
 	Group  string `json:"group"`
 	Failed bool   `json:"failed"`
 	Steps  []Step `json:"steps"`
-	// DataFlow is left to the caller.
+	// DataFlow is for a Triton request with tensors.
 	DataFlow []string `json:"data_flow,omitempty"`
 	title    string
 }
@@ -33,11 +34,14 @@ type Step struct {
 	Spans int `json:"spans"`
 }
 
-// List returns a request's steps in order of start.
-func List(r *request.Request) *Listing {
+// list returns a request's steps in order of start.
+func list(r *request.Request) *Listing {
 	l := &Listing{ID: r.ID, File: r.File, Group: r.Group, Failed: r.Failed(), title: cmp.Or(r.Title, r.Group)}
 	root := fold(r, true)
 	l.add(root, root.extent().start)
+	if r.Origin == request.Triton {
+		l.DataFlow = triton.DataFlow(r)
+	}
 	return l
 }
 
@@ -68,8 +72,7 @@ func (l *Listing) add(p *part, origin int64) {
 	gapUntil(whole.end)
 }
 
-// Report lays the listing out.
-func (l *Listing) Report(layout Layout) *report.Report {
+func (l *Listing) report(layout Layout) *report.Report {
 	title := "Request " + l.ID
 	if l.File != "" {
 		title += " of " + l.File

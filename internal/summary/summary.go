@@ -47,9 +47,6 @@ type tally struct {
 	children                        map[string]*tally
 }
 
-// Count returns the number of requests added.
-func (s *Summary) Count() int { return s.count }
-
 // Add counts a request, and does not keep it.
 func (s *Summary) Add(r *request.Request) {
 	key := groupKey{r.Origin, r.Group, running(r)}

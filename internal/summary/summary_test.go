@@ -195,7 +195,7 @@ func TestTablesCapLongListsAndFitTheTerminal(t *testing.T) {
 func TestListingHasEachSpanAndTheGaps(t *testing.T) {
 	root := span("r", 100, 200, span("work", 110, 150), span("send", 120, 130), span("send", 160, 170))
 	var got []string
-	for _, s := range List(&request.Request{Origin: request.Triton, Roots: []*request.Span{root}}).Steps {
+	for _, s := range list(&request.Request{Origin: request.Triton, Roots: []*request.Span{root}}).Steps {
 		got = append(got, fmt.Sprint(s.Name, " ", *s.Start, s.Elapsed))
 	}
 	if want := []string{"r 0 100", "(gap) 0 10", "work 10 40", "send 20 10", "(gap) 50 10", "send 60 10", "(gap) 70 30"}; !slices.Equal(got, want) {
@@ -226,7 +226,7 @@ func TestAnEnsemblesChildrenAreNamedByModel(t *testing.T) {
 
 func TestAGapIsNeverLongerThanItsPhase(t *testing.T) {
 	root := query(0, 100, span("a::b", 0, 10, span("c::d", 0, 4)), span("a::b", 90, 100))
-	steps := List(&request.Request{Roots: []*request.Span{root}}).Steps
+	steps := list(&request.Request{Roots: []*request.Span{root}}).Steps
 	if gap := steps[len(steps)-1]; gap.Spans != 0 || gap.Elapsed != 16 {
 		t.Errorf("got %+v", steps)
 	}

@@ -1,4 +1,4 @@
-package main
+package summary
 
 import (
 	"fmt"
@@ -7,32 +7,37 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spf13/pflag"
-
 	"github.com/chtrace/chtrace/internal/request"
 	"github.com/chtrace/chtrace/internal/safetext"
-	"github.com/chtrace/chtrace/internal/summary"
 )
 
-// commandShowing returns a command line that shows one request of this source.
-func (f *sourceFlags) commandShowing(r summary.Slowest) string {
+// A Source is what a command line must say to read the same requests again.
+type Source struct {
+	Inputs      []string
+	InputFormat string
+	Server      []string // flags and their values, without passwords
+	Binaries    []string
+}
+
+// Command returns a command line that shows one request.
+func (from Source) Command(r Slowest) string {
 	words := []string{"chtrace", "timeline"}
 	if r.Origin == request.ClickHouse {
 		words[1] = "flamegraph"
 	}
-	inputs := f.inputs
+	inputs := from.Inputs
 	if r.Origin == request.Triton && r.File != "" && slices.Contains(inputs, r.File) {
 		inputs = []string{r.File} // other files reuse the id
 	}
 	for _, path := range inputs {
 		words = append(words, "-i", path)
 	}
-	if f.inputFormat != "" {
-		words = append(words, "--input-format", f.inputFormat)
+	if from.InputFormat != "" {
+		words = append(words, "--input-format", from.InputFormat)
 	}
-	words = append(words, f.server.withoutPasswords()...)
+	words = append(words, from.Server...)
 	if r.Origin == request.ClickHouse {
-		for _, path := range f.names.offline.Binaries {
+		for _, path := range from.Binaries {
 			words = append(words, "--binary", path)
 		}
 	}
@@ -46,37 +51,9 @@ func (f *sourceFlags) commandShowing(r summary.Slowest) string {
 	return strings.Join(words, " ")
 }
 
-// withoutPasswords returns the flags that were given, with --ask-password in place of any password.
-func (f *serverFlags) withoutPasswords() (words []string) {
-	ask := f.askPassword
-	f.set.VisitAll(func(flag *pflag.Flag) {
-		value := flag.Value.String()
-		switch {
-		case !flag.Changed || flag.Name == "ask-password":
-		case flag.Name == "password":
-			ask = ask || value != ""
-		case flag.Name == "timeout":
-			words = append(words, "--timeout", f.timeout.String())
-		case flag.Name == "dsn":
-			dsn, had := dsnWithoutPasswords(value)
-			words, ask = append(words, "--dsn", dsn), ask || had
-		case flag.NoOptDefVal == value && value != "":
-			words = append(words, "--"+flag.Name)
-		case flag.NoOptDefVal != "":
-			words = append(words, "--"+flag.Name+"="+value)
-		default:
-			words = append(words, "--"+flag.Name, value)
-		}
-	})
-	if ask {
-		words = append(words, "--ask-password")
-	}
-	return words
-}
-
-// dsnWithoutPasswords takes a DSN that has been accepted, and says whether it had the server's password.
+// WithoutPasswords takes a DSN that has been accepted, and says whether it had the server's password.
 // It avoids url.Parse, which refuses lists of hosts.
-func dsnWithoutPasswords(dsn string) (safe string, had bool) {
+func WithoutPasswords(dsn string) (safe string, had bool) {
 	safe, query, _ := strings.Cut(strings.TrimSpace(dsn), "?")
 	if at := strings.LastIndexByte(safe, '@'); at >= 0 {
 		scheme, login, _ := strings.Cut(safe[:at], "://")
@@ -87,7 +64,7 @@ func dsnWithoutPasswords(dsn string) (safe string, had bool) {
 	had = had || values.Get("password") != ""
 	values.Del("password")
 	if proxy := values.Get("http_proxy"); proxy != "" {
-		proxy, _ = dsnWithoutPasswords(proxy)
+		proxy, _ = WithoutPasswords(proxy)
 		values.Set("http_proxy", proxy)
 	}
 	if len(values) > 0 {

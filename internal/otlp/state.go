@@ -7,11 +7,10 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"time"
 )
 
-// Progress is what a follower saves. Its times are Unix seconds.
-type Progress struct {
+// A state is what a follower saves. Its times are Unix seconds.
+type state struct {
 	// Fresh is how far spans were sent on a first reading.
 	Fresh int64 `json:"fresh"`
 	// Settled is how far a second reading has looked for late rows. Nothing up to it is read again.
@@ -28,13 +27,11 @@ type Progress struct {
 	Sampler json.RawMessage `json:"sampler,omitempty"`
 }
 
-// NewProgress starts with the requests that end after a time.
-func NewProgress(since time.Time) *Progress {
-	return &Progress{Fresh: since.Unix(), Settled: since.Unix()}
-}
+// Valid implements [follow.State].
+func (p state) Valid() bool { return p.Settled > 0 && p.Fresh >= p.Settled }
 
 // settle moves Settled, and forgets what will not be read again.
-func (p *Progress) settle(to int64) {
+func (p *state) settle(to int64) {
 	p.Settled = to
 	for _, set := range []keys{p.Sent, p.Kept, p.Dropped} {
 		maps.DeleteFunc(set, func(_ uint64, due int64) bool { return due <= to })
