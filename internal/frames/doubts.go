@@ -14,7 +14,7 @@ func Doubts(t *chtrace.Trace) []chtrace.Notice {
 	for _, run := range t.Runs {
 		for _, f := range run.Frames {
 			all++
-			if len(f.Lines) > 0 && f.Lines[len(f.Lines)-1].Function != "" {
+			if Symbol(f) != "" {
 				named++
 			}
 		}

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/ianlancetaylor/demangle"
+
+	"github.com/chtrace/chtrace/chtrace"
 )
 
 // cloneSuffix matches what compilers append to parts and copies of one
@@ -19,6 +21,14 @@ func withoutSuffix(symbol string) string {
 	return cmp.Or(cloneSuffix.ReplaceAllLiteralString(symbol, ""), symbol)
 }
 
+// Symbol returns the name of the function that holds a frame's address, as it was found, or "".
+func Symbol(f *chtrace.Frame) string {
+	if len(f.Lines) == 0 {
+		return ""
+	}
+	return f.Lines[len(f.Lines)-1].Function
+}
+
 // FullName demangles a symbol in the style of the server's own names. Where
 // that fails it gives the short name. Other text passes through.
 func FullName(symbol string) string {
@@ -26,7 +36,7 @@ func FullName(symbol string) string {
 	if !strings.HasPrefix(symbol, "_Z") {
 		return symbol
 	}
-	if name, err := demangle.ToString(symbol, demangle.LLVMStyle, demangle.MaxLength(20)); err == nil {
+	if name, ok := demangled(symbol); ok {
 		return name
 	}
 	return ShortName(symbol)
@@ -37,11 +47,10 @@ func FullName(symbol string) string {
 // Go and Java names stay whole.
 func ShortName(symbol string) string {
 	symbol = withoutSuffix(symbol)
-	if strings.HasPrefix(symbol, "_Z") {
-		symbol = demangle.Filter(symbol, demangle.LLVMStyle, demangle.NoParams, demangle.NoTemplateParams,
-			demangle.NoEnclosingParams, demangle.MaxLength(20))
+	if name, ok := demangled(symbol, demangle.NoParams, demangle.NoTemplateParams, demangle.NoEnclosingParams); ok {
+		symbol = name
 	}
-	if short := shorten(symbol); short != "" && !isDotted(symbol) {
+	if short := shorten(symbol, maxPointerDepth); short != "" && !isDotted(symbol) {
 		return short
 	}
 	return symbol
@@ -65,9 +74,15 @@ var qualifiers = []string{" const", " volatile", " &&", " &"}
 // operatorName matches an operator up to its template arguments or parameters.
 var operatorName = regexp.MustCompile(`^operator(\(\)|\[\]| (new|delete)(\[\])?|"" ?\w+|<=>|->\*?|<<=?|>>=?|&&|\|\||\+\+|--|[-+*/%^&|<>=!]=?|[~,]| (\(anonymous namespace\)|[^<(\[])+)`)
 
+// maxPointerDepth bounds the passes over a name whose return type is nested function pointers.
+const maxPointerDepth = 8
+
 // shorten does ShortName's work on demangled text. It returns "" for text
-// whose brackets do not balance.
-func shorten(s string) string {
+// whose brackets do not balance, or with more than depth function pointers around the name.
+func shorten(s string, depth int) string {
+	if depth < 0 {
+		return ""
+	}
 	if !strings.ContainsAny(s, "(<[") || s[0] == '[' {
 		return s
 	}
@@ -103,7 +118,7 @@ func shorten(s string) string {
 			}
 			// The name of a function that returns a function pointer is inside: void (*f(int))(char).
 			if i > 0 && s[i-1] == ' ' && strings.HasPrefix(rest, "(*") && strings.Contains(rest[1:n], "(") {
-				return shorten(strings.TrimLeft(rest[1:n-1], "*"))
+				return shorten(strings.TrimLeft(rest[1:n-1], "*"), depth-1)
 			}
 			i += n
 			for q := prefixIn(qualifiers, s[i:]); q != "" && rest[0] == '('; q = prefixIn(qualifiers, s[i:]) {
