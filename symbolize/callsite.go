@@ -11,7 +11,7 @@ import (
 func (f *File) ReturnAddresses(ctx context.Context) ([]uint64, error) {
 	var found [][]uint64
 	err := f.mapping.read(func() error {
-		d, err := f.dwarf()
+		d, err := f.dwarf(ctx)
 		if err != nil {
 			return err
 		}

@@ -1,6 +1,8 @@
 package symbolize
 
 import (
+	"bytes"
+	"context"
 	"encoding/binary"
 	"errors"
 	"math/rand/v2"
@@ -66,10 +68,10 @@ func TestAClosedFileGivesAnError(t *testing.T) {
 
 func TestAFalseUncompressedSizeIsRefused(t *testing.T) {
 	for _, name := range []string{"zlib", "zstd"} {
-		for _, size := range []uint64{1, 1 << 19, 1 << 40, 1<<64 - 1} {
+		for size, want := range map[uint64]string{1: "does not decompress", 1 << 19: "does not decompress", 1 << 40: "past the limit", 1<<64 - 1: "past the limit"} {
 			data := fixture(name + ".elf")
 			binary.LittleEndian.PutUint64(data[readELF(t, name).Section(".debug_info").Offset+8:], size)
-			if err := exercise(t, data); err == nil || !strings.Contains(err.Error(), "does not decompress") {
+			if err := exercise(t, data); err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("%s, %d: got %v", name, size, err)
 			}
 		}
@@ -127,7 +129,8 @@ func exercise(t *testing.T, data []byte) error {
 	}
 	_, lookup := f.Lookup(t.Context(), addresses)
 	_, returns := f.ReturnAddresses(t.Context())
-	return errors.Join(lookup, returns, f.Unsupported())
+	_, unsupported := f.Unsupported(t.Context())
+	return errors.Join(lookup, returns, unsupported)
 }
 
 func TestRandomDamageNeverPanics(t *testing.T) {
@@ -163,4 +166,26 @@ func FuzzPatchedFixture(f *testing.F) {
 		}
 		_ = exercise(t, data)
 	})
+}
+
+func TestACancelledInflationIsTriedAgain(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	f := open(t, "zlib")
+	if _, err := f.dwarf(ctx); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+	if d, err := f.dwarf(t.Context()); err != nil || len(d.units) == 0 {
+		t.Errorf("afterwards: %v", err)
+	}
+}
+
+func TestOldCompressedSectionsAreNotPassedOverSilently(t *testing.T) {
+	// The longer name spills into the next.
+	data := bytes.Replace(fixture("gcc5-pie.elf"), []byte(".debug_info\x00.d"), []byte(".zdebug_info\x00d"), 1)
+	f := must(Open(save(t, data)))
+	defer f.Close()
+	if reason := must(f.Unsupported(t.Context())); !strings.Contains(reason, ".zdebug") {
+		t.Errorf("got %q", reason)
+	}
 }

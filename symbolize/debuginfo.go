@@ -3,7 +3,6 @@ package symbolize
 import (
 	"cmp"
 	"context"
-	"errors"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -14,12 +13,12 @@ type debugInfo struct {
 	info, str, line, abbrev, lineStr, strOffsets, addr, ranges, rnglists, aranges section
 
 	units []unitHeader
-	index func() (unitIndex, error)
+	index func(context.Context) (unitIndex, error)
 }
 
-func (o *object) debugInfo() (*debugInfo, error) {
+func (o *object) debugInfo(ctx context.Context) (*debugInfo, error) {
 	d := new(debugInfo)
-	d.index = sync.OnceValues(d.buildIndex)
+	d.index = lazily(d.buildIndex)
 	if !o.has(".debug_info") {
 		return d, nil
 	}
@@ -35,7 +34,7 @@ func (o *object) debugInfo() (*debugInfo, error) {
 	}
 	err := inParallel(len(parts), func() func(int) error {
 		return func(i int) (err error) {
-			*parts[i].to, err = o.load(o.Section(parts[i].name))
+			*parts[i].to, err = o.load(ctx, o.Section(parts[i].name))
 			return err
 		}
 	})
@@ -80,38 +79,4 @@ func inParallel(n int, newWorker func() func(job int) error) error {
 	}
 	wg.Wait()
 	return cmp.Or(errs...)
-}
-
-var (
-	errDwz   = errors.New("it was processed by dwz, and the supplementary file is not read, so inlined frames may be missing; use the debug file from before dwz")
-	errSplit = errors.New("it uses split DWARF, and .dwo and .dwp files are not read, so inlined frames may be missing; build without -gsplit-dwarf")
-)
-
-// Unsupported returns an error that names split DWARF or dwz if the file uses
-// either. Look-ups then give what the file itself holds. It reads the start of
-// every unit, and leaves damage for Lookup to report.
-func (f *File) Unsupported() error {
-	var found error
-	_ = f.mapping.read(func() error {
-		if f.supplemented {
-			found = errDwz
-		} else if d, err := f.dwarf(); err == nil && d.split() {
-			found = errSplit
-		}
-		return nil
-	})
-	return found
-}
-
-func (d *debugInfo) split() bool {
-	r := d.reader(context.Background())
-	for i, h := range d.units {
-		// Before DWARF 5, only an attribute marks a skeleton.
-		if h.skeleton || h.version < 5 && h.hasCode && r.unit(i).root.dwoName.present() {
-			return true
-		}
-		r.forget()
-		d.releaseBehind(h.start, h.end)
-	}
-	return false
 }

@@ -32,14 +32,14 @@ func (f *File) Lookup(ctx context.Context, addresses []uint64) ([][]Frame, error
 	sorted = slices.Compact(sorted)
 	var found [][]Frame
 	err := f.mapping.read(func() error {
-		d, err := f.dwarf()
+		d, err := f.dwarf(ctx)
 		if err != nil {
 			return err
 		}
 		if found, err = d.frames(ctx, sorted); err != nil {
 			return err
 		}
-		symbols, err := f.symbols()
+		symbols, err := f.symbols(ctx)
 		if err != nil {
 			return err
 		}
@@ -59,7 +59,7 @@ func (f *File) Lookup(ctx context.Context, addresses []uint64) ([][]Frame, error
 
 // frames returns what DWARF says of each of the sorted addresses.
 func (d *debugInfo) frames(ctx context.Context, addresses []uint64) ([][]Frame, error) {
-	index, err := d.index()
+	index, err := d.index(ctx)
 	if err != nil {
 		return nil, err
 	}

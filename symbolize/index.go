@@ -26,9 +26,9 @@ func (x unitIndex) find(address uint64) int {
 }
 
 // buildIndex asks each unit that .debug_aranges leaves out for its own ranges.
-func (d *debugInfo) buildIndex() (unitIndex, error) {
+func (d *debugInfo) buildIndex(ctx context.Context) (unitIndex, error) {
 	all, listed := d.readAranges()
-	r := d.reader(context.Background())
+	r := d.reader(ctx)
 	var spans []span
 	for i, h := range d.units {
 		if listed[i] || !h.hasCode {
@@ -43,7 +43,7 @@ func (d *debugInfo) buildIndex() (unitIndex, error) {
 		if len(all) > len(d.aranges.data)+len(d.ranges.data)+len(d.rnglists.data)+len(d.units) {
 			u.damaged("list of ranges")
 		}
-		if r.err != nil {
+		if r.stopped() {
 			return nil, r.err
 		}
 		r.forget()

@@ -75,8 +75,8 @@ func TestEveryInstructionAgreesWithLLVM(t *testing.T) {
 	for name, source := range answers {
 		t.Run(name, func(t *testing.T) {
 			f := open(t, name)
-			if !f.HasDWARF() || f.Unsupported() != nil {
-				t.Errorf("HasDWARF %v, Unsupported %v", f.HasDWARF(), f.Unsupported())
+			if reason := must(f.Unsupported(t.Context())); !f.HasDWARF() || reason != "" {
+				t.Errorf("HasDWARF %v, Unsupported %v", f.HasDWARF(), reason)
 			}
 			addresses, want := llvm(source)
 			got := must(f.Lookup(t.Context(), addresses))
@@ -146,8 +146,8 @@ func TestUnsupportedKindsAreNamedAndGiveNoWrongNames(t *testing.T) {
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			f := open(t, tt.name)
-			if err := f.Unsupported(); err == nil || !strings.Contains(err.Error(), tt.message) {
-				t.Errorf("got %v", err)
+			if reason := must(f.Unsupported(t.Context())); !strings.Contains(reason, tt.message) {
+				t.Errorf("got %q", reason)
 			}
 			addresses, want := llvm(tt.source)
 			for i, got := range must(f.Lookup(t.Context(), addresses)) {

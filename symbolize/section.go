@@ -2,6 +2,7 @@ package symbolize
 
 import (
 	"bytes"
+	"context"
 	"debug/elf"
 	"encoding/binary"
 	"errors"
@@ -11,9 +12,6 @@ import (
 	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
 )
-
-// maxRatio is the most that deflate can achieve. Real sections reach about 10.
-const maxRatio = 1032
 
 // A section is the uncompressed content of an ELF section.
 type section struct {
@@ -28,7 +26,7 @@ func stored(s *elf.Section) bool {
 func (o *object) has(name string) bool { return stored(o.Section(name)) }
 
 // load returns an empty section for one that is absent.
-func (o *object) load(s *elf.Section) (section, error) {
+func (o *object) load(ctx context.Context, s *elf.Section) (section, error) {
 	if !stored(s) {
 		return section{}, nil
 	}
@@ -36,22 +34,19 @@ func (o *object) load(s *elf.Section) (section, error) {
 	if s.Flags&elf.SHF_COMPRESSED == 0 {
 		return section{raw, true}, nil
 	}
-	data, err := inflate(raw)
+	data, err := inflate(ctx, raw)
 	if err != nil {
 		return section{}, fmt.Errorf("its section %q does not decompress: %w", s.Name, err)
 	}
 	return section{data: data}, nil
 }
 
-func inflate(raw []byte) ([]byte, error) {
+// inflate stops at the stated size, for which parseObject has found room.
+func inflate(ctx context.Context, raw []byte) ([]byte, error) {
 	var header elf.Chdr64
 	n, err := binary.Decode(raw, binary.LittleEndian, &header)
 	if err != nil {
 		return nil, err
-	}
-	packed := uint64(len(raw))
-	if header.Size > packed*maxRatio {
-		return nil, fmt.Errorf("%d bytes claim to hold %d", packed, header.Size)
 	}
 	var r io.Reader
 	switch kind := elf.CompressionType(header.Type); kind {
@@ -72,14 +67,27 @@ func inflate(raw []byte) ([]byte, error) {
 	}
 	// The stated size is trusted only up to a likely ratio; past that, the
 	// buffer grows with what really arrives.
-	out := bytes.NewBuffer(make([]byte, 0, min(header.Size, 16*packed)+bytes.MinRead))
-	if _, err := out.ReadFrom(io.LimitReader(r, int64(header.Size)+1)); err != nil {
+	out := bytes.NewBuffer(make([]byte, 0, min(header.Size, 16*uint64(len(raw)))+bytes.MinRead))
+	if _, err := out.ReadFrom(io.LimitReader(interruptible{ctx, r}, int64(header.Size)+1)); err != nil {
 		return nil, err
 	}
 	if uint64(out.Len()) != header.Size {
 		return nil, errors.New("its size is not the stated one")
 	}
 	return out.Bytes(), nil
+}
+
+// An interruptible reader gives a little at a time, and fails once its context ends.
+type interruptible struct {
+	ctx context.Context
+	r   io.Reader
+}
+
+func (i interruptible) Read(p []byte) (int, error) {
+	if err := i.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return i.r.Read(p[:min(len(p), 1<<20)])
 }
 
 // stringAt returns the zero-terminated string at an offset, without copying.

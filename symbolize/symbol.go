@@ -3,6 +3,7 @@ package symbolize
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"debug/elf"
 	"encoding/binary"
 	"errors"
@@ -27,21 +28,21 @@ type symbolTable []symbol
 // symbols merges .dynsym, MiniDebugInfo and .symtab, since each may hold what
 // the others lack. Of several names for one address (aliases, or functions
 // folded by the linker) the largest wins, then the last, as in LLVM.
-func (o *object) symbols() (symbolTable, error) {
-	t, err := o.appendSymbols(nil, elf.SHT_DYNSYM)
+func (o *object) symbols(ctx context.Context) (symbolTable, error) {
+	t, err := o.appendSymbols(ctx, nil, elf.SHT_DYNSYM)
 	if err != nil {
 		return nil, err
 	}
 	if o.has(".gnu_debugdata") {
-		mini, err := o.miniDebugInfo()
+		mini, err := o.miniDebugInfo(ctx)
 		if err == nil {
-			t, err = mini.appendSymbols(t, elf.SHT_SYMTAB)
+			t, err = mini.appendSymbols(ctx, t, elf.SHT_SYMTAB)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("its MiniDebugInfo (.gnu_debugdata) is damaged: %w", err)
+			return nil, fmt.Errorf("in its MiniDebugInfo (.gnu_debugdata): %w", err)
 		}
 	}
-	if t, err = o.appendSymbols(t, elf.SHT_SYMTAB); err != nil {
+	if t, err = o.appendSymbols(ctx, t, elf.SHT_SYMTAB); err != nil {
 		return nil, err
 	}
 	slices.SortFunc(t, func(a, b symbol) int {
@@ -53,8 +54,8 @@ func (o *object) symbols() (symbolTable, error) {
 	return slices.CompactFunc(t, func(a, b symbol) bool { return a.low == b.low }), nil
 }
 
-func (o *object) miniDebugInfo() (*object, error) {
-	s, err := o.load(o.Section(".gnu_debugdata"))
+func (o *object) miniDebugInfo(ctx context.Context) (*object, error) {
+	s, err := o.load(ctx, o.Section(".gnu_debugdata"))
 	if err != nil {
 		return nil, err
 	}
@@ -62,17 +63,20 @@ func (o *object) miniDebugInfo() (*object, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err := io.ReadAll(io.LimitReader(r, int64(len(s.data))*maxRatio))
+	data, err := io.ReadAll(io.LimitReader(interruptible{ctx, r}, int64(o.room)+1))
 	if err != nil {
 		return nil, err
 	}
-	return parseObject(data)
+	if uint64(len(data)) > o.room {
+		return nil, errExpansion
+	}
+	return parseObject(data, o.room-uint64(len(data)))
 }
 
 var errSymbols = errors.New("its symbol table is damaged; copy or download it again")
 
 // appendSymbols leaves the names in place: debug/elf would copy every one.
-func (o *object) appendSymbols(t symbolTable, kind elf.SectionType) (symbolTable, error) {
+func (o *object) appendSymbols(ctx context.Context, t symbolTable, kind elf.SectionType) (symbolTable, error) {
 	header := o.SectionByType(kind)
 	if !stored(header) {
 		return t, nil
@@ -80,11 +84,11 @@ func (o *object) appendSymbols(t symbolTable, kind elf.SectionType) (symbolTable
 	if uint64(header.Link) >= uint64(len(o.Sections)) {
 		return nil, errSymbols
 	}
-	entries, err := o.load(header)
+	entries, err := o.load(ctx, header)
 	if err != nil {
 		return nil, err
 	}
-	names, err := o.load(o.Sections[header.Link])
+	names, err := o.load(ctx, o.Sections[header.Link])
 	if err != nil {
 		return nil, err
 	}

@@ -18,7 +18,7 @@ type job struct {
 	name    string
 	command []string
 	list    string
-	home    string // keeps the user's own cache out of it
+	cache   string // keeps the user's own cache out of it
 }
 
 // A cost is in seconds and MiB. On Linux, peak is never below that of this
@@ -34,7 +34,7 @@ func (j job) run(out io.Writer) (cost, error) {
 	defer list.Close()
 	cmd := exec.Command(j.command[0], j.command[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = list, out, os.Stderr
-	cmd.Env = append(os.Environ(), "HOME="+j.home, "XDG_CACHE_HOME="+j.home, "DEBUGINFOD_URLS=")
+	cmd.Env = append(os.Environ(), "CHTRACE_CACHE_DIR="+j.cache, "DEBUGINFOD_URLS=")
 	start := time.Now()
 	if err := cmd.Run(); err != nil {
 		return cost{}, fmt.Errorf("%s: %w", j.name, err)

@@ -87,6 +87,7 @@ func (s *resolution) place(ctx context.Context, j *job) error {
 }
 
 func (s *resolution) try(ctx context.Context, j *job, b *debugfile.Build) ([]loadaddr.Placement, error) {
+	defer debugfile.Step(ctx, "Finding the load address of "+filepath.Base(b.Name), nil)()
 	image := s.images[b]
 	if image == nil {
 		var err error

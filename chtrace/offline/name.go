@@ -12,7 +12,7 @@ import (
 	"github.com/chtrace/chtrace/symbolize"
 )
 
-func named(f *chtrace.Frame) bool { return len(f.Lines) > 0 && f.Lines[len(f.Lines)-1].Function != "" }
+func named(f *chtrace.Frame) bool { return frames.Symbol(f) != "" }
 
 // name gives the run's frames the names of its build.
 func (j *job) name(ctx context.Context) error {
@@ -26,10 +26,8 @@ func (j *job) name(ctx context.Context) error {
 	short := func(f *chtrace.Frame) string {
 		if answer := found[f]; len(answer) > 0 {
 			return view.Function(answer[len(answer)-1].Function).Short
-		} else if named(f) {
-			return view.Function(f.Lines[len(f.Lines)-1].Function).Short
 		}
-		return ""
+		return view.Function(frames.Symbol(f)).Short
 	}
 	moved := intern.MoveInterrupts(j.run, j.stacks, func(s *chtrace.Stack) int {
 		return frames.InterruptedAt(len(s.Frames), func(i int) string { return short(s.Frames[i]) })
@@ -67,7 +65,7 @@ func (j *job) lookup(ctx context.Context) (map[*chtrace.Frame][]symbolize.Frame,
 		}
 	}
 	maps.DeleteFunc(elfAddress, func(_ *chtrace.Frame, address uint64) bool { return address == doubtful })
-	addresses := slices.Compact(slices.Sorted(maps.Values(elfAddress)))
+	addresses := slices.Sorted(maps.Values(elfAddress))
 	answers, err := j.build.Lookup(ctx, addresses)
 	if err != nil {
 		return nil, err

@@ -116,7 +116,7 @@ func TestASetIsRebuiltOnlyWhenDamaged(t *testing.T) {
 		path, _ := keep(t, s, "set")
 		must(t, c.change(path))
 		age(t, path, time.Hour)
-		found := len(s.Tagged("set")) == 1
+		found := len(s.Catalog().Tagged("set")) == 1
 		if _, filled := keep(t, s, "set"); filled != c.damaged || found == c.damaged {
 			t.Errorf("%s: filled again %t, found by tag %t", name, filled, found)
 		}
@@ -167,6 +167,43 @@ func TestConcurrentRunsAgree(t *testing.T) {
 		})
 	}
 	runs.Wait()
+}
+
+func TestRunsThatMendOneSetKeepEachOthersFiles(t *testing.T) {
+	dir := t.TempDir()
+	for i := range 30 {
+		path, _ := keep(t, At(dir), fmt.Sprint(i))
+		must(t, os.Truncate(path, 1))
+		var runs sync.WaitGroup
+		var paths [6]string
+		for run := range paths {
+			runs.Go(func() { paths[run], _ = keep(t, At(dir), fmt.Sprint(i)) })
+		}
+		runs.Wait()
+		for _, path := range paths {
+			_, err := os.Stat(path)
+			must(t, err)
+		}
+		must(t, os.RemoveAll(dir))
+	}
+}
+
+func TestRemainsGoBeforeAWriteUnlessTheyStillGrow(t *testing.T) {
+	s := At(t.TempDir())
+	growing, dead := filepath.Join(s.dir, temporaryPrefix+"1"), filepath.Join(s.dir, temporaryPrefix+"2")
+	for _, dir := range []string{growing, dead} {
+		must(t, os.MkdirAll(dir, 0o700))
+		must(t, os.WriteFile(filepath.Join(dir, "0"), nil, 0o600))
+		age(t, dir, 2*abandoned)
+	}
+	age(t, filepath.Join(dead, "0"), 2*abandoned)
+	_, err := s.Files("set", func(*Set) error {
+		if len(children(growing)) != 1 || len(children(dead)) != 0 {
+			t.Errorf("left %v and %v", children(growing), children(dead))
+		}
+		return nil
+	})
+	must(t, err)
 }
 
 func TestAnUnwritableStoreStillAnswers(t *testing.T) {

@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -43,7 +44,7 @@ func (s *Set) Add(label string, r io.Reader) (*File, error) {
 		return nil, unwritable(err)
 	}
 	sum := crc32.New(castagnoli)
-	size, err := io.CopyBuffer(io.MultiWriter(file, sum), r, make([]byte, 256<<10))
+	size, err := io.Copy(io.MultiWriter(file, sum), r)
 	if err != nil {
 		file.Close()
 		if failure, ok := errors.AsType[*fs.PathError](err); ok && failure.Path == path {
@@ -51,8 +52,7 @@ func (s *Set) Add(label string, r io.Reader) (*File, error) {
 		}
 		return nil, err
 	}
-	// Without Sync, a power cut could leave the right size and time over the wrong bytes.
-	err = errors.Join(file.Sync(), file.Close())
+	err = file.Close()
 	info, statErr := os.Stat(path)
 	if err = errors.Join(err, statErr); err != nil {
 		return nil, unwritable(err)
@@ -61,14 +61,30 @@ func (s *Set) Add(label string, r io.Reader) (*File, error) {
 	return &s.files[len(s.files)-1], nil
 }
 
+// seal syncs the files, or a power cut could leave the right size and time over the wrong bytes.
+// That is slow, so it waits until the set is known to be wanted.
+func (s *Set) seal() error {
+	for _, f := range s.files {
+		file, err := os.OpenFile(f.Path, os.O_WRONLY, 0)
+		if err == nil {
+			err = errors.Join(file.Sync(), file.Close())
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return writeManifest(s.dir, s.files)
+}
+
 func unwritable(err error) error { return fmt.Errorf("%w: %w", ErrUnwritable, err) }
 
 // Files returns the named set, first calling fill if it is absent or damaged.
 func (s *Store) Files(name string, fill func(*Set) error) ([]File, error) {
-	dir := s.entry(filesPrefix, name)
-	if files, ok := intactSet(dir); ok {
+	prefix := s.entry(filesPrefix, name)
+	if files, ok := s.find(prefix); ok {
 		return files, nil
 	}
+	s.trim() // a killed run's remains may be what fills the disk
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return nil, unwritable(err)
 	}
@@ -81,50 +97,77 @@ func (s *Store) Files(name string, fill func(*Set) error) ([]File, error) {
 	if err := fill(set); err != nil {
 		return nil, err
 	}
-	if err := writeManifest(temporary, set.files); err != nil {
+	if err := set.seal(); err != nil {
 		return nil, unwritable(err)
 	}
-	// The rename fails if a damaged set is in the way, or if another run was faster, whose set is as good.
-	err = os.Rename(temporary, dir)
-	files, ok := intactSet(dir)
-	if !ok {
-		os.RemoveAll(dir)
-		err = errors.Join(err, os.Rename(temporary, dir))
-		if files, ok = intactSet(dir); !ok {
-			return nil, errors.Join(ErrUnwritable, err)
-		}
+	// Another run may have been faster. Two that end at the same moment keep a copy each, until the idle one is trimmed.
+	if files, ok := s.find(prefix); ok {
+		return files, nil
+	}
+	dir := prefix + "-" + rand.Text()
+	if err := os.Rename(temporary, dir); err != nil {
+		return nil, unwritable(err)
 	}
 	s.trim()
-	return files, nil
+	if files, ok := intactSet(dir); ok {
+		return files, nil
+	}
+	return nil, unwritable(fmt.Errorf("%s was changed or deleted as it was written", dir))
 }
 
-// Tagged returns the files of every intact set that bear the tag. A nil store has none.
-func (s *Store) Tagged(tag string) (found []File) {
-	if s == nil {
-		return nil
-	}
-	other := func(f File) bool { return f.Tag != tag }
+// sets lists the folders of sets whose paths have a prefix.
+func (s *Store) sets(prefix string) (dirs []string) {
 	for _, entry := range children(s.dir) {
-		if !strings.HasPrefix(entry.Name(), filesPrefix) {
-			continue
-		}
-		dir := filepath.Join(s.dir, entry.Name())
-		files, _ := readManifest(dir)
-		if files = slices.DeleteFunc(files, other); len(files) > 0 && !slices.ContainsFunc(files, damaged) {
-			touch(dir)
-			found = append(found, files...)
+		if dir := filepath.Join(s.dir, entry.Name()); strings.HasPrefix(dir, prefix) {
+			dirs = append(dirs, dir)
 		}
 	}
-	return found
+	return dirs
+}
+
+// find returns the first intact copy of a set, and deletes damaged ones.
+func (s *Store) find(prefix string) ([]File, bool) {
+	for _, dir := range s.sets(prefix) {
+		if files, ok := intactSet(dir); ok {
+			return files, true
+		}
+		os.RemoveAll(dir)
+	}
+	return nil, false
 }
 
 func intactSet(dir string) ([]File, bool) {
-	files, ok := readManifest(dir)
-	if !ok || slices.ContainsFunc(files, damaged) {
-		return nil, false
-	}
 	touch(dir)
-	return files, true
+	files, ok := readManifest(dir)
+	return files, ok && !slices.ContainsFunc(files, damaged)
+}
+
+// A Catalog holds the files of all sets, by tag.
+type Catalog map[string][]File
+
+// Catalog lists what the store has now. A nil store has nothing.
+func (s *Store) Catalog() Catalog {
+	c := Catalog{}
+	if s == nil {
+		return c
+	}
+	for _, dir := range s.sets(filepath.Join(s.dir, filesPrefix)) {
+		files, _ := readManifest(dir)
+		for _, f := range files {
+			c[f.Tag] = append(c[f.Tag], f)
+		}
+	}
+	return c
+}
+
+// Tagged returns the intact files that bear the tag.
+func (c Catalog) Tagged(tag string) (found []File) {
+	for _, f := range c[tag] {
+		if touch(filepath.Dir(f.Path)); !damaged(f) {
+			found = append(found, f)
+		}
+	}
+	return found
 }
 
 // damaged reads a file, which may be gigabytes, only if something has written to it since it was kept.

@@ -1,7 +1,8 @@
 // Package cache keeps work between runs: tables of small answers, and sets of large files.
 //
 // It takes no locks. Whatever a run writes gets a temporary name and is then renamed, and is
-// never changed afterwards, so another run sees all of it or none.
+// never changed afterwards, so another run sees all of it or none. No such name is used twice, so a run that
+// deletes what it found damaged cannot hit another run's replacement.
 package cache
 
 import (
@@ -19,11 +20,11 @@ const (
 	defaultLimit = 20 << 30
 	// inUse is how long a set of files is spared after a run asked for it, since that run may be about to open them.
 	inUse = 10 * time.Minute
-	// abandoned is the age at which a temporary entry is taken for the remains of a killed run.
-	abandoned = 24 * time.Hour
+	// abandoned is how long after its last write a temporary entry is taken for the remains of a killed run.
+	abandoned = time.Hour
 )
 
-// Each entry is a folder of the store, with one of these prefixes.
+// Each entry of the store has one of these prefixes.
 const (
 	tablePrefix     = "table-"
 	filesPrefix     = "files-"
@@ -76,25 +77,38 @@ func children(dir string) (infos []os.FileInfo) {
 	return infos
 }
 
-// trim deletes entries until the store is within its limit.
+// trim deletes the remains of killed runs, and then entries until the store is within its limit.
 func (s *Store) trim() {
 	entries := children(s.dir)
 	slices.SortFunc(entries, func(a, b os.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })
 	sizes := make([]int64, len(entries))
 	var total int64
 	for i, entry := range entries {
-		for _, file := range children(filepath.Join(s.dir, entry.Name())) {
+		path, written := filepath.Join(s.dir, entry.Name()), entry.ModTime()
+		for _, file := range children(path) {
 			sizes[i] += file.Size()
-		}
-		total += sizes[i]
-	}
-	for i, entry := range entries {
-		name, age := entry.Name(), time.Since(entry.ModTime())
-		spare := strings.HasPrefix(name, tablePrefix) || strings.HasPrefix(name, filesPrefix) && age > inUse
-		if spare && total > s.limit || strings.HasPrefix(name, temporaryPrefix) && age > abandoned {
-			if os.RemoveAll(filepath.Join(s.dir, name)) == nil {
-				total -= sizes[i]
+			if file.ModTime().After(written) {
+				written = file.ModTime()
 			}
 		}
+		if strings.HasPrefix(entry.Name(), temporaryPrefix) && time.Since(written) > abandoned {
+			os.RemoveAll(path)
+		} else {
+			total += sizes[i]
+		}
 	}
+	for i, entry := range entries {
+		if path := filepath.Join(s.dir, entry.Name()); total > s.limit && spare(path) && os.RemoveAll(path) == nil {
+			total -= sizes[i]
+		}
+	}
+}
+
+// spare reports whether no run depends on an entry. It looks afresh, since deleting the ones before may have taken seconds.
+func spare(entry string) bool {
+	if strings.HasPrefix(filepath.Base(entry), filesPrefix) {
+		info, err := os.Lstat(entry)
+		return err != nil || time.Since(info.ModTime()) > inUse
+	}
+	return strings.HasPrefix(filepath.Base(entry), tablePrefix)
 }

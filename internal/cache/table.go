@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 )
 
 // maxSegments bounds the files that one look-up opens.
@@ -45,9 +44,8 @@ func (s *Store) Answers(table string, keys []string, compute func(missing []int)
 		for n, i := range missing {
 			records[n] = record{digests[i], values[i]}
 		}
-		if s.add(dir, records) == nil {
-			s.trim()
-		}
+		_ = s.add(dir, records) // the answers are at hand
+		s.trim()
 	}
 	return values, nil
 }
@@ -57,9 +55,7 @@ func segments(dir string) (paths []string) {
 	files := children(dir)
 	slices.SortFunc(files, func(a, b os.FileInfo) int { return cmp.Compare(b.Size(), a.Size()) })
 	for _, file := range files {
-		if !strings.HasPrefix(file.Name(), temporaryPrefix) {
-			paths = append(paths, filepath.Join(dir, file.Name()))
-		}
+		paths = append(paths, filepath.Join(dir, file.Name()))
 	}
 	return paths
 }
@@ -97,7 +93,7 @@ func (s *Store) add(dir string, records []record) error {
 		return err
 	}
 	name := rand.Text()
-	temporary := filepath.Join(dir, temporaryPrefix+name)
+	temporary := filepath.Join(s.dir, temporaryPrefix+name)
 	defer os.Remove(temporary)
 	if err := writeSegment(temporary, records); err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
 	"strconv"
 	"strings"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/chtrace/chtrace/internal/cache"
 	"github.com/chtrace/chtrace/internal/frames"
+	"github.com/chtrace/chtrace/internal/notice"
 	"github.com/chtrace/chtrace/symbolize"
 )
 
@@ -102,6 +104,7 @@ func (b *Build) ReturnAddresses(ctx context.Context) ([]uint64, error) {
 	if err != nil {
 		return nil, err
 	}
+	defer Step(ctx, "Reading the call sites of "+filepath.Base(sources[0].name), nil)()
 	store, table := b.tableOf(sources[0])
 	values, err := store.Answers(table, []string{"return addresses"}, func([]int) ([]string, error) {
 		reader, err := b.open(sources[0])
@@ -124,21 +127,17 @@ func (b *Build) ReturnAddresses(ctx context.Context) ([]uint64, error) {
 }
 
 // noteUnsupported says so if a file has DWARF that cannot be read. Finding out means decompressing it.
-func (b *Build) noteUnsupported(f *file) error {
+func (b *Build) noteUnsupported(ctx context.Context, f *file) error {
 	store, table := b.tableOf(f)
 	values, err := store.Answers(table, []string{"unsupported"}, func([]int) ([]string, error) {
 		reader, err := b.open(f)
 		if err != nil {
 			return nil, err
 		}
-		if reason := reader.Unsupported(); reason != nil {
-			return []string{strings.ReplaceAll(reason.Error(), f.path, "the file")}, nil
-		}
-		return []string{""}, nil
+		reason, err := reader.Unsupported(ctx)
+		return []string{reason}, err
 	})
 	if err == nil && values[0] != "" {
-		b.finder.mu.Lock()
-		defer b.finder.mu.Unlock()
 		b.finder.note("debug-file-unsupported", "Frames from %s may lack names, lines or inlined calls: %s.", f.name, values[0])
 	}
 	return err
@@ -157,6 +156,7 @@ func (b *Build) FullNames(ctx context.Context, found [][]symbolize.Frame) (map[s
 			}
 		}
 	}
+	defer Step(ctx, "Demangling "+notice.Count(len(symbols), "name"), nil)()
 	store, table := b.table("full names")
 	values, err := store.Answers(table, symbols, func(missing []int) ([]string, error) {
 		values := make([]string, len(missing))

@@ -5,8 +5,10 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 
+	"github.com/chtrace/chtrace/internal/notice"
 	"github.com/chtrace/chtrace/symbolize"
 )
 
@@ -37,18 +39,9 @@ func (b *Build) add(f *file) {
 
 func (b *Build) complete() bool { return b.CodePath != "" && b.files[0].grade == dwarf }
 
-// HasDWARF reports whether the build can give lines and inlined frames.
-func (b *Build) HasDWARF() bool {
-	b.finder.mu.Lock()
-	defer b.finder.mu.Unlock()
-	return b.files[0].grade == dwarf
-}
-
 // sources returns the files to ask, in order: the best one, and then the best of a lower grade,
 // which may have a symbol table that the first lacks.
 func (b *Build) sources(ctx context.Context) ([]*file, error) {
-	b.finder.mu.Lock()
-	defer b.finder.mu.Unlock()
 	if err := b.finder.searchServers(ctx, b); err != nil {
 		return nil, err
 	}
@@ -60,8 +53,6 @@ func (b *Build) sources(ctx context.Context) ([]*file, error) {
 }
 
 func (b *Build) open(f *file) (*symbolize.File, error) {
-	b.finder.mu.Lock()
-	defer b.finder.mu.Unlock()
 	if f.reader == nil {
 		reader, err := symbolize.Open(f.path)
 		if err != nil {
@@ -77,27 +68,32 @@ func (b *Build) open(f *file) (*symbolize.File, error) {
 }
 
 // Lookup returns the frames at each ELF virtual address, innermost first, or nil where there are none.
+// Equal addresses share one slice.
 func (b *Build) Lookup(ctx context.Context, addresses []uint64) ([][]symbolize.Frame, error) {
 	sources, err := b.sources(ctx)
 	if err != nil {
 		return nil, err
 	}
-	found := make([][]symbolize.Frame, len(addresses))
+	distinct := slices.Clone(addresses)
+	slices.Sort(distinct)
+	distinct = slices.Compact(distinct)
+	defer Step(ctx, "Looking up "+notice.Count(len(distinct), "address")+" in "+filepath.Base(sources[0].name), nil)()
+	known := map[uint64][]symbolize.Frame{}
 	for _, source := range sources {
-		var positions []int
-		var wanted []uint64
-		for i, frames := range found {
-			if len(frames) == 0 {
-				positions, wanted = append(positions, i), append(wanted, addresses[i])
-			}
-		}
-		answers, err := b.lookupIn(ctx, source, wanted)
+		distinct = slices.DeleteFunc(distinct, func(address uint64) bool { return known[address] != nil })
+		answers, err := b.lookupIn(ctx, source, distinct)
 		if err != nil {
 			return nil, err
 		}
-		for n, i := range positions {
-			found[i] = answers[n]
+		for i, frames := range answers {
+			if len(frames) > 0 {
+				known[distinct[i]] = frames
+			}
 		}
 	}
-	return found, b.noteUnsupported(sources[0])
+	found := make([][]symbolize.Frame, len(addresses))
+	for i, address := range addresses {
+		found[i] = known[address]
+	}
+	return found, b.noteUnsupported(ctx, sources[0])
 }

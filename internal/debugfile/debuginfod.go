@@ -1,10 +1,13 @@
 package debugfile
 
 import (
+	"bufio"
 	"cmp"
 	"context"
+	"debug/elf"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"os"
@@ -13,6 +16,7 @@ import (
 	"time"
 
 	"github.com/chtrace/chtrace/internal/cache"
+	"github.com/chtrace/chtrace/internal/progress"
 )
 
 const (
@@ -79,15 +83,13 @@ func (f *Finder) download(ctx context.Context, b *Build, base *url.URL, kind str
 	name := (&url.URL{Scheme: address.Scheme, Host: address.Host, Path: address.Path}).String()
 	// The name is new each time: the cache was searched already, and what it has was not enough.
 	kept, err := f.keep(fmt.Sprint("download ", name, time.Now().UnixNano()), func(set *cache.Set) error {
-		ctx, cancel := context.WithCancelCause(ctx)
-		defer cancel(nil)
-		patience := cmp.Or(f.patience, defaultPatience)
-		silence := time.AfterFunc(patience, func() { cancel(fmt.Errorf("it sent nothing for %s", patience)) })
-		defer silence.Stop()
-		id, err := fetch(ctx, address.String(), name, set, func() { silence.Reset(patience) })
+		defer Step(ctx, "Downloading build "+b.ID+" from "+base.Host, nil)()
+		id, err := f.fetch(ctx, address.String(), name, set)
 		switch {
+		case errors.Is(err, errTooLarge):
+			return errLongDownload
 		case err != nil:
-			return cmp.Or(context.Cause(ctx), err)
+			return err
 		case id == "":
 			return errors.New("it sent something other than an ELF file with a build id")
 		case id != b.ID:
@@ -106,15 +108,20 @@ func (f *Finder) download(ctx context.Context, b *Build, base *url.URL, kind str
 	return nil
 }
 
-// fetch adds a download to the set, and returns its build id.
-func fetch(ctx context.Context, address, label string, set *cache.Set, progress func()) (string, error) {
+// fetch adds a download to the set, and returns its build id, or "" if it has none.
+func (f *Finder) fetch(ctx context.Context, address, label string, set *cache.Set) (string, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	patience := cmp.Or(f.patience, defaultPatience)
+	silence := time.AfterFunc(patience, func() { cancel(fmt.Errorf("it sent nothing for %s", patience)) })
+	defer silence.Stop()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return "", err
 	}
 	response, err := client.Do(request)
 	if err != nil {
-		return "", err
+		return "", cmp.Or(context.Cause(ctx), err)
 	}
 	defer response.Body.Close()
 	switch {
@@ -125,5 +132,17 @@ func fetch(ctx context.Context, address, label string, set *cache.Set, progress 
 	case response.ContentLength > maxBytes:
 		return "", errTooLarge
 	}
-	return addELF(set, label, &bounded{ctx: ctx, r: response.Body, progress: progress})
+	body := bufio.NewReaderSize(&bounded{ctx: ctx, r: response.Body, left: cmp.Or(f.largest, maxBytes), progress: func(bytes int) {
+		silence.Reset(patience)
+		progress.From(ctx).Add(bytes)
+	}}, bufferSize)
+	id := ""
+	magic, err := body.Peek(len(elf.ELFMAG))
+	if starts(magic, elf.ELFMAG) {
+		id, err = addELF(set, label, body)
+	}
+	if err != nil && err != io.EOF {
+		return "", cmp.Or(context.Cause(ctx), err)
+	}
+	return id, nil
 }

@@ -29,6 +29,14 @@ func TestAnIDThatIsNotHexReachesNoPathOrServer(t *testing.T) {
 	}
 }
 
+func endless(start []byte) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		for _, err := w.Write(start); err == nil; {
+			_, err = w.Write(make([]byte, 64<<10))
+		}
+	}
+}
+
 func TestAFailingServerIsANoticeAndTheNextIsAsked(t *testing.T) {
 	debug, other := fixture(t, "program.debug"), fixture(t, "other.debug")
 	unnamed := serve(t, func(http.ResponseWriter, *http.Request) { t.Error("a host that the user did not name was contacted") })
@@ -39,13 +47,20 @@ func TestAFailingServerIsANoticeAndTheNextIsAsked(t *testing.T) {
 		"sent nothing for":     func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
 		"redirects to":         func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, unnamed, http.StatusFound) },
 		"16 GiB":               func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Length", "99999999999") },
+		"something other":      endless(nil),
+		"past the limit":       endless(debug),
+		"nothing for 2s": func(w http.ResponseWriter, r *http.Request) {
+			w.Write(debug[:100])
+			w.(http.Flusher).Flush()
+			<-r.Context().Done()
+		},
 		"unexpected EOF": func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Length", "99999")
 			w.Write(debug)
 		},
 	} {
 		t.Run(want, func(t *testing.T) {
-			isolate(t)
+			cacheDir := isolate(t)
 			var requests atomic.Int32
 			failing := serve(t, func(w http.ResponseWriter, r *http.Request) { requests.Add(1); handler(w, r) })
 			good := serve(t, func(w http.ResponseWriter, r *http.Request) {
@@ -56,11 +71,14 @@ func TestAFailingServerIsANoticeAndTheNextIsAsked(t *testing.T) {
 			})
 			t.Setenv("DEBUGINFOD_URLS", strings.Replace(failing, "//", "//user:secret@", 1)+" "+good+"/")
 			f := newFinder(t)
-			f.patience = 2 * time.Second
+			f.patience, f.largest = 2*time.Second, 1<<20
 			found, err := f.Find(t.Context(), programID)
 			absent, _ := f.Find(t.Context(), "0123456789")
 			if err != nil || found == nil || absent != nil || requests.Load() != 1 || !noticed(f, want) || noticed(f, "secret") {
 				t.Errorf("got %v, %v after %d requests: %v", found, err, requests.Load(), f.Notices())
+			}
+			if left := filesIn(cacheDir); len(left) != 2 {
+				t.Errorf("want the good file and its manifest in the cache, got %v", left)
 			}
 		})
 	}
@@ -98,7 +116,7 @@ func TestTheRealDebuginfodCompletesABinary(t *testing.T) {
 	// The server answers 404 until it has scanned its folder.
 	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(50 * time.Millisecond) {
 		f := newFinder(t, binary)
-		if only(t, f).HasDWARF() {
+		if only(t, f).files[0].grade == dwarf {
 			if b, err := f.Find(t.Context(), "0123456789"); b != nil || err != nil || len(f.Notices()) > 0 {
 				t.Errorf("an unknown id: %v, %v, %v", b, err, f.Notices())
 			}
@@ -109,7 +127,7 @@ func TestTheRealDebuginfodCompletesABinary(t *testing.T) {
 		}
 	}
 	t.Setenv("DEBUGINFOD_URLS", "")
-	if b := only(t, newFinder(t, binary)); !b.HasDWARF() || b.CodePath != binary {
+	if b := only(t, newFinder(t, binary)); b.files[0].grade != dwarf || b.CodePath != binary {
 		t.Errorf("the download was not kept: %+v", b)
 	}
 }

@@ -9,28 +9,29 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/cache"
 	"github.com/chtrace/chtrace/internal/notice"
+	"github.com/chtrace/chtrace/internal/progress"
 )
 
-// A Finder finds builds, and owns them until Close. It and its builds are safe for concurrent use.
+// A Finder finds builds, and owns them until Close. Neither it nor they are safe for concurrent use.
 type Finder struct {
 	Paths   []string // executables, debug files, directories and packages
 	NoCache bool     // neither read nor write the cache
 
 	debugRoot string        // replaces /usr/lib/debug
 	patience  time.Duration // replaces defaultPatience
+	largest   int64         // replaces maxBytes for downloads
 
-	mu        sync.Mutex
 	loaded    bool
 	given     []*Build
 	byID      map[string]*Build // holds a build without files for an id that was not found
 	onDisk    []string          // the paths of the given files, other than members of packages
 	inspected map[string]*file  // by path; nil for what is of no use
+	catalog   cache.Catalog     // read on the first search that gets so far
 	broken    []string          // debuginfod servers that are not asked again
 	temporary string
 	notices   []chtrace.Notice
@@ -39,8 +40,6 @@ type Finder struct {
 // Given returns the builds that Paths hold, in their order. Files with one build id form one Build,
 // together with what a search for that id finds.
 func (f *Finder) Given(ctx context.Context) ([]*Build, error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
 	if err := f.load(ctx); err != nil {
 		return nil, err
 	}
@@ -50,8 +49,6 @@ func (f *Finder) Given(ctx context.Context) ([]*Build, error) {
 // Find returns the build with an id, in any letter case, or nil if there is none.
 // The id may be any text.
 func (f *Finder) Find(ctx context.Context, buildID string) (*Build, error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
 	id := strings.ToLower(buildID)
 	if err := f.load(ctx); err != nil {
 		return nil, err
@@ -119,8 +116,6 @@ func (f *Finder) load(ctx context.Context) error {
 
 // Notices returns the doubts that have come up so far, in searches and in look-ups.
 func (f *Finder) Notices() []chtrace.Notice {
-	f.mu.Lock()
-	defer f.mu.Unlock()
 	return slices.Clone(f.notices)
 }
 
@@ -132,8 +127,6 @@ func (f *Finder) note(code, format string, args ...any) {
 
 // Close closes the builds' files and deletes temporary ones. The builds must not be used afterwards.
 func (f *Finder) Close() {
-	f.mu.Lock()
-	defer f.mu.Unlock()
 	for _, file := range f.inspected {
 		if file != nil && file.reader != nil {
 			file.reader.Close()
@@ -142,7 +135,7 @@ func (f *Finder) Close() {
 	if f.temporary != "" {
 		os.RemoveAll(f.temporary)
 	}
-	f.loaded, f.inspected, f.temporary = false, nil, ""
+	f.loaded, f.inspected, f.catalog, f.temporary = false, nil, nil, ""
 }
 
 // store returns the cache, or nil.
@@ -162,12 +155,25 @@ func (f *Finder) keep(name string, fill func(*cache.Set) error) ([]cache.File, e
 		}
 		f.note("cache-unwritable", "The cache cannot be written, so debug files are unpacked or downloaded on every run. Set CHTRACE_CACHE_DIR to a folder with room.")
 	}
+	files, err := f.keepForNow(name, fill)
+	if errors.Is(err, cache.ErrUnwritable) {
+		err = fmt.Errorf("%w. Free some room, or set CHTRACE_CACHE_DIR or TMPDIR to a folder that has it", err)
+	}
+	return files, err
+}
+
+func (f *Finder) keepForNow(name string, fill func(*cache.Set) error) (_ []cache.File, err error) {
 	if f.temporary == "" {
-		dir, err := os.MkdirTemp("", "chtrace-")
-		if err != nil {
+		if f.temporary, err = os.MkdirTemp("", "chtrace-"); err != nil {
 			return nil, fmt.Errorf("%w: %w", cache.ErrUnwritable, err)
 		}
-		f.temporary = dir
 	}
 	return cache.At(f.temporary).Files(name, fill)
+}
+
+// Step shows work that can take long on the terminal's progress line, until done is called.
+func Step(ctx context.Context, doing string, detail func() string) (done func()) {
+	line := progress.From(ctx)
+	line.Begin(doing, detail)
+	return func() { line.Begin("Working", nil) }
 }

@@ -142,7 +142,7 @@ func TestAPackageIsUnpackedOnceAndThenFoundByID(t *testing.T) {
 			f := newFinder(t, fixtures+name)
 			b := only(t, f)
 			firstFrames(t, b)
-			if !strings.HasPrefix(b.Name, fixtures+name+":") || !strings.HasSuffix(b.Name, "usr/bin/clickhouse.debug") || !b.HasDWARF() || len(f.Notices()) > 0 {
+			if !strings.HasPrefix(b.Name, fixtures+name+":") || !strings.HasSuffix(b.Name, "usr/bin/clickhouse.debug") || b.files[0].grade != dwarf || len(f.Notices()) > 0 {
 				t.Errorf("got %+v, %v", b, f.Notices())
 			}
 			if again := only(t, newFinder(t, fixtures+name)); !os.SameFile(again.files[0].info, b.files[0].info) {
@@ -223,7 +223,7 @@ func TestWhatCannotBeUsedIsExplained(t *testing.T) {
 		"cut deb":            {deb[:len(deb)-100], "cut short"},
 		"cut tgz":            {tgz[:len(tgz)/2], "cut short"},
 		"bad checksum":       {badSum, "damaged"},
-		"too large":          {tarWith("huge", maxBytes+1, nil), "more than 16 GiB"},
+		"too large":          {tarWith("huge", maxBytes+1, nil), "past the limit"},
 	} {
 		isolate(t)
 		path := put(t, c.data, t.TempDir(), "input")

@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"debug/elf"
@@ -11,24 +12,19 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"github.com/ulikunitz/xz"
 
 	"github.com/chtrace/chtrace/internal/cache"
+	"github.com/chtrace/chtrace/internal/units"
 	"github.com/chtrace/chtrace/symbolize"
 )
-
-// What one package or download may expand to.
-const (
-	maxBytes = 16 << 30
-	maxFiles = 10_000
-)
-
-var errTooLarge = fmt.Errorf("it expands to more than %d GiB or %d ELF files, which is the limit", maxBytes>>30, maxFiles)
 
 const (
 	debMagic  = "!<arch>\n"
@@ -36,6 +32,8 @@ const (
 	xzMagic   = "\xfd7zXZ\x00"
 	zstdMagic = "\x28\xb5\x2f\xfd"
 )
+
+const bufferSize = 256 << 10
 
 func starts(data []byte, magic string) bool { return bytes.HasPrefix(data, []byte(magic)) }
 
@@ -54,10 +52,12 @@ func (f *Finder) filesOfPackage(ctx context.Context, raw *os.File, info os.FileI
 		return nil, err
 	}
 	members, err := f.keep(fmt.Sprintf("package %d %d %x", info.Size(), info.ModTime().UnixNano(), sum.Sum(nil)), func(set *cache.Set) error {
-		return unpack(ctx, io.NewSectionReader(raw, 0, info.Size()), set)
+		archive := &watched{ReaderAt: raw}
+		defer Step(ctx, "Unpacking "+filepath.Base(raw.Name()), func() string { return ", " + units.Share(archive.reached.Load(), info.Size()) })()
+		return unpack(ctx, io.NewSectionReader(archive, 0, info.Size()), set)
 	})
 	if err != nil {
-		return nil, fmt.Errorf("cannot unpack %s: %w", raw.Name(), err)
+		return nil, fmt.Errorf("cannot unpack %s: %w", raw.Name(), cmp.Or(ctx.Err(), err))
 	}
 	var refusal error
 	for _, member := range members {
@@ -80,6 +80,17 @@ func (f *Finder) filesOfPackage(ctx context.Context, raw *os.File, info os.FileI
 	return files, nil
 }
 
+// A watched file tells how far it has been read.
+type watched struct {
+	io.ReaderAt
+	reached atomic.Int64
+}
+
+func (w *watched) ReadAt(p []byte, offset int64) (int, error) {
+	w.reached.Store(offset)
+	return w.ReaderAt.ReadAt(p, offset)
+}
+
 // keptFile is candidate for a file that was unpacked or downloaded.
 func (f *Finder) keptFile(kept cache.File, name string) *file {
 	found := f.candidate(kept.Path, name)
@@ -95,13 +106,17 @@ func unpack(ctx context.Context, archive *io.SectionReader, set *cache.Set) erro
 	if err != nil {
 		return err
 	}
-	plain, err := decompress(bufio.NewReaderSize(data, 256<<10))
+	plain, err := decompress(bufio.NewReaderSize(data, bufferSize))
 	if err != nil {
 		return cutOrDamaged(err)
 	}
 	defer plain.Close()
-	stream := &bounded{ctx: ctx, r: plain}
+	limit := min(maxBytes, anyExpansion+maxExpansion*archive.Size())
+	stream := &bounded{ctx: ctx, r: plain, left: limit}
 	members := tar.NewReader(stream)
+	// The holes of a sparse member do not pass through the stream.
+	contents := &bounded{ctx: ctx, r: members, left: limit}
+	member := bufio.NewReaderSize(contents, bufferSize)
 	var size, count int64
 	for {
 		header, err := members.Next()
@@ -113,12 +128,12 @@ func unpack(ctx context.Context, archive *io.SectionReader, set *cache.Set) erro
 		if err != nil && !errors.Is(err, tar.ErrInsecurePath) {
 			return cutOrDamaged(err)
 		}
-		if header.Size > maxBytes-size {
+		if header.Size > limit-size {
 			return errTooLarge
 		}
 		size += max(0, header.Size)
-		member := bufio.NewReader(members)
-		if magic, _ := member.Peek(len(elf.ELFMAG)); string(magic) != elf.ELFMAG { // Next repeats an error
+		member.Reset(contents)
+		if magic, _ := member.Peek(len(elf.ELFMAG)); !starts(magic, elf.ELFMAG) { // Next repeats an error
 			continue
 		}
 		if count++; count > maxFiles {
@@ -189,26 +204,4 @@ func decompress(r *bufio.Reader) (io.ReadCloser, error) {
 		return plain.IOReadCloser(), nil
 	}
 	return io.NopCloser(r), nil
-}
-
-// A bounded reader fails past maxBytes, and once its context ends.
-type bounded struct {
-	ctx      context.Context
-	r        io.Reader
-	progress func() // may be nil
-	total    int64
-}
-
-func (b *bounded) Read(p []byte) (int, error) {
-	if err := b.ctx.Err(); err != nil {
-		return 0, err
-	}
-	n, err := b.r.Read(p)
-	if b.total += int64(n); b.total > maxBytes {
-		return n, errTooLarge
-	}
-	if b.progress != nil {
-		b.progress()
-	}
-	return n, err
 }

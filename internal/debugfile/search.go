@@ -49,7 +49,10 @@ func (f *Finder) searchDisk(b *Build) {
 		}
 	}
 	if !b.complete() {
-		for _, kept := range f.store().Tagged(b.ID) {
+		if f.catalog == nil {
+			f.catalog = f.store().Catalog()
+		}
+		for _, kept := range f.catalog.Tagged(b.ID) {
 			if found := f.keptFile(kept, kept.Label); found != nil && found.id == b.ID {
 				b.add(found)
 			}

@@ -25,7 +25,7 @@ func (im *Image) openCallSites(ctx context.Context) (witness, error) {
 	// Code without DWARF must not make the rest seem sparse.
 	var covered uint64
 	for i, a := range c.addresses[1:] {
-		covered += min(a-c.addresses[i], pageSize)
+		covered += min(a-c.addresses[i], PageSize)
 	}
 	c.density = min(1, slices.Max(counts[:])/(float64(covered)/16+1))
 	return c, nil
@@ -40,12 +40,12 @@ func (c *callSites) test(s *site, base uint64) (bool, float64) {
 }
 
 func (c *callSites) propose(ctx context.Context, sites []*site, vote func(uint64)) error {
-	var byOffset [pageSize][]uint64
+	var byOffset [PageSize][]uint64
 	for _, s := range sites {
-		byOffset[s.address%pageSize] = append(byOffset[s.address%pageSize], s.address)
+		byOffset[s.address%PageSize] = append(byOffset[s.address%PageSize], s.address)
 	}
 	for _, a := range c.addresses {
-		for _, raw := range byOffset[a%pageSize] {
+		for _, raw := range byOffset[a%PageSize] {
 			if raw >= a {
 				vote(raw - a)
 			}
@@ -57,12 +57,12 @@ func (c *callSites) propose(ctx context.Context, sites []*site, vote func(uint64
 // shifted reports whether many of the sites that missed lie at one distance from a call site.
 // Misses alone prove nothing here, but that is the mark of another build, in which code has moved.
 func (c *callSites) shifted(missed []*site, base uint64) bool {
-	var votes [2 * pageSize]int
+	var votes [2 * PageSize]int
 	for _, s := range missed {
 		address := s.address - base
-		i, _ := slices.BinarySearch(c.addresses, max(address, pageSize)-pageSize)
-		for ; i < len(c.addresses) && c.addresses[i] < address+pageSize; i++ {
-			votes[c.addresses[i]+pageSize-address]++
+		i, _ := slices.BinarySearch(c.addresses, max(address, PageSize)-PageSize)
+		for ; i < len(c.addresses) && c.addresses[i] < address+PageSize; i++ {
+			votes[c.addresses[i]+PageSize-address]++
 		}
 	}
 	best := slices.Max(votes[:])

@@ -78,7 +78,7 @@ func (im *Image) openCode(context.Context) (witness, error) {
 	// Functions are aligned, so calls favour some offsets. The densest bounds them all.
 	var calls [16]float64
 	var size float64
-	err := c.scan(max(pageSize, (im.end-im.start)/256&^(pageSize-1)), func(page uint64, b []byte, from, to uint64) error {
+	err := c.scan(max(PageSize, (im.end-im.start)/256&^(PageSize-1)), func(page uint64, b []byte, from, to uint64) error {
 		for offset := from; offset < to; offset++ {
 			if c.fits(offset, b[:offset+lookBack]) {
 				calls[offset%16]++
@@ -98,10 +98,10 @@ func (c *code) fits(address uint64, before []byte) bool {
 // scan visits a page of code every stride bytes. b begins lookBack bytes before
 // the page, and the offsets from..to of the page lie in a section.
 func (c *code) scan(stride uint64, visit func(page uint64, b []byte, from, to uint64) error) error {
-	b := make([]byte, lookBack+pageSize)
+	b := make([]byte, lookBack+PageSize)
 	for _, s := range c.sections {
-		for page := s.Addr &^ (pageSize - 1); page < s.Addr+s.Size; page += stride {
-			from, to := max(page, s.Addr)-page, min(pageSize, s.Addr+s.Size-page)
+		for page := s.Addr &^ (PageSize - 1); page < s.Addr+s.Size; page += stride {
+			from, to := max(page, s.Addr)-page, min(PageSize, s.Addr+s.Size-page)
 			if err := readBefore(s, page+to, b[:lookBack+to]); err != nil {
 				return err
 			}
@@ -137,9 +137,9 @@ func (c *code) test(s *site, base uint64) (bool, float64) {
 }
 
 func (c *code) propose(ctx context.Context, sites []*site, vote func(uint64)) error {
-	return c.scan(pageSize, func(page uint64, b []byte, from, to uint64) error {
+	return c.scan(PageSize, func(page uint64, b []byte, from, to uint64) error {
 		for _, s := range sites {
-			offset := s.address % pageSize
+			offset := s.address % PageSize
 			if offset >= from && offset < to && s.address >= page && c.fits(offset, b[:offset+lookBack]) {
 				vote(s.address - offset - page)
 			}

@@ -7,7 +7,8 @@ import (
 	"fmt"
 )
 
-const pageSize = 4096
+// PageSize divides every load address.
+const PageSize = 4096
 
 // An Image is one build, as far as it tells where it was loaded.
 // It reads each kind of evidence only when that is needed.

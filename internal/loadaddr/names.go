@@ -96,7 +96,7 @@ func (n *names) propose(ctx context.Context, sites []*site, vote func(uint64)) e
 				continue
 			}
 			for _, s := range sites {
-				for a := f.Value + (s.address-f.Value)%pageSize; a-f.Value <= min(f.Size, uint64(n.size)) && a <= s.address; a += pageSize {
+				for a := f.Value + (s.address-f.Value)%PageSize; a-f.Value <= min(f.Size, uint64(n.size)) && a <= s.address; a += PageSize {
 					if fits, _ := n.test(s, s.address-a); fits {
 						vote(s.address - a)
 					}

@@ -146,7 +146,7 @@ func (im *Image) pagesFor(sites []*site) float64 {
 	for i, s := range sites[1:] {
 		covered += float64(min(size, s.address-sites[i].address))
 	}
-	return covered/pageSize + 1
+	return covered/PageSize + 1
 }
 
 func without(stacks, taken []*chtrace.Stack) []*chtrace.Stack {

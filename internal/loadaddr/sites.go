@@ -7,6 +7,7 @@ import (
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/disjoint"
+	"github.com/chtrace/chtrace/internal/frames"
 )
 
 // A site is one distinct address of some stacks, with what the rows say of it.
@@ -41,9 +42,7 @@ func sitesOf(stacks []*chtrace.Stack) []*site {
 				s = &site{address: f.Address, interrupted: true, shallow: true}
 				sites[f.Address] = s
 			}
-			if len(f.Lines) > 0 {
-				s.name = max(s.name, f.Lines[len(f.Lines)-1].Function)
-			}
+			s.name = max(s.name, frames.Symbol(f))
 			if f.Interrupted {
 				continue
 			}
