@@ -63,7 +63,13 @@ func TestAddr2lineKeepsNamesFromActingOnTheTerminal(t *testing.T) {
 		t.Fatal(err)
 	}
 	got := mustRun(t, "addr2line", "--binary", path, fmt.Sprintf("%#x", addr2lineInlined(t))).stdout
-	if !strings.Contains(got, "\ufffd[2J") {
+	if !strings.Contains(got, `\x1b[2J`) {
+		t.Errorf("got %q", got)
+	}
+	if err := os.WriteFile(path, bytes.ReplaceAll(data, []byte("area"), []byte("\u009b2J")), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if got := mustRun(t, "addr2line", "--format", "json", "--binary", path, fmt.Sprintf("%#x", addr2lineInlined(t))).stdout; !strings.Contains(got, `\u009b2J`) {
 		t.Errorf("got %q", got)
 	}
 }
@@ -96,42 +102,4 @@ func TestAddr2lineRefusals(t *testing.T) {
 			t.Errorf("%s: got %+v, want status %d and %q", c.name, got, c.status, c.want)
 		}
 	}
-}
-
-func TestAddr2lineNeverConfusesDecimalAndHexSilently(t *testing.T) {
-	for _, c := range []struct {
-		text    string
-		radix   int
-		want    []uint64 // nil for an error
-		notices int
-	}{
-		{"0x10 0X1F", 0, []uint64{16, 31}, 0},
-		{"\ufeff['16', 32]\r\n0x10", 0, []uint64{16, 32, 16}, 1},
-		{"1f 0010 0", 0, []uint64{31, 16, 0}, 0},
-		{"10 1f", 0, nil, 0},
-		{"10 1f", 16, []uint64{16, 31}, 0},
-		{"10 0x10", 10, []uint64{10, 16}, 0},
-		{"1f", 10, nil, 0},
-		{"18446744073709551616", 0, nil, 0},
-		{"0x", 0, nil, 0},
-		{" \n", 0, nil, 0},
-	} {
-		got, notices, err := parseAddresses(c.text, c.radix)
-		if !slices.Equal(got, c.want) || (err != nil) != (c.want == nil) || len(notices) != c.notices {
-			t.Errorf("%q in radix %d: got %v, %v, %v", c.text, c.radix, got, notices, err)
-		}
-	}
-}
-
-func FuzzAddr2lineAddresses(f *testing.F) {
-	f.Add("[0x1f, 16]")
-	f.Fuzz(func(t *testing.T, text string) {
-		addresses, _, err := parseAddresses(text, 0)
-		if err != nil {
-			return
-		}
-		if again, _, err := parseAddresses(fmt.Sprintf("%#x", addresses), 0); !slices.Equal(again, addresses) {
-			t.Errorf("%v came back as %v, %v", addresses, again, err)
-		}
-	})
 }

@@ -20,6 +20,8 @@ func TestBinaryIsCheckedAgainstRawAddresses(t *testing.T) {
 		{"freebsd", 0, "step11;step10;inlined;leaf 1\n", "load address 0x1021000"},
 		{"debug/freebsd.debug", 0, "step11;step10;inlined;leaf 1\n", "call sites"},
 		{"symbols/freebsd.debug --load-address 0x1021000", 0, "step11;step10;leaf 1\n", "Nothing could check it"},
+		{"symbols/freebsd.debug --load-address 0000000001021000", 0, "step11;step10;leaf 1\n", "load address 0x1021000"},
+		{"symbols/freebsd.debug --load-address 1021000", wrongUsage, "", "Write 0x"},
 		{"freebsd-patched", failed, "", "--load-address"},
 		{"freebsd --build-id ABCD", failed, "", "from build abcd"},
 		{"freebsd --build-id ABCD --force", 0, "inlined;leaf 1\n", "build-forced"},

@@ -3,14 +3,15 @@ package main
 import (
 	"encoding/hex"
 	"errors"
-	"strconv"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/chtrace/offline"
+	"github.com/chtrace/chtrace/internal/addr2line"
 	"github.com/chtrace/chtrace/internal/frames"
+	"github.com/chtrace/chtrace/internal/loadaddr"
 )
 
 // nameFlags say where the names of frames come from, and how they are shown.
@@ -36,11 +37,11 @@ func (f *nameFlags) registerDebugFiles(cmd *cobra.Command) {
 		set.BoolVar(&f.offline.NoCache, "no-cache", false, "neither read nor write the symbol cache")
 		set.Var(buildIDFlag(&f.offline.BuildID), "build-id", "the build `id` of rows that have none")
 		set.Var(parsed(func(s string) error {
-			address, err := strconv.ParseUint(s, 0, 64)
-			if err != nil {
-				return errors.New("it must be a number, such as 0x7f75ec200000")
+			addresses, _, err := addr2line.Parse(s, 0)
+			if err != nil || len(addresses) != 1 || addresses[0]%loadaddr.PageSize != 0 {
+				return errors.New("it must be the start of a page, such as 0x7f75ec200000. Write 0x before a hexadecimal number")
 			}
-			f.offline.LoadAddress = &address
+			f.offline.LoadAddress = &addresses[0]
 			return nil
 		}), "load-address", "the `address` at which the binary was loaded, for rows with raw addresses (default: inferred)")
 	})

@@ -5,8 +5,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/frames"
 	"github.com/chtrace/chtrace/internal/notice"
+	"github.com/chtrace/chtrace/internal/progress"
 	"github.com/chtrace/chtrace/internal/refill"
 	"github.com/chtrace/chtrace/internal/rows"
 )
@@ -25,19 +27,17 @@ func symbolizeCommand() *cobra.Command {
 		Long:  "Writes a dump's rows again with symbols and lines filled from a debug file, and every other column unchanged.",
 		Example: `  chtrace symbolize -i dump.tsv.zst --binary clickhouse.debug -o named.jsonl
   chtrace symbolize -i - --binary clickhouse-common-static-dbg.deb --format tsv -o -`,
-		RunE: func(cmd *cobra.Command, ids []string) error {
-			sel, err := in.selection(ids)
-			if err != nil {
-				return err
-			}
+		PreRunE: func(*cobra.Command, []string) error {
 			if len(in.inputs) == 0 {
 				return usagef("name the dump with --input")
 			}
-			result, err := out.create(cmd, in.files())
-			if err != nil {
-				return err
+			return nil
+		},
+		RunE: selectAndWrite(&in, &out, func(cmd *cobra.Command, sel chtrace.Selection, result *result) error {
+			progress.From(cmd.Context()).Begin("Reading "+notice.List(in.inputs), nil)
+			if slices.Contains(in.inputs, "-") {
+				awaitTyping(cmd)
 			}
-			defer result.discard()
 			encoding := rows.JSONEachRow
 			if result.name == tsvRowsFormat.name {
 				encoding = rows.TSV
@@ -55,7 +55,7 @@ func symbolizeCommand() *cobra.Command {
 			say(cmd, "Read %s: %s.", notice.List(in.inputs), notice.Count(copied.Rows, "row"))
 			result.advice = `Insert it with: clickhouse-client --query "INSERT INTO my_trace_log FORMAT ` + copied.Format() + `" < FILE`
 			return result.write(slices.Concat(copied.Trace.Notices, frames.Doubts(copied.Trace)), copied.Write)
-		},
+		}),
 	}
 	out.register(cmd, jsonRowsFormat, tsvRowsFormat)
 	in.registerFiles(cmd)

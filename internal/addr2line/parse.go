@@ -1,62 +1,47 @@
-package main
+package addr2line
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strconv"
 	"strings"
 	"unicode"
-
-	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/notice"
 )
 
-const maxAddressText = 64 << 20
+const maxText = 64 << 20
 
-// readAddresses takes addresses from the arguments or, if there are none, from stdin.
-func readAddresses(cmd *cobra.Command, args []string, radix int) ([]uint64, []chtrace.Notice, error) {
-	if len(args) > 0 {
-		addresses, notices, err := parseAddresses(strings.Join(args, " "), radix)
-		if err != nil {
-			return nil, nil, usageError{err}
-		}
-		return addresses, notices, nil
-	}
-	if in, ok := cmd.InOrStdin().(*os.File); ok && term.IsTerminal(int(in.Fd())) {
-		say(cmd, "Type or paste addresses, then press Ctrl-D.")
-	}
-	// A read of stdin cannot be interrupted, so it is left behind on Ctrl-C.
-	var text []byte
+// ReadText reads stdin to its end. A read cannot be interrupted, so it is left behind when ctx ends.
+func ReadText(ctx context.Context, stdin io.Reader) (string, error) {
+	var text strings.Builder
 	done := make(chan error, 1)
 	go func() {
-		var err error
-		text, err = io.ReadAll(io.LimitReader(cmd.InOrStdin(), maxAddressText+1))
+		_, err := io.Copy(&text, io.LimitReader(stdin, maxText+1))
 		done <- err
 	}()
 	select {
-	case <-cmd.Context().Done():
-		return nil, nil, cmd.Context().Err()
+	case <-ctx.Done():
+		return "", ctx.Err()
 	case err := <-done:
 		if err != nil {
-			return nil, nil, fmt.Errorf("cannot read addresses from stdin: %w", err)
+			return "", fmt.Errorf("cannot read addresses from stdin: %w", err)
 		}
 	}
-	if len(text) > maxAddressText {
-		return nil, nil, fmt.Errorf("stdin holds more than %d MiB, which is the limit. Split the addresses over several runs", maxAddressText>>20)
+	if text.Len() > maxText {
+		return "", fmt.Errorf("stdin holds more than %d MiB, which is the limit. Split the addresses over several runs", maxText>>20)
 	}
-	return parseAddresses(string(text), radix)
+	return text.String(), nil
 }
 
-// parseAddresses reads a list, or arrays as ClickHouse prints them. The radix is that of addresses
+// Parse reads a list, or arrays as ClickHouse prints them. The radix is that of addresses
 // without 0x. If it is 0, they must all be decimal or all be plainly hexadecimal: a list of
 // hexadecimal addresses has some with digits alone, and one of those read as decimal gets a wrong name.
-func parseAddresses(text string, radix int) (addresses []uint64, notices []chtrace.Notice, err error) {
+func Parse(text string, radix int) (addresses []uint64, notices []chtrace.Notice, err error) {
 	var decimal, hexadecimal string // the first of each kind without 0x
 	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",[]'\"\ufeff", r) }) {
 		digits, prefixed := strings.CutPrefix(strings.ToLower(word), "0x")
