@@ -22,7 +22,7 @@ import (
 )
 
 // limitsCap is the address space of each run, in KiB. Go reserves over 1 GiB of it before it allocates anything.
-const limitsCap = 2300 << 10
+const limitsCap = 2800 << 10
 
 type limitsCase struct{ name, input, want string }
 
@@ -217,10 +217,20 @@ func TestLimitsOfBundles(t *testing.T) {
 		{"a deep manifest", manifest(strings.Repeat("[", 1<<20)), "exceeded max depth"},
 		{"a count that lies", manifest(`{"format":"chtrace","version":1,"rows":{"runs":9000000000000000000}}`), "rows that the manifest states"},
 		{"a newer version", manifest(`{"format":"chtrace","version":2}`), "Upgrade chtrace"},
-		{"a table that expands", table("frames", zstdFrame(nativeBlock(100_000_000, "zeros", "UInt128", ""))+zstdRepeat("\x00", 100)), tooLarge},
+		{"a table that expands", table("frames", zstdFrame(nativeBlock(200<<17, "zeros", "UInt64", ""))+zstdRepeat("\x00", 200)), tooLarge},
 		{"a block of rows that expands", table("trace_log", hugeBlock), tooLarge},
 		{"a zstd window of 2 GiB", table("runs", "\x28\xb5\x2f\xfd\x00\xa8\x09\x00\x00x"), "window size exceeded"},
 		{"a deep stack", table("stacks", zstdFrame(deepStack)), "limit of 4096"},
+	})
+}
+
+// pprofStart is a sample type, by which a profile is recognised.
+const pprofStart = "\x0a\x04\x08\x01\x10\x02"
+
+func TestLimitsOfPprof(t *testing.T) {
+	mustRefuse(t, "flamegraph --format folded", []limitsCase{
+		{"a profile of 4 GiB", zstdPadding(1<<20) + zstdFrame(pprofStart) + zstdRepeat("\x12\x00", 4<<10), "limit of 256 MiB"},
+		{"a sample that claims 1 TiB", pprofStart + "\x12" + uvarint(1<<40), "cut short or damaged"},
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"archive/zip"
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"maps"
 	"os"
@@ -311,6 +312,18 @@ func TestBadBundlesAreRefused(t *testing.T) {
 				t.Errorf("got %v, want %q", err, tt.want)
 			}
 		})
+	}
+}
+
+func TestDistinctTextsOfRowsAreBounded(t *testing.T) {
+	src := versionOne()
+	for i := range 60 {
+		e := src.events[0]
+		e.Kind = strconv.Itoa(i) + strings.Repeat(" ", 1<<20)
+		src.events = append(src.events, e)
+	}
+	if _, _, err := readBack(t.Context(), written(t, src, true)); !errors.Is(err, errTooLarge) {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -49,17 +49,17 @@ func pad(w io.Writer, table string, plain, stored int64) error {
 	return err
 }
 
-// budgeted fails once a table, or one block of it, has used up its bytes.
+// budgeted fails once a table has used up its bytes.
 type budgeted struct {
 	io.Reader
-	total, block int64
+	left int64
 }
 
 func (b *budgeted) Read(p []byte) (int, error) {
-	if b.total < 0 || b.block < 0 {
+	if b.left < 0 {
 		return 0, errTooLarge
 	}
 	n, err := b.Reader.Read(p)
-	b.total, b.block = b.total-int64(n), b.block-int64(n)
+	b.left -= int64(n)
 	return n, err
 }

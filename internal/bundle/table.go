@@ -85,12 +85,13 @@ func (t table[R]) read(ctx context.Context, compressed io.Reader, rows int64, ro
 		return err
 	}
 	defer z.Close()
-	in := &budgeted{Reader: z, total: room.read}
-	blocks, texts := native.NewReader(in), &texts{known: map[string]string{}}
+	blocks, texts := native.NewReader(&budgeted{z, room.read}), &texts{known: map[string]string{}}
+	blocks.MaxBlockBytes = maxBlock
 	for left := rows; ; {
-		in.block = maxBlock
 		block, err := blocks.Next()
 		switch {
+		case err == native.ErrTooLarge:
+			return errTooLarge
 		case err == io.EOF && left == 0:
 			return nil
 		case err == io.EOF || err == nil && (int64(block.Rows) > left || block.Rows == 0 && rows > 0):

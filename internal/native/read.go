@@ -25,7 +25,8 @@ const (
 	maxBlockBytes = 2<<30 - 1
 )
 
-var errTooLarge = errors.New("a block is damaged, or larger than the limit of 2 GiB; export with SETTINGS max_block_size=8192")
+// ErrTooLarge is the error for a block that claims more than [Reader.MaxBlockBytes]. It states the default.
+var ErrTooLarge = errors.New("a block is damaged, or larger than the limit of 2 GiB; export with SETTINGS max_block_size=8192")
 
 // A Block is some rows, by column.
 type Block struct {
@@ -43,6 +44,9 @@ func (b *Block) Column(name string) *Column {
 
 // A Reader reads the blocks of a file.
 type Reader struct {
+	// MaxBlockBytes bounds the memory of a block. It may be lowered.
+	MaxBlockBytes uint64
+
 	in      *bufio.Reader
 	block   Block
 	room    uint64 // the bytes that the block may still take
@@ -52,7 +56,9 @@ type Reader struct {
 }
 
 // NewReader returns a reader of uncompressed Native data.
-func NewReader(r io.Reader) *Reader { return &Reader{in: bufio.NewReaderSize(r, 64<<10)} }
+func NewReader(r io.Reader) *Reader {
+	return &Reader{MaxBlockBytes: maxBlockBytes, in: bufio.NewReaderSize(r, 64<<10)}
+}
 
 var typeName = regexp.MustCompile(`^(U?Int\d|String$|Date|Enum\d|Array\(|LowCardinality\(|Nullable\(|Map\(|Tuple\(|FixedString\(|B?Float\d|Decimal\(|UUID$|IPv\d|Bool$|SimpleAggregateFunction\()`)
 
@@ -85,7 +91,7 @@ func (r *Reader) Next() (*Block, error) {
 	if _, err := r.in.Peek(1); err != nil {
 		return nil, err
 	}
-	r.room, r.labels = maxBlockBytes, maxLabels
+	r.room, r.labels = r.MaxBlockBytes, maxLabels
 	columns, rows := r.length("columns", maxColumns), r.length("rows", maxRows)
 	if columns == 0 && rows > 0 {
 		r.fail(errors.New("a block is damaged: it has rows but no columns"))
@@ -153,7 +159,7 @@ func (r *Reader) label() string {
 func (r *Reader) take(count, width int) bool {
 	size := uint64(count) * uint64(width)
 	if size > r.room {
-		r.fail(errTooLarge)
+		r.fail(ErrTooLarge)
 	}
 	r.room -= min(size, r.room)
 	return r.err == nil
@@ -165,7 +171,7 @@ func (r *Reader) read(dst []byte, count, width int) []byte {
 		return dst
 	}
 	for left := count * width; left > 0 && r.err == nil; {
-		step := min(left, 1<<20)
+		step := min(left, max(len(dst), 1<<20))
 		dst = slices.Grow(dst, step)
 		n, err := io.ReadFull(r.in, dst[len(dst):len(dst)+step])
 		dst, left = dst[:len(dst)+n], left-n
@@ -181,7 +187,7 @@ func (r *Reader) word() int {
 	}
 	n := binary.LittleEndian.Uint64(r.scratch)
 	if n > maxBlockBytes {
-		r.fail(errTooLarge)
+		r.fail(ErrTooLarge)
 		return 0
 	}
 	return int(n)
