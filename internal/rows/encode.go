@@ -2,13 +2,14 @@ package rows
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/chtrace/chtrace/internal/escape"
+	"github.com/chtrace/chtrace/internal/safetext"
 )
 
 // An Encoding writes fields in a format that ClickHouse can insert.
@@ -85,11 +86,21 @@ func (e Encoding) AppendString(dst []byte, s string) []byte {
 	if e == TSV {
 		return append(dst, escape.String(s)...)
 	}
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(s) // a string always encodes
-	return append(dst, strings.TrimSuffix(text.String(), "\n")...)
+	// As in ClickHouse's own JSONEachRow, invalid UTF-8 passes through, so that an insert restores it.
+	dst = append(dst, '"')
+	for s != "" {
+		valid := len(s)
+		for i, r := range s {
+			if r == utf8.RuneError && !strings.HasPrefix(s[i:], "\ufffd") {
+				valid = i
+				break
+			}
+		}
+		text, _ := safetext.JSON(s[:valid]) // a string always encodes
+		next := min(valid+1, len(s))
+		dst, s = append(append(dst, text[1:len(text)-1]...), s[valid:next]...), s[next:]
+	}
+	return append(dst, '"')
 }
 
 func (e Encoding) appendElement(dst []byte, s string) []byte {

@@ -26,8 +26,8 @@ func Lines(s string) string {
 // Frame is [Line] for a name in a folded stack, where a semicolon would start another frame.
 func Frame(s string) string { return strings.ReplaceAll(Line(s), ";", `\x3b`) }
 
-// Valid escapes only invalid bytes, for formats that carry any Unicode text.
-func Valid(s string) string { return escape(s, func(rune) bool { return false }, goEscape) }
+// Valid escapes only invalid bytes and NUL, at which Perfetto ends a name. It is for formats that carry any Unicode text.
+func Valid(s string) string { return escape(s, func(r rune) bool { return r == 0 }, goEscape) }
 
 // JSON encodes v on one line that is safe to print, and keeps the < and > of C++ and SQL readable.
 // Strings decode to what they were, except that invalid bytes become U+FFFD.
@@ -53,6 +53,9 @@ func escape(s string, unsafe func(rune) bool, rewrite func(char string) string) 
 	var out strings.Builder
 	copied := 0
 	for i, r := range s {
+		if ' ' <= r && r <= '~' {
+			continue
+		}
 		size := utf8.RuneLen(r)
 		if r == utf8.RuneError && !strings.HasPrefix(s[i:], "\ufffd") {
 			size = 1

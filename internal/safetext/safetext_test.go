@@ -18,7 +18,7 @@ func TestWhatCouldActBecomesAnEscape(t *testing.T) {
 		{"invalid bytes", Line, "\xff\xe2\x80.", `\xff\xe2\x80.`},
 		{"meant breaks", Lines, "a\r\n\tb\r\x1b", "a\n\tb\\r\\x1b"},
 		{"semicolons", Frame, "[u8; 4]\n", `[u8\x3b 4]\n`},
-		{"only invalid bytes", Valid, "\x1b\xff", "\x1b\\xff"},
+		{"only invalid bytes and NUL", Valid, "\x1b\xff\x00", "\x1b\\xff\\x00"},
 	} {
 		if got := tt.clean(tt.text); got != tt.want {
 			t.Errorf("%s: got %q, want %q", tt.name, got, tt.want)
