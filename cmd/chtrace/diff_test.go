@@ -55,6 +55,7 @@ func TestDiffComparesFilesOfTwoBuilds(t *testing.T) {
 		{"--period 1ms --base-period 4ms", "gone=200-200 sort=200-145 hash=400-55~", ""},
 		{"--period 2ms --normalize", "hash=200+145 gone=100-100 sort=100-45~", "diff-normalized"},
 		{"--period 1ms --focus gone", "gone=50-50", "filtered"},
+		{"--focus sort", "sort=50000+5000~", "[assumed-period]: Base and new: "},
 		{"--new-period 1s --focus sort", "sort=50000+5000~", "Pass --base-period"},
 	} {
 		got, stderr := diffRows(t, append(strings.Fields(tt.args), "file:old", "a..b")...)

@@ -14,9 +14,10 @@ const unnamedMatters = 0.02
 
 // doubts returns the notices about the comparison itself.
 func (d *Diff) doubts(sides [2]*profile.Profile, droppedInlined bool, totals pair, unnamed [2]float64) (notices []chtrace.Notice) {
-	var assumed [2]bool
-	for i, p := range sides {
-		assumed[i] = slices.ContainsFunc(p.Notices, func(n chtrace.Notice) bool { return n.Code == "assumed-period" })
+	assumed := [2]bool{sides[0].PeriodAssumed(), sides[1].PeriodAssumed()}
+	if assumed[0] && assumed[1] {
+		notices = append(notices, notice.Assumed(profile.AssumedPeriod, "Base and new: The profiler's period is not recorded, so ClickHouse's default was assumed. "+
+			"Pass --period, such as --period 10ms, or --base-period and --new-period if they differ."))
 	}
 	for i, name := range sideNames {
 		if assumed[i] && !assumed[1-i] && !d.Normalized {
@@ -42,10 +43,13 @@ func (d *Diff) doubts(sides [2]*profile.Profile, droppedInlined bool, totals pai
 	return notices
 }
 
-// labelled returns the sides' own notices, each saying whose it is.
+// labelled returns the sides' own notices, each saying whose it is. Of two assumed periods, doubts has told.
 func labelled(sides [2]*profile.Profile) (notices []chtrace.Notice) {
 	for i, p := range sides {
 		for _, n := range p.Notices {
+			if n.Code == profile.AssumedPeriod && sides[1-i].PeriodAssumed() {
+				continue
+			}
 			label := [2]string{"Base: ", "New: "}[i]
 			if slices.Contains(sides[1-i].Notices, n) {
 				if i == 1 {

@@ -87,3 +87,11 @@ func TestManyQueriesDoNotGrowThePage(t *testing.T) {
 		t.Errorf("the pages differ (%d and %d bytes), or lack the query", len(got), len(want))
 	}
 }
+
+func TestALabelKeepsTheFunctionBeforeItsClass(t *testing.T) {
+	for room, want := range map[int]string{30: "DB::BlockInputStream::readImpl", 26: "BlockInputStream::readImpl", 16: "Block…::readImpl", 14: "readImpl", 5: "read…", 4: "", 0: ""} {
+		if got := label("DB::BlockInputStream::readImpl", room); got != want {
+			t.Errorf("in %d characters: got %q, want %q", room, got, want)
+		}
+	}
+}

@@ -27,6 +27,8 @@ const (
 	charWidth = 6.65
 	// minWidth leaves out frames too narrow to see. Their weight stays in their callers.
 	minWidth = 0.2
+	// shortestLabel is the fewest characters, the ellipsis included, to which a name is cut.
+	shortestLabel = 5
 )
 
 // WriteSVG draws a flame graph that needs no script, with the profile's notices below it.
@@ -76,7 +78,7 @@ func (d *drawing) write(w io.Writer, root *node) error {
 <rect width="100%%" height="100%%" fill="#fff"/>
 <text x="%d" y="27" font-size="17" font-weight="bold">%s</text>
 <text x="%[3]d" y="47" font-size="12" fill="#555">%[5]s</text>
-`, svgWidth, height, margin, xmlText(clip(safetext.Line(d.title), 130)), xmlText(d.summary))
+`, svgWidth, height, margin, xmlText(clip(safetext.Line(d.title), 130)), xmlText(clip(safetext.Line(d.summary), 190)))
 	d.drawLegend()
 	d.frame(root, 0, bottom-rowHeight)
 	for i, note := range notes {
@@ -124,8 +126,8 @@ func (d *drawing) frame(n *node, before int64, y int) {
 	x, width := margin+float64(before)*d.scale, float64(n.total)*d.scale
 	fmt.Fprintf(d.out, `<g><title>%s (%s)</title><rect x="%.2f" y="%d" width="%.2f" height="%d" rx="1.5" fill="%s"/>`,
 		xmlText(n.name), xmlText(d.weight(n)), x, y, width-min(width/4, 0.6), rowHeight-1, d.colour(n))
-	if room := fit(width - 6); room >= 3 {
-		fmt.Fprintf(d.out, `<text x="%.2f" y="%d">%s</text>`, x+3, y+12, xmlText(label(n.name, room)))
+	if text := label(n.name, fit(width-6)); text != "" {
+		fmt.Fprintf(d.out, `<text x="%.2f" y="%d">%s</text>`, x+3, y+12, xmlText(text))
 	}
 	d.out.WriteString("</g>\n")
 	for _, c := range n.children {
@@ -136,7 +138,7 @@ func (d *drawing) frame(n *node, before int64, y int) {
 	}
 }
 
-// colourByName is warm for time, green for memory and grey for an unknown frame. A name always has the same one.
+// colourByName is warm for time, green for memory and grey for the root or an unknown frame. A name always has the same one.
 func colourByName(n *node, unit string) string {
 	h := fnv.New32a()
 	h.Write([]byte(n.name))
@@ -145,23 +147,30 @@ func colourByName(n *node, unit string) string {
 	case !n.named:
 		return fmt.Sprintf("#%02x%02[1]x%02[1]x", 200+a/4)
 	case unit == units.Bytes:
-		return fmt.Sprintf("#%02x%02x%02x", 100+a*3/4, 200+b/3, 130+b/2)
+		return fmt.Sprintf("#%02x%02x%02x", 135+a/3, 204+a/6, 142+b/2)
 	}
-	return fmt.Sprintf("#%02x%02x%02x", 240+b/7, 130+a*9/10, 70+b/2)
+	return fmt.Sprintf("#%02x%02x%02x", 240+b/7, 145+a*3/4, 92+b/3)
 }
 
 func xmlText(s string) string { return html.EscapeString(safetext.Line(s)) }
 
 func fit(width float64) int { return int(width / charWidth) }
 
-// label fits a name into some characters. Outer namespaces go first, since they say least.
+// label fits a name into some characters, or gives "" if too few would be left to say anything.
+// Outer namespaces go first, since they say least, and then the end of the class. page/draw.js does the same.
 func label(name string, room int) string {
 	for len(name) > room {
 		scope, rest, found := strings.Cut(name, "::")
-		if !found || strings.ContainsAny(strings.TrimPrefix(scope, "(anonymous namespace)"), "<(") || !strings.Contains(rest, "::") && len(rest) < room/2 {
+		if !found || strings.ContainsAny(strings.TrimPrefix(scope, "(anonymous namespace)"), "<(") {
 			break
 		}
+		if left := room - len("::"+rest); !strings.Contains(rest, "::") && left >= shortestLabel {
+			return clip(scope, left) + "::" + rest
+		}
 		name = rest
+	}
+	if room < min(shortestLabel, len(name)) {
+		return ""
 	}
 	return clip(name, room)
 }

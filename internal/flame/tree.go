@@ -22,7 +22,7 @@ type node struct {
 
 // newTree merges the profile's drawn column. Each inlined function is a frame of its own.
 func newTree(p *profile.Profile) *node {
-	root := &node{name: "all", named: true}
+	root := &node{name: "all"}
 	names := map[*frames.Function]string{}
 	for _, s := range p.Samples {
 		weight := s.Values[p.Drawn]

@@ -47,6 +47,8 @@ func (p *Profile) amount() string {
 	if p.Type == chtrace.MemoryPeak && len(p.Samples) > 1 {
 		highest := slices.MaxFunc(p.Samples, func(a, b Sample) int { return cmp.Compare(a.Values[p.Default], b.Values[p.Default]) })
 		text = notice.Count(len(p.Samples), "peak") + ", the highest " + units.Format(highest.Values[p.Default], main.Unit)
+	} else if p.PeriodAssumed() {
+		text += " at an assumed period"
 	} else if p.Title != "" {
 		text += ", " + p.Title
 	}

@@ -68,6 +68,14 @@ func (s *timeScale) finish(p *Profile) (sums, error) {
 	return s.sums, nil
 }
 
+// AssumedPeriod is the code of the notice that a profile's times rest on a default period.
+const AssumedPeriod = "assumed-period"
+
+// PeriodAssumed reports whether the profile has that notice, which a finished profile may bring along.
+func (p *Profile) PeriodAssumed() bool {
+	return slices.ContainsFunc(p.Notices, func(n chtrace.Notice) bool { return n.Code == AssumedPeriod })
+}
+
 // periodDoubts tells of guessed periods in one notice, and of recorded ones that differ in another.
 func (s *timeScale) periodDoubts(column string) (notices []chtrace.Notice) {
 	var all, guesses []string
@@ -88,7 +96,7 @@ func (s *timeScale) periodDoubts(column string) (notices []chtrace.Notice) {
 		if len(all) > 1 {
 			advice = "Flame graphs count all samples alike; for true times, select one query and pass its --period, such as --period 10ms."
 		}
-		notices = append(notices, notice.Assumed("assumed-period", "The profiler's period is not recorded, so ClickHouse's default was assumed: %s. %s", strings.Join(guesses, ", "), advice))
+		notices = append(notices, notice.Assumed(AssumedPeriod, "The profiler's period is not recorded, so ClickHouse's default was assumed: %s. %s", strings.Join(guesses, ", "), advice))
 	}
 	if recorded > 1 {
 		notices = append(notices, notice.Assumed("mixed-periods", "The samples stand for different times: %s. "+

@@ -95,7 +95,7 @@ func (s *weighedScale) join(p *Profile, weights sums) (sums, error) {
 		}
 	}
 	if s.Period != 0 { // the profile's doubts about its periods no longer apply
-		p.Notices = slices.DeleteFunc(p.Notices, func(n chtrace.Notice) bool { return n.Code == "assumed-period" || n.Code == "mixed-periods" })
+		p.Notices = slices.DeleteFunc(p.Notices, func(n chtrace.Notice) bool { return n.Code == AssumedPeriod || n.Code == "mixed-periods" })
 	}
 	return s.sums, nil
 }

@@ -2,7 +2,7 @@
 
 /** @typedef {{frame: Frame, x: number, y: number, width: number, height: number}} Box */
 
-const ROW = 19, SMALLEST_ROW = 14, STRIPE = 3;
+const ROW = 19, SMALLEST_ROW = 14, STRIPE = 3, SHORTEST_LABEL = 5;
 /** Narrower frames are left out until a zoom widens them. Their weight stays in their parents. */
 const MIN_WIDTH = 0.5;
 /** Frames with more than this share of the width should be on the first screen. */
@@ -64,17 +64,21 @@ function colour(tree, frame, dark) {
 }
 
 /**
- * Fits a name into some characters. Outer namespaces go first, since they say least.
+ * Fits a name into some characters, as label in svg.go does.
  * @param {string} name
  * @param {number} room
  */
 function label(name, room) {
+  /** @type {(text: string, length: number) => string} */
+  const clip = (text, length) => text.length > length ? text.slice(0, length - 1) + '…' : text;
   while (name.length > room) {
-    const rest = name.match(/^(?:\(anonymous namespace\)|[^<(]*?)::(.*)/)?.[1];
-    if (!rest || !rest.includes('::') && rest.length < room / 2) break;
+    const [, scope, rest] = name.match(/^(\(anonymous namespace\)|[^<(]*?)::(.*)/) ?? [];
+    if (!rest) break;
+    const left = room - rest.length - 2;
+    if (!rest.includes('::') && left >= SHORTEST_LABEL) return `${clip(scope, left)}::${rest}`;
     name = rest;
   }
-  return name.length > room ? name.slice(0, room - 1) + '…' : name;
+  return room < Math.min(SHORTEST_LABEL, name.length) ? '' : clip(name, room);
 }
 
 /**
@@ -103,7 +107,7 @@ function paint(canvas, viewport, tree, boxes, {zoomed, focused, dark}) {
     pen.fillRect(x, y, width - Math.min(width / 4, 1), height - 1);
     pen.globalAlpha = 1;
     const room = Math.floor((width - 7) / charWidth);
-    if (room < 3 || height === STRIPE) continue;
+    if (room < 1 || height === STRIPE) continue;
     pen.fillStyle = '#17130f';
     pen.fillText(label(frame.name, room), x + 4, y + height / 2, width - 6);
   }
