@@ -1,7 +1,9 @@
 package addr2line
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"io"
 
@@ -33,14 +35,21 @@ func (a *Answers) WriteText(w io.Writer) error {
 	return nil
 }
 
-// terminalText passes plain ASCII at once, since the names of a long list run to tens of megabytes.
-func terminalText(s string) string {
+// plain reports whether s is printable ASCII. Such text skips safetext, since the names of a long list run to tens of megabytes.
+func plain[Text string | []byte](s Text) bool {
 	for i := range len(s) {
 		if s[i]-' ' > '~'-' ' {
-			return safetext.Line(s)
+			return false
 		}
 	}
-	return s
+	return true
+}
+
+func terminalText(s string) string {
+	if plain(s) {
+		return s
+	}
+	return safetext.Line(s)
 }
 
 // WriteJSON writes a line per address.
@@ -56,12 +65,20 @@ func (a *Answers) WriteJSON(w io.Writer) error {
 		Frames  []frame `json:"frames"`
 	}
 	line.Frames = []frame{}
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
 	for i, chain := range a.frames {
 		line.Address, line.Frames = fmt.Sprintf("%#x", a.addresses[i]), line.Frames[:0]
 		for _, f := range chain {
 			line.Frames = append(line.Frames, frame{a.names[f.Function], f.Function, f.File, f.Line})
 		}
-		text, err := safetext.JSON(&line)
+		encoded.Reset()
+		err := encoder.Encode(&line)
+		text := bytes.TrimSpace(encoded.Bytes())
+		if !plain(text) {
+			text, err = safetext.JSON(&line)
+		}
 		if err != nil {
 			return err
 		}
