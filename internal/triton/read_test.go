@@ -114,7 +114,8 @@ func TestFragmentsBecomeTrees(t *testing.T) {
 
 func TestBadFilesNameTheCause(t *testing.T) {
 	for file, want := range map[string]string{
-		"[]":                                 "holds no Triton traces",
+		"[]": "holds no Triton traces",
+		`[{"id":1,"timestamps":[{"name":"HTTP_RECV_START","ns":null}]}]`: `"null" is not`,
 		`[{"id":1,`:                          "cut short",
 		"[" + whole + ",\n" + `{"id":-1}]`:   `line 2: cannot read it as a Triton trace: "-1" is not`,
 		`[{"id":1,"timestamps":[{"ns":1}]}]`: `lacks "name"`,

@@ -97,7 +97,9 @@ func (s *scanner) fragment(f *fragment) {
 		case "id":
 			f.id, f.hasID = uint64(s.number()), true
 		case "parent_id":
-			f.parent = uint64(s.number())
+			if text := s.scalar(); string(text) != "null" {
+				f.parent = uint64(s.parse(text))
+			}
 		case "model_name":
 			f.model, f.header = s.name(), true
 		case "model_version":
@@ -249,11 +251,9 @@ func (s *scanner) scalar() []byte {
 	return s.buf[s.pos-n : s.pos]
 }
 
-func (s *scanner) number() int64 {
-	text := s.scalar()
-	if string(text) == "null" {
-		return 0
-	}
+func (s *scanner) number() int64 { return s.parse(s.scalar()) }
+
+func (s *scanner) parse(text []byte) int64 {
 	n, err := strconv.ParseUint(string(text), 10, 63)
 	if err != nil && s.err == nil {
 		s.err = fmt.Errorf("%.30q is not a whole number from 0 to 2^63", text)
