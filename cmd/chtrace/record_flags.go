@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"go.opentelemetry.io/otel/trace"
 
 	"github.com/chtrace/chtrace/internal/period"
 	"github.com/chtrace/chtrace/internal/record"
@@ -19,12 +18,8 @@ import (
 
 // recordFlags say what to run, what to collect, and where it goes.
 type recordFlags struct {
-	file, queryID string
-	parent        trace.SpanContext
-	wait          time.Duration
-	options       record.Options
-	functions     []string
-	maxFunctions  int
+	file string
+	job  record.Job
 
 	path             string
 	table            format
@@ -37,19 +32,19 @@ type recordFlags struct {
 }
 
 func (f *recordFlags) register(cmd *cobra.Command) {
-	o := &f.options
-	o.Period, f.wait, f.maxFunctions, f.limit, f.table = 10*time.Millisecond, 30*time.Second, 20, 20, tableFormat
+	o := &f.job
+	o.Period, o.Wait, o.MaxFunctions, f.limit, f.table = 10*time.Millisecond, 30*time.Second, 20, 20, tableFormat
 	flagGroup(cmd, "Query (it has no time limit unless --timeout is given)", func(set *pflag.FlagSet) {
 		set.StringVarP(&f.file, "file", "f", "", "read the query from this `file`; - is stdin")
 		set.Var(parsed(func(s string) error {
-			f.queryID = s
+			o.ID = s
 			return record.CheckID(s)
 		}), "query-id", "give the query this `id` (default: a new one)")
 		set.Var(parsed(func(s string) (err error) {
-			f.parent, err = record.ParseTraceparent(s)
+			o.Parent, err = record.ParseTraceparent(s)
 			return err
 		}), "traceparent", "join the trace that this W3C `header` names")
-		set.Var(durationFlag(&f.wait), "wait", "wait for the replicas' logs for at most this `duration` (default 30s)")
+		set.Var(durationFlag(&o.Wait), "wait", "wait for the replicas' logs for at most this `duration` (default 30s)")
 	})
 	flagGroup(cmd, "Profiler", func(set *pflag.FlagSet) {
 		set.Var(parsed(f.setPeriod), "period", "sample CPU and real time once in this `duration` (default 10ms)")
@@ -64,8 +59,8 @@ func (f *recordFlags) register(cmd *cobra.Command) {
 		set.BoolVar(&o.AllEvents, "profile-events", false, "also save a stack for every increment of a profile event; this is slow")
 		set.StringSliceVar(&o.Events, "event", nil, "the same, only for the event with this `name` (repeatable)")
 		set.BoolVar(&o.Processors, "processors", false, "also write the processors' spans to opentelemetry_span_log")
-		set.StringArrayVar(&f.functions, "instrument", nil, "time each call of this `function` with XRay, server-wide while the query runs (repeatable)")
-		set.IntVar(&f.maxFunctions, "max-functions", f.maxFunctions, "refuse to instrument more than this `number` of functions")
+		set.StringArrayVar(&o.Functions, "instrument", nil, "time each call of this `function` with XRay, server-wide while the query runs (repeatable)")
+		set.IntVar(&o.MaxFunctions, "max-functions", o.MaxFunctions, "refuse to instrument more than this `number` of functions")
 	})
 	tables := outputFlags{formats: []format{tableFormat, markdownFormat, reportJSONFormat}}
 	flagGroup(cmd, "Output", func(set *pflag.FlagSet) {
@@ -81,8 +76,8 @@ func (f *recordFlags) register(cmd *cobra.Command) {
 }
 
 func (f *recordFlags) setPeriod(s string) error {
-	err := durationFlag(&f.options.Period)(s)
-	if err == nil && f.options.Period < period.Shortest {
+	err := durationFlag(&f.job.Period)(s)
+	if err == nil && f.job.Period < period.Shortest {
 		return fmt.Errorf("the server samples at most once in %s", period.Shortest)
 	}
 	return err
@@ -93,7 +88,7 @@ func (f *recordFlags) setProbability(s string) error {
 	if err != nil || !(p > 0 && p <= 1) {
 		return errors.New("it must be above 0 and at most 1, such as 0.01")
 	}
-	f.options.MemoryProbability = p
+	f.job.MemoryProbability = p
 	return nil
 }
 

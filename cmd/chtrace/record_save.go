@@ -12,11 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/chtrace/chtrace/chtrace"
-	"github.com/chtrace/chtrace/internal/bundle"
 	"github.com/chtrace/chtrace/internal/files"
 	"github.com/chtrace/chtrace/internal/flame"
 	"github.com/chtrace/chtrace/internal/notice"
-	"github.com/chtrace/chtrace/internal/profile"
+	"github.com/chtrace/chtrace/internal/record"
 	"github.com/chtrace/chtrace/internal/timeline"
 	"github.com/chtrace/chtrace/internal/top"
 )
@@ -54,7 +53,7 @@ func (f *recordFlags) createOutputs(cmd *cobra.Command) (*recordOutputs, error) 
 		return r
 	}
 	out.bundle, out.page = create(bundleFormat), create(htmlFormat)
-	if len(f.functions) > 0 {
+	if len(f.job.Functions) > 0 {
 		out.calls = create(chromeFormat)
 	}
 	return out, err
@@ -80,20 +79,20 @@ func (o *recordOutputs) unsaid(notices []chtrace.Notice) []chtrace.Notice {
 }
 
 // save writes the bundle, and makes the rest from it: they then agree, and hold no text that it leaves out.
-func (f *recordFlags) save(cmd *cobra.Command, out *recordOutputs, draft *bundle.Draft, sel chtrace.Selection, from string) error {
-	if len(draft.Rows) > 0 {
-		say(cmd, "Read %s: %s.", from, draft.Summary())
+func (f *recordFlags) save(cmd *cobra.Command, out *recordOutputs, r *record.Recording) error {
+	if len(r.Rows) > 0 {
+		say(cmd, "Read %s: %s.", r.From, r.Summary())
 	}
-	say(cmd, "%s", draft.Disclosure(f.withText))
-	err := out.bundle.write(out.unsaid(draft.Notices()), func(w io.Writer) error { return draft.Write(cmd.Context(), w, f.withText) })
+	say(cmd, "%s", r.Disclosure(f.withText))
+	err := out.bundle.write(out.unsaid(r.Notices()), func(w io.Writer) error { return r.Write(cmd.Context(), w, f.withText) })
 	if err != nil {
 		return err
 	}
-	if len(draft.Rows) == 0 {
-		return fmt.Errorf("there is no flame graph: %w", &notice.EmptyError{Type: chtrace.CPU, Trace: draft.Trace})
+	if len(r.Rows) == 0 {
+		return fmt.Errorf("there is no flame graph: %w", &notice.EmptyError{Type: chtrace.CPU, Trace: r.Trace})
 	}
 	saved := files.Formatted{Paths: []string{out.bundle.path}}
-	if err := errors.Join(f.saveCalls(cmd, out, saved), f.saveProfiles(cmd, out, saved, sel)); err != nil {
+	if err := errors.Join(f.saveCalls(cmd, out, saved), f.saveProfiles(cmd, out, saved, r.Selection)); err != nil {
 		return err
 	}
 	var missing []string
@@ -124,17 +123,7 @@ func (f *recordFlags) saveCalls(cmd *cobra.Command, out *recordOutputs, saved ch
 }
 
 func (f *recordFlags) saveProfiles(cmd *cobra.Command, out *recordOutputs, saved chtrace.Source, sel chtrace.Selection) error {
-	options := profile.Options{View: &f.names.view, Local: true}
-	if len(f.options.Events) > 0 {
-		options.Event = f.options.Events[0]
-	}
-	whole := chtrace.Selection{Detail: chtrace.QueryDetails}
-	profiles, err := profile.ReadAll(cmd.Context(), saved, whole, options)
-	// A query that only waited has no CPU samples.
-	if empty := notice.IsEmpty(err); empty != nil && len(profile.TypesIn(empty.Trace)) > 0 {
-		options.Type = profile.TypesIn(empty.Trace)[0]
-		profiles, err = profile.ReadAll(cmd.Context(), saved, whole, options)
-	}
+	profiles, err := f.job.Profiles(cmd.Context(), saved, &f.names.view)
 	if err != nil {
 		return err
 	}

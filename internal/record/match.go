@@ -8,31 +8,31 @@ import (
 	"github.com/chtrace/chtrace/internal/notice"
 )
 
-// A Match is the functions that one name stands for.
-type Match struct {
-	Name    string
-	Symbols []Symbol
+// A match is the functions that one name stands for.
+type match struct {
+	name    string
+	symbols []symbol
 }
 
-// A Symbol is a demangled name. Several functions can share one, as a constructor's variants do.
-type Symbol struct {
-	Name      string
+// A symbol is a demangled name. Several functions can share one, as a constructor's variants do.
+type symbol struct {
+	name      string
 	functions []int64
 }
 
-// FindMatches applies the server's rule: an exact name wins, and otherwise every
+// findMatches applies the server's rule: an exact name wins, and otherwise every
 // function whose name holds the text matches. It refuses more than most symbols in all.
-func FindMatches(ctx context.Context, c *conn.Pinned, names []string, most int) ([]Match, error) {
-	var matches []Match
+func findMatches(ctx context.Context, c *conn.Pinned, names []string, most int) ([]match, error) {
+	var matches []match
 	distinct := map[string]bool{}
 	for _, name := range names {
-		m := Match{Name: name}
-		var symbol Symbol
+		m := match{name: name}
+		var found symbol
 		var total uint64
 		s := conn.Render("record_symbols", nil, conn.Params{"name": name, "limit": most})
 		s.Settings = map[string]any{"allow_introspection_functions": 1}
-		err := c.Query(ctx, s, []any{&symbol.Name, &symbol.functions, &total}, func() error {
-			m.Symbols, symbol = append(m.Symbols, symbol), Symbol{}
+		err := c.Query(ctx, s, []any{&found.name, &found.functions, &total}, func() error {
+			m.symbols, found = append(m.symbols, found), symbol{}
 			return nil
 		})
 		switch {
@@ -41,14 +41,14 @@ func FindMatches(ctx context.Context, c *conn.Pinned, names []string, most int) 
 		case total == 0:
 			return nil, fmt.Errorf("no function that can be instrumented has %q in its name. Letter case matters, and small functions have no patch point. "+
 				"See: SELECT symbol_demangled FROM system.symbols WHERE function_id IS NOT NULL", name)
-		case m.Symbols[0].Name == name:
-			m.Symbols, total = m.Symbols[:1], 1
+		case m.symbols[0].name == name:
+			m.symbols, total = m.symbols[:1], 1
 		}
 		var examples []string
-		for _, s := range m.Symbols {
-			distinct[s.Name], examples = true, append(examples, s.Name)
+		for _, s := range m.symbols {
+			distinct[s.name], examples = true, append(examples, s.name)
 		}
-		if count := len(distinct) + int(total) - len(m.Symbols); count > most {
+		if count := len(distinct) + int(total) - len(m.symbols); count > most {
 			return nil, fmt.Errorf("--instrument matches %s, and each would slow down every query on the server. Be more exact than %q, or pass --max-functions %d. It matches, among others: %s",
 				notice.Count(count, "function"), name, count, notice.List(examples[:min(len(examples), 5)]))
 		}

@@ -35,8 +35,8 @@ func ReadSQL(r io.Reader) (string, error) {
 	return sql, nil
 }
 
-// NewID returns an id for a query that the user did not name.
-func NewID() string { return "record-" + strings.ToLower(rand.Text()) }
+// newID returns an id for a query that the user did not name.
+func newID() string { return "record-" + strings.ToLower(rand.Text()) }
 
 // CheckID refuses an id that could not be found again.
 func CheckID(id string) error {
@@ -59,8 +59,8 @@ func ParseTraceparent(header string) (trace.SpanContext, error) {
 	return parent, nil
 }
 
-// NewTrace starts a trace. Over HTTP, a setting comes too late to make the server start one.
-func NewTrace() trace.SpanContext {
+// newTrace starts a trace. Over HTTP, a setting comes too late to make the server start one.
+func newTrace() trace.SpanContext {
 	config := trace.SpanContextConfig{TraceFlags: trace.FlagsSampled}
 	rand.Read(config.TraceID[:])
 	rand.Read(config.SpanID[:])

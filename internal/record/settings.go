@@ -1,5 +1,3 @@
-// Package record prepares a server for profiling one query: the query's text,
-// its settings, and the XRay points that last as long as it runs.
 package record
 
 import (
@@ -26,8 +24,7 @@ type Options struct {
 	Processors bool
 }
 
-// Settings returns the query's settings.
-func (o Options) Settings() map[string]any {
+func (o Options) settings() map[string]any {
 	s := live.LogEverything()
 	s["query_profiler_real_time_period_ns"], s["query_profiler_cpu_time_period_ns"] = o.Period.Nanoseconds(), o.Period.Nanoseconds()
 	if o.MemoryProbability > 0 {
@@ -46,10 +43,10 @@ func (o Options) Settings() map[string]any {
 	return s
 }
 
-// Check tries the settings on a trivial query.
-func (o Options) Check(ctx context.Context, c *conn.Pinned) ([]chtrace.Notice, error) {
+// check tries the settings on a trivial query.
+func (o Options) check(ctx context.Context, c *conn.Pinned) ([]chtrace.Notice, error) {
 	s := conn.Render("record_settings", nil, conn.Params{"period": o.Period.Nanoseconds()})
-	s.Settings = o.Settings()
+	s.Settings = o.settings()
 	switch err := c.Exec(ctx, s); {
 	case conn.HasCode(err, conn.ThrownByQuery):
 		return []chtrace.Notice{notice.Assumed("settings-dropped", "The profiler's settings do not reach the server, so a proxy must drop them. "+
