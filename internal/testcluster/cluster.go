@@ -26,6 +26,8 @@ type Options struct {
 	Nodes int
 	// DeadReplicas adds replicas that refuse connections to the last shard.
 	DeadReplicas int
+	// Route, if set, gives the port at which the cluster "default" reaches a node, such as that of a [Link].
+	Route func(index int, n *Node) int
 	// Config holds, by node index, XML elements to merge into the node's <clickhouse> element.
 	Config map[int]string
 	// OmitLogs names, by node index, the logs that the node does not have, such as "trace_log".
@@ -96,6 +98,12 @@ func (c *Cluster) launch(e engine, opts Options) error {
 	for i := range count {
 		dir := filepath.Join(c.dir, fmt.Sprint("node", i))
 		c.Nodes = append(c.Nodes, &Node{TCPPort: ports[2*i], HTTPPort: ports[2*i+1], dir: dir, engine: e})
+	}
+
+	for i, n := range c.Nodes {
+		if n.ClusterPort = n.TCPPort; opts.Route != nil {
+			n.ClusterPort = opts.Route(i, n)
+		}
 	}
 
 	errs := make([]error, count)

@@ -17,6 +17,8 @@ const startTimeout = 90 * time.Second
 type Node struct {
 	TCPPort  int
 	HTTPPort int
+	// ClusterPort is TCPPort, unless Options.Route gives another.
+	ClusterPort int
 
 	dir     string
 	engine  engine

@@ -33,16 +33,7 @@ func TLSProxy(t testing.TB, port int) (addr, caFile string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { listener.Close() })
-	go func() {
-		for {
-			conn, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			go forward(conn, port)
-		}
-	}()
+	serve(t, listener, func(conn net.Conn) { forward(conn, port) })
 	return listener.Addr().String(), caFile
 }
 

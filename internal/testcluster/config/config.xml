@@ -17,7 +17,7 @@
         <default>
         {{- range .Cluster.Nodes}}
             <shard>
-                <replica><host>127.0.0.1</host><port>{{.TCPPort}}</port></replica>
+                <replica><host>127.0.0.1</host><port>{{.ClusterPort}}</port></replica>
             {{- if eq . $.Last}}{{range $.Cluster.DeadPorts}}
                 <replica><host>127.0.0.1</host><port>{{.}}</port><priority>2</priority></replica>
             {{- end}}{{end}}
