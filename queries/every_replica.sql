@@ -1,5 +1,5 @@
 {{/* Runs another statement on each replica, so that filtering and grouping happen there. */ -}}
-SELECT {{if .Shard}}toUInt32(_shard_num), {{end}}* FROM clusterAllReplicas({cluster:String}, view(
+SELECT {{if .Shard}}toUInt32(_shard_num), toUInt32(shardCount()), {{end}}* FROM clusterAllReplicas({cluster:String}, view(
 {{.Statement}}
 ))
 {{- if .SkipShards}}

@@ -27,7 +27,7 @@ func Resolve(flags Flags) (*clickhouse.Options, error) {
 	switch {
 	case flags["secure"] == "true" && flags["no-secure"] == "true":
 		return nil, UsageError{errors.New("--secure and --no-secure contradict each other")}
-	case strings.Contains(flags["host"], "://") || strings.Contains(flags["host"], "@"):
+	case isURL(flags["host"]):
 		return nil, UsageError{errors.New("--host takes a name. Pass a URL with --dsn")}
 	case dsn != "" && wantsFile:
 		return nil, UsageError{errors.New("--dsn names a server by itself, without --connection or --config-file. Pass one or the other")}
@@ -79,6 +79,9 @@ func (s *settings) fromFile() (*clickhouse.Options, error) {
 	if err := s.read(); err != nil {
 		return nil, err
 	}
+	if isURL(s.text("host")) {
+		return nil, errors.New("the host in CLICKHOUSE_HOST or the configuration file must be a name. Pass a URL with --dsn or CHTRACE_DSN")
+	}
 	host, port := conn.SplitAddress(cmp.Or(s.text("host"), "localhost"))
 	if _, flagged := s.flags["port"]; flagged || port == "" {
 		port = s.port("port")
@@ -99,6 +102,9 @@ func (s *settings) fromFile() (*clickhouse.Options, error) {
 	}
 	return o, s.useTLS(o, secure)
 }
+
+// isURL finds what is no host name, and may hold a password.
+func isURL(host string) bool { return strings.ContainsAny(host, "/@") }
 
 func address(host, port string) string {
 	if port == "" {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -30,14 +31,14 @@ func ParseDSN(dsn string) (*clickhouse.Options, error) {
 	location, query, _ := strings.Cut(rest, "?")
 	authority, path, _ := strings.Cut(location, "/")
 	first, _, _ := strings.Cut(authority[strings.LastIndexByte(authority, '@')+1:], ",")
-	values, _ := url.ParseQuery(query)
+	values, badQuery := url.ParseQuery(query)
 	if !values.Has("secure") && (scheme == "https" || scheme != "http" && ImpliesTLS(first)) {
 		dsn = scheme + "://" + location + "?secure=true&" + query
 	}
 	options, err := clickhouse.ParseDSN(dsn)
-	if err != nil || spills(rest) {
+	if err != nil || badQuery != nil || spills(rest) {
 		return nil, errors.New("the DSN is not a valid URL: write it as clickhouse://user:password@host:port, " +
-			"with any of / ? # @ % in the password percent-encoded")
+			"with any of / ? # @ % & ; in the password percent-encoded")
 	}
 	if options.Protocol == clickhouse.HTTP && options.HttpUrlPath == "" && path != "" {
 		path, _ = url.PathUnescape(path) // the driver has accepted it
@@ -61,18 +62,28 @@ func ImpliesTLS(address string) bool {
 	return port == "9440" || strings.HasSuffix(strings.ToLower(host), ".clickhouse.cloud")
 }
 
-// spills reports whether an unescaped /, ? or # has cut a password short. Part
-// of it would then be taken for the host, and be contacted and shown.
+// spills reports whether a password has got into another part of the URL, where
+// it would be shown: an unescaped /, ? or # has cut it short, or password=
+// follows the wrong separator.
 func spills(afterScheme string) bool {
 	path, query, _ := strings.Cut(afterScheme[strings.IndexAny(afterScheme+"/", "/?#"):], "?")
 	for field := range strings.SplitSeq(query, "&") {
 		name, _, _ := strings.Cut(field, "=")
+		if name != "password" && strings.Contains(field, "password=") {
+			return true
+		}
 		if strings.Contains(field, "@") && !slices.Contains([]string{"username", "password", "http_proxy"}, name) {
 			return true
 		}
 	}
-	return strings.Contains(path, "@")
+	location, _, _ := strings.Cut(afterScheme, "?")
+	return strings.Contains(path, "@") || strings.Contains(location[strings.LastIndexByte(location, '@')+1:], "password=")
 }
+
+var dsnWithPassword = regexp.MustCompile(`(?s)^(\S*=)?\s*(?i:clickhouse|tcp|https?)://(\S*?:.*@|.*password=)`)
+
+// HoldsPassword reports whether a word of a command line is a DSN, well formed or not, with a password.
+func HoldsPassword(word string) bool { return dsnWithPassword.MatchString(word) }
 
 // complete fills in the ports and time limits that options leave open.
 func complete(o *clickhouse.Options) {

@@ -32,34 +32,43 @@ const (
 	authenticationFailed = 516
 )
 
-// A ServerError is an exception that the server sent.
-type ServerError struct {
-	Address string
-	Code    int
-	Message string
+// A serverError is an exception that the server sent.
+type serverError struct {
+	address string
+	code    int
+	message string
 }
 
-func (e *ServerError) Error() string {
-	return fmt.Sprintf("%s answered with error %d: %s", e.Address, e.Code, e.Message)
+// replicaFailures are the codes of a connection between servers that ends early, fails, times out or is refused.
+var replicaFailures = []int{32, 33, 209, 210, 279}
+
+func (e *serverError) Error() string {
+	if ReplicaFailed(e) {
+		return fmt.Sprintf("%s lost a replica during the read. Try again, which leaves out one that is dead. Its error %d was: %s", e.address, e.code, e.message)
+	}
+	return fmt.Sprintf("%s answered with error %d: %s", e.address, e.code, e.message)
 }
 
 // HasCode reports whether err is the server's, with one of the codes.
 func HasCode(err error, codes ...int) bool {
-	e, ok := errors.AsType[*ServerError](err)
-	return ok && slices.Contains(codes, e.Code)
+	e, ok := errors.AsType[*serverError](err)
+	return ok && slices.Contains(codes, e.code)
 }
 
-// Refused reports whether the server itself answered with err, rather than
-// the connection failing.
+// ReplicaFailed reports whether err is the server's word that it could not reach another.
+func ReplicaFailed(err error) bool { return HasCode(err, replicaFailures...) }
+
+// Refused reports whether the server declined a statement, rather than a
+// connection failing: ours to it, or its own to a replica.
 func Refused(err error) bool {
-	_, ok := errors.AsType[*ServerError](err)
-	return ok
+	_, ok := errors.AsType[*serverError](err)
+	return ok && !ReplicaFailed(err)
 }
 
 // Reason returns the first sentence or so of an error, for use inside a notice.
 func Reason(err error) string {
-	if e, ok := errors.AsType[*ServerError](err); ok {
-		line, _, _ := strings.Cut(e.Message, "\n")
+	if e, ok := errors.AsType[*serverError](err); ok {
+		line, _, _ := strings.Cut(e.message, "\n")
 		line, _, _ = strings.Cut(line, " (version ")
 		return strings.TrimRight(line, ". ")
 	}
@@ -69,7 +78,7 @@ func Reason(err error) string {
 const ports = "ClickHouse's usual ports are 9000 (clickhouse://), 9440 (with --secure), 8123 (http://) and 8443 (https://)"
 
 func (c *Conn) timedOut() error {
-	return fmt.Errorf("%s did not answer within %s. Check that the server is well, select fewer rows, or raise --timeout", c.Address(), c.options.ReadTimeout)
+	return fmt.Errorf("%s did not answer within %s. Check that the server and its replicas are well, select fewer rows, or raise --timeout", c.Address(), c.options.ReadTimeout)
 }
 
 // explain turns the driver's error into one that names the cause and a next step.
@@ -77,10 +86,13 @@ func (c *Conn) explain(err error) error {
 	address := c.Address()
 	if e, ok := errors.AsType[*clickhouse.Exception](err); ok {
 		if slices.Contains([]int32{unknownUser, wrongPassword, requiredPassword, authenticationFailed}, e.Code) && !strings.Contains(e.Message, "Received from") {
-			return fmt.Errorf("%s refused the user %q: wrong password, or no such user. Check --user and --password, or the DSN",
-				address, cmp.Or(c.options.Auth.Username, "default"))
+			user, _, joined := strings.Cut(cmp.Or(c.options.Auth.Username, "default"), ":")
+			if joined {
+				user += ":…" // the rest is likely a password
+			}
+			return fmt.Errorf("%s refused the user %q: wrong password, or no such user. Check --user and --password, or the DSN", address, user)
 		}
-		return &ServerError{address, int(e.Code), e.Message}
+		return &serverError{address, int(e.Code), e.Message}
 	}
 	if e, ok := errors.AsType[gatewayError](err); ok {
 		return fmt.Errorf("%s %w", address, e)

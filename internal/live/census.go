@@ -13,7 +13,6 @@ import (
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/intern"
-	"github.com/chtrace/chtrace/internal/notice"
 )
 
 // census is what a reading knows of its rows before it fetches them.
@@ -120,8 +119,10 @@ func (r *reading) takeCensus(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, name := range r.holders.names(func(n *node) bool { _, answered := lastRows[n.hash]; return !answered }) {
-		r.table.Notify(notice.Missing("replica-unavailable", "Replica %s did not answer, so its rows are missing.", name))
+	for hash := range r.holders.nodes {
+		if _, answered := lastRows[hash]; !answered {
+			r.holders.silent[hash] = true
+		}
 	}
 	if err := r.nameReplicas(replicas, latestNames); err != nil {
 		return err

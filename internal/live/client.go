@@ -57,19 +57,20 @@ type session struct {
 	introspection  bool
 	fixedSettings  bool
 	logsSettings   bool
+	skipsDead      bool // by the user's profile
 }
 
 // Open finds the replicas to read. The caller keeps ownership of the connection.
 func Open(ctx context.Context, connection *conn.Conn, options Options) (*Client, error) {
 	c := &Client{conn: connection, options: options, denied: map[string]bool{}, nodeOf: map[*chtrace.Replica]*node{}}
 	var now time.Time
-	var introspection, logsSettings, readOnly uint8
-	err := c.conn.Query(ctx, conn.Render("session", nil, nil), []any{&c.session.user, &c.session.database, &now, &introspection, &logsSettings, &readOnly}, nil)
+	var introspection, logsSettings, readOnly, skipsDead uint8
+	err := c.conn.Query(ctx, conn.Render("session", nil, nil), []any{&c.session.user, &c.session.database, &now, &introspection, &logsSettings, &readOnly, &skipsDead}, nil)
 	if err != nil {
 		return nil, err
 	}
 	c.session.clockAhead, c.session.fixedSettings = time.Until(now), readOnly == 1
-	c.session.introspection, c.session.logsSettings = introspection != 0, logsSettings != 0
+	c.session.introspection, c.session.logsSettings, c.session.skipsDead = introspection != 0, logsSettings != 0, skipsDead != 0
 	if err := c.findReplicas(ctx); err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package live
 
 import (
 	"math"
+	"regexp"
 	"slices"
 	"time"
 
@@ -43,7 +44,7 @@ func (r *reading) applyFilters() {
 
 	r.fields["IDs"] = false
 	if r.fields["IDMatch"] = sel.IDMatch != nil; sel.IDMatch != nil {
-		r.params["id_match"] = sel.IDMatch.String()
+		r.params["id_match"] = pattern(sel.IDMatch)
 	}
 	r.fields["Threads"], r.params["threads"] = len(sel.Threads) > 0, sel.Threads
 	r.fields["Kinds"] = len(sel.Types) == 0 || slices.ContainsFunc(sel.Types, func(t chtrace.Type) bool {
@@ -58,6 +59,9 @@ func (r *reading) boundDays(first, last int64) {
 	r.params["first_day"] = max(r.params["first_day"].(uint16), day(first-13*3600, 0))
 	r.params["last_day"] = min(r.params["last_day"].(uint16), day(last+15*3600, 0))
 }
+
+// pattern gives an expression its meaning in Go, as a file's reader does: for the server, a dot also matches a newline.
+func pattern(re *regexp.Regexp) string { return "(?-s)" + re.String() }
 
 func nanoseconds(t time.Time) int64 { return int64(max(t.Sub(time.Unix(0, 0)), 0)) }
 

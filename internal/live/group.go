@@ -7,7 +7,9 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/conn"
+	"github.com/chtrace/chtrace/internal/notice"
 )
 
 // A node is a server that answered.
@@ -27,17 +29,52 @@ type group struct {
 	cluster string // empty for the connected server alone
 	nodes   map[uint64]*node
 
-	skipDead bool
+	// skipDead asks the server to leave out nodes that do not answer. With skipsUnasked it does so anyway.
+	skipDead, skipsUnasked bool
+	// silent holds the nodes that answered the roll call and missed a later statement.
+	silent map[uint64]bool
 	// repeats lists the entries of the cluster that lead to a node which an earlier entry also does.
 	repeats []uint32
 }
 
-// query runs a statement on each node of the group.
+// query runs a statement on each node of the group. If one does not answer, it fails or marks the node silent.
 func (g *group) query(ctx context.Context, s conn.Statement, dest []any, row func() error) error {
-	if g.cluster != "" {
-		s = g.everywhere(s, false)
+	switch {
+	case g.cluster == "":
+		return g.conn.Query(ctx, s, dest, row)
+	case !g.skipDead && !g.skipsUnasked:
+		return g.conn.Query(ctx, g.everywhere(s, false), dest, row)
 	}
-	return g.conn.Query(ctx, s, dest, row)
+	// The server does not say whom it skipped, so each node signs its answer.
+	s.SQL = conn.Render("signed", map[string]any{"Statement": s.SQL}, nil).SQL
+	var signature uint64
+	signed := map[uint64]bool{}
+	err := g.conn.Query(ctx, g.everywhere(s, false), append([]any{&signature}, dest...), func() error {
+		if signature == 0 {
+			return row()
+		}
+		signed[signature] = true
+		return nil
+	})
+	for hash := range g.nodes {
+		if err == nil && !signed[hash] {
+			g.silent[hash] = true
+		}
+	}
+	return err
+}
+
+// takeSilent returns a notice for each node that has fallen silent since the last call.
+func (g *group) takeSilent() (notices []chtrace.Notice) {
+	for _, name := range g.names(func(n *node) bool { return g.silent[n.hash] }) {
+		notices = append(notices, unavailable(name))
+	}
+	clear(g.silent)
+	return notices
+}
+
+func unavailable(replica string) chtrace.Notice {
+	return notice.Missing("replica-unavailable", "Replica %s did not answer, so its rows are missing.", replica)
 }
 
 func (g *group) everywhere(s conn.Statement, withShard bool) conn.Statement {
@@ -52,16 +89,17 @@ func (g *group) everywhere(s conn.Statement, withShard bool) conn.Statement {
 	return outer
 }
 
-// call finds out who answers, and returns their positions in the cluster, counted from 1.
-func (g *group) call(ctx context.Context) (answered []uint32, err error) {
+// call finds out who answers, and returns the positions in the cluster, counted from 1, of those who do not.
+func (g *group) call(ctx context.Context) (absent []uint32, err error) {
 	var n node
-	var shard uint32
+	var shard, size uint32
+	var answered []uint32
 	s, dest := conn.Render("nodes", nil, nil), []any{&n.hash, &n.host, &n.port, &n.revision, &n.started}
 	if g.cluster != "" {
-		s, dest = g.everywhere(s, true), append([]any{&shard}, dest...)
+		s, dest = g.everywhere(s, true), append([]any{&shard, &size}, dest...)
 	}
 	shards := map[uint64][]uint32{}
-	g.nodes = map[uint64]*node{}
+	g.nodes, g.silent = map[uint64]*node{}, map[uint64]bool{}
 	err = g.conn.Query(ctx, s, dest, func() error {
 		g.nodes[n.hash] = new(n)
 		shards[n.hash] = append(shards[n.hash], shard)
@@ -75,7 +113,12 @@ func (g *group) call(ctx context.Context) (answered []uint32, err error) {
 		slices.Sort(same)
 		g.repeats = append(g.repeats, same[1:]...)
 	}
-	return answered, nil
+	for position := uint32(1); position <= size; position++ {
+		if !slices.Contains(answered, position) {
+			absent = append(absent, position)
+		}
+	}
+	return absent, nil
 }
 
 // names lists the nodes that satisfy a condition, in order.

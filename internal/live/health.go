@@ -115,5 +115,6 @@ func (c *Client) Inspect(ctx context.Context) (*Health, error) {
 	if h.Introspection = c.nameFrames(ctx, some, map[uint64][]*chtrace.Frame{1: nil}); h.Introspection != nil && !conn.Refused(h.Introspection) {
 		return nil, h.Introspection
 	}
+	h.Notices = slices.Concat(h.Notices, c.replicas.takeSilent())
 	return h, nil
 }

@@ -33,6 +33,11 @@ func (c *Client) Resolve(ctx context.Context, t *chtrace.Trace) error {
 	} else if err != nil {
 		return err
 	}
+	for _, n := range c.replicas.takeSilent() {
+		if !slices.Contains(t.Notices, n) {
+			t.Notices = append(t.Notices, n)
+		}
+	}
 	return nil
 }
 

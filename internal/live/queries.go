@@ -72,7 +72,7 @@ func (r *reading) searchQueries(ctx context.Context) error {
 	sel := r.sel
 	r.params["hashes"], r.params["user"] = sel.QueryHashes, r.session.user
 	if sel.Match != nil {
-		r.params["match"] = sel.Match.String()
+		r.params["match"] = pattern(sel.Match)
 	}
 	s := r.statement("initial_queries", map[string]any{"Match": sel.Match != nil, "Hashes": len(sel.QueryHashes) > 0, "Last": sel.Last})
 	found := map[string]bool{}

@@ -34,6 +34,7 @@ type reading struct {
 
 // Read implements [chtrace.Source].
 func (c *Client) Read(ctx context.Context, sel chtrace.Selection, visit func(*chtrace.Event) error) (*chtrace.Trace, error) {
+	clear(c.replicas.silent)
 	r, err := c.selectRows(ctx, sel)
 	if err != nil {
 		return nil, err
@@ -49,6 +50,9 @@ func (c *Client) Read(ctx context.Context, sel chtrace.Selection, visit func(*ch
 	}
 	if err != nil {
 		return nil, err
+	}
+	for _, n := range c.replicas.takeSilent() {
+		r.table.Notify(n)
 	}
 	t := r.table.Finish()
 	t.WhyEmpty = whyEmpty

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -13,9 +14,6 @@ import (
 	"github.com/chtrace/chtrace/internal/conn"
 	"github.com/chtrace/chtrace/internal/notice"
 )
-
-// settingConstrained is the error for a setting that the user's profile fixes.
-const settingConstrained = 452
 
 // A member is an entry of system.clusters.
 type member struct {
@@ -36,23 +34,26 @@ func (c *Client) findReplicas(ctx context.Context) error {
 		return err
 	}
 	// The roll call skips dead replicas if the user may ask for that. Later statements do only if it found one.
-	all := &group{conn: c.conn, cluster: name, skipDead: !c.session.fixedSettings}
-	answered, err := all.call(ctx)
-	if conn.HasCode(err, conn.ReadOnly, settingConstrained) {
+	all := &group{conn: c.conn, cluster: name, skipDead: !c.session.fixedSettings, skipsUnasked: c.session.skipsDead}
+	absent, err := all.call(ctx)
+	if conn.HasCode(err, conn.ReadOnly, conn.SettingConstrained) {
 		all.skipDead = false
-		answered, err = all.call(ctx)
+		absent, err = all.call(ctx)
 	}
-	all.skipDead = all.skipDead && len(answered) != len(members)
-	if conn.Refused(err) {
-		c.noteLeftOut(name, members, err)
+	if conn.Refused(err) || conn.ReplicaFailed(err) {
+		c.noteLeftOut(all, members, err)
 		return nil
 	} else if err != nil {
 		return err
 	}
-	for i, m := range members {
-		if !slices.Contains(answered, uint32(i+1)) {
-			c.notices = append(c.notices, notice.Missing("replica-unavailable", "Replica %s did not answer, so its rows are missing.", m.address))
+	all.skipDead = all.skipDead && len(absent) > 0
+	for _, position := range absent {
+		// The members are unknown to a user who may not read system.clusters.
+		replica := fmt.Sprintf("number %d of cluster %s", position, name)
+		if int(position) <= len(members) {
+			replica = members[position-1].address
 		}
+		c.notices = append(c.notices, unavailable(replica))
 	}
 	c.replicas = all
 	if c.shared, err = c.tableIsShared(ctx); err != nil || c.shared {
@@ -62,19 +63,21 @@ func (c *Client) findReplicas(ctx context.Context) error {
 	return nil
 }
 
-func (c *Client) noteLeftOut(cluster string, members []member, err error) {
+func (c *Client) noteLeftOut(all *group, members []member, err error) {
 	var others []string
 	for _, m := range members {
 		if !m.local {
 			others = append(others, m.address)
 		}
 	}
-	why := fmt.Sprintf("The cluster could not be read (%s), and a read-only user may not skip a dead replica. Connect to each replica in turn.", conn.Reason(err))
+	why := fmt.Sprintf("The cluster could not be read (%s). Try again, or connect to each replica in turn.", conn.Reason(err))
 	if conn.HasCode(err, conn.AccessDenied) {
 		why = fmt.Sprintf("To read them: GRANT REMOTE, CREATE TEMPORARY TABLE ON *.* TO %s.", c.grantee())
+	} else if conn.ReplicaFailed(err) && !all.skipDead {
+		why = fmt.Sprintf("The cluster could not be read (%s), and a read-only user may not skip a dead replica. Connect to each replica in turn.", conn.Reason(err))
 	}
 	c.notices = append(c.notices, notice.Missing("replicas-left-out", "Only %s was read, and not %s of cluster %s. %s",
-		c.conn.Address(), strings.Join(others, ", "), cluster, why))
+		c.conn.Address(), cmp.Or(strings.Join(others, ", "), "the rest"), all.cluster, why))
 }
 
 var plainName = regexp.MustCompile(`^[A-Za-z_]\w*$`)

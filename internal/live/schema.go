@@ -79,9 +79,12 @@ func (c *Client) readSchemas(ctx context.Context) error {
 
 	var key tableKey
 	var db, column, typ, defaultKind, defaultValue string
-	isTrace := regexp.MustCompile(c.trace.pattern())
+	isTrace, err := regexp.Compile(c.trace.pattern())
+	if err != nil {
+		return fmt.Errorf("the table name %q is not UTF-8. Check --table", name)
+	}
 	s := conn.Render("columns", nil, c.tableParams())
-	err := c.replicas.query(ctx, s, []any{&key.node, &db, &key.name, &column, &typ, &defaultKind, &defaultValue}, func() error {
+	err = c.replicas.query(ctx, s, []any{&key.node, &db, &key.name, &column, &typ, &defaultKind, &defaultValue}, func() error {
 		if c.denied[db+"."+key.name] {
 			return nil
 		}
@@ -233,14 +236,18 @@ func (c *Client) tableParams() conn.Params {
 		"tables": c.trace.pattern(), "query_logs": c.log.pattern()}
 }
 
+var enumEntry = regexp.MustCompile(`'(\w+)' = (-?\d+)`)
+
 // enumName gives the name of a value of an enum column. Where the tables'
 // enums differ, merge() passes on only the numbers.
 func (t *table) enumName(column, value string) string {
 	if t == nil {
 		return value
 	}
-	if m := regexp.MustCompile(`'(\w+)' = ` + regexp.QuoteMeta(value) + `[,)]`).FindStringSubmatch(t.types[column]); m != nil {
-		return m[1]
+	for _, m := range enumEntry.FindAllStringSubmatch(t.types[column], -1) {
+		if m[2] == value {
+			return m[1]
+		}
 	}
 	return value
 }

@@ -152,7 +152,7 @@ func (b *builder) build(family []*chtrace.Query) *request.Request {
 		querySpans[i] = t.addQuery(q)
 		own[i] = slices.Clone(t.spans[before:])
 		if len(q.Spans) > 0 && q.Spans[0].TraceID != r.TraceID {
-			querySpans[i].Attributes = append(querySpans[i].Attributes, request.Attribute{Key: OwnTraceID, Value: hex.EncodeToString(q.Spans[0].TraceID[:])})
+			querySpans[i].Attributes = append(querySpans[i].Attributes, request.Attribute{Key: ownTraceID, Value: hex.EncodeToString(q.Spans[0].TraceID[:])})
 		}
 	}
 	for i, q := range family {

@@ -17,8 +17,8 @@ const (
 	Running = "clickhouse.running"
 	// Synthetic is true where query_log lacks the query, so that its times are those of its rows.
 	Synthetic = "clickhouse.synthetic"
-	// OwnTraceID is the trace that a child query began for itself, where its request has another.
-	OwnTraceID = "clickhouse.trace_id"
+	// ownTraceID is the trace that a child query began for itself, where its request has another.
+	ownTraceID = "clickhouse.trace_id"
 )
 
 const threadAttribute = "clickhouse.thread_id"
