@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"os"
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/chtrace/cluster"
@@ -13,7 +14,8 @@ import (
 // This builds the CPU profile of a query and its children, from every replica.
 func Example() {
 	ctx := context.Background()
-	client, err := cluster.Open(ctx, "clickhouse://reader@clickhouse.example:9000", cluster.Options{})
+	dsn := os.Getenv("CHTRACE_DSN") // such as clickhouse://reader@db1:9000
+	client, err := cluster.Open(ctx, dsn, cluster.Options{})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -28,5 +30,10 @@ func Example() {
 	for _, notice := range notices {
 		log.Print(notice.Message)
 	}
-	fmt.Println(len(profile.Sample), "stacks")
+	for _, sample := range profile.Sample {
+		fmt.Println(sample.Value[0], "samples in", sample.Location[0].Line[0].Function.Name)
+	}
+	// Unordered output:
+	// 3 samples in DB::Aggregator::mergeBlocks
+	// 7 samples in DB::MergeTreeReaderWide::readRows
 }
