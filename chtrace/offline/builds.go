@@ -12,6 +12,7 @@ import (
 	"github.com/chtrace/chtrace/internal/debugfile"
 	"github.com/chtrace/chtrace/internal/loadaddr"
 	"github.com/chtrace/chtrace/internal/notice"
+	"github.com/chtrace/chtrace/internal/progress"
 )
 
 var errSeveralBuilds = errors.New("several builds fit")
@@ -87,7 +88,7 @@ func (s *resolution) place(ctx context.Context, j *job) error {
 }
 
 func (s *resolution) try(ctx context.Context, j *job, b *debugfile.Build) ([]loadaddr.Placement, error) {
-	defer debugfile.Step(ctx, "Finding the load address of "+filepath.Base(b.Name), nil)()
+	defer progress.Step(ctx, "Finding the load address of "+filepath.Base(b.Name), nil)()
 	image := s.images[b]
 	if image == nil {
 		var err error

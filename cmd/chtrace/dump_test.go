@@ -149,3 +149,12 @@ func TestClickHouseLocalReadsABundle(t *testing.T) {
 		t.Errorf("got %q queries and threads", got)
 	}
 }
+
+func TestABundleOfRowsWithoutIDsAssumesTheirPeriod(t *testing.T) {
+	rows := savedAs(t, "rows", "trace_type\ttimestamp_ns\tsymbols\nCPU\t1700000000000000000\t['f']\n")
+	bundle := savedAs(t, "bundle", mustRun(t, "dump", "-i", rows, "-o", "-").stdout)
+	want, _ := pprofOutput(t, "-i", rows)
+	if got, _ := pprofOutput(t, "-i", bundle); got.Sample[0].Value[1] != want.Sample[0].Value[1] {
+		t.Errorf("the bundle gives %v, and its rows %v", got.Sample[0].Value, want.Sample[0].Value)
+	}
+}

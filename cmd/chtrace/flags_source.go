@@ -80,7 +80,7 @@ func (f *sourceFlags) open(cmd *cobra.Command) (*source, error) {
 			awaitTyping(cmd)
 		}
 		resolvers := f.names.resolvers(nil)
-		return newSource(notice.List(f.inputs), func() {}, func(onRequest func(*request.Request) error) chtrace.Source {
+		return f.newSource(notice.List(f.inputs), func() {}, func(onRequest func(*request.Request) error) chtrace.Source {
 			dumps := f.dumps()
 			dumps.OnRequest = onRequest
 			return chtrace.Resolved(dumps, resolvers...)
@@ -95,9 +95,9 @@ func (f *sourceFlags) open(cmd *cobra.Command) (*source, error) {
 	}
 	progress.From(cmd.Context()).Begin("Reading "+client.String(), nil)
 	rows := chtrace.Resolved(client, f.names.resolvers(client)...)
-	return newSource(client.String(), disconnect, func(func(*request.Request) error) chtrace.Source { return rows }), nil
+	return f.newSource(client.String(), disconnect, func(func(*request.Request) error) chtrace.Source { return rows }), nil
 }
 
-func newSource(name string, close func(), rows requests.Source) *source {
-	return &source{Source: rows(nil), requests: rows, name: name, close: close}
+func (f *sourceFlags) newSource(name string, close func(), rows func(func(*request.Request) error) chtrace.Source) *source {
+	return &source{Source: rows(nil), requests: requests.Source{Rows: rows, FullNames: f.names.view.FullNames}, name: name, close: close}
 }

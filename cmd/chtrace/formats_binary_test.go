@@ -113,7 +113,7 @@ func TestBrokenNativeAndParquetNameTheCause(t *testing.T) {
 			gzippedText(dump)[:len(gzippedText(dump))/2]:  "cut short",
 			dump + exception:                              "out of luck",
 			dump[:len(dump)/2] + exception:                "out of luck",
-			node.Query(t, "SELECT 1 AS a FORMAT "+format): "neither a trace nor a symbols column",
+			node.Query(t, "SELECT 1 AS a FORMAT "+format): "no trace or symbols column",
 		} {
 			if got := runChtrace(t, "flamegraph", "-i", savedAs(t, "dump", data), "-o", "-"); got.status != 1 || !strings.Contains(got.stderr, want) {
 				t.Errorf("%s: want %q, got status %d and %s", format, want, got.status, got.stderr)

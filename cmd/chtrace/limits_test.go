@@ -230,6 +230,8 @@ const pprofStart = "\x0a\x04\x08\x01\x10\x02"
 func TestLimitsOfPprof(t *testing.T) {
 	mustRefuse(t, "flamegraph --format folded", []limitsCase{
 		{"a profile of 4 GiB", zstdPadding(1<<20) + zstdFrame(pprofStart) + zstdRepeat("\x12\x00", 4<<10), "limit of 256 MiB"},
+		{"fifty million empty samples", zstdFrame(pprofStart) + zstdRepeat("\x12\x00", 100), "limit of 10 million"},
+		{"a deep stack", pprofStart + "\x12" + sized("\x0a"+sized(strings.Repeat("\x01", 4097))+"\x10\x01") + "\x22\x02\x08\x01" + "\x32\x00\x32\x03cpu\x32\x01s", "limit of 4096"},
 		{"a sample that claims 1 TiB", pprofStart + "\x12" + uvarint(1<<40), "cut short or damaged"},
 	})
 }

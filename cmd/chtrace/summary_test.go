@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -161,4 +162,13 @@ func TestSummaryOfAServer(t *testing.T) {
 			t.Errorf("got %+v", got)
 		}
 	})
+}
+
+func TestRequestsNameTheirCallsAsAsked(t *testing.T) {
+	for names, want := range map[string]bool{"short": false, "full": true} {
+		spans := mustRun(t, "export", "otlp", "work-deep", "-i", "../../testdata/workload/rows.tsv.zst", "--names", names, "-o", "-").stdout
+		if got := regexp.MustCompile(`"name": ?"[^"]*\(`).MatchString(spans); got != want {
+			t.Errorf("--names %s: spans have parameters in their names: %v", names, got)
+		}
+	}
 }

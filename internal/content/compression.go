@@ -1,6 +1,7 @@
 package content
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -64,6 +65,23 @@ func compressionOf(magic []byte) *compression {
 		}
 	}
 	return nil
+}
+
+// Compressed reports whether a stream that starts with head is compressed.
+func Compressed(head []byte) bool { return compressionOf(head) != nil }
+
+// Decompress unpacks a stream, or passes a plain one through. The caller must bound what it reads.
+func Decompress(in *bufio.Reader) (io.ReadCloser, error) {
+	magic, _ := in.Peek(longestMagic) // the next read repeats an error
+	c := compressionOf(magic)
+	if c == nil {
+		return io.NopCloser(in), nil
+	}
+	r, err := c.open(in)
+	if closer, ok := r.(io.ReadCloser); ok {
+		return closer, err
+	}
+	return io.NopCloser(r), err
 }
 
 func (c *compression) unpack(out io.Writer, in io.Reader, source *counter) error {

@@ -15,6 +15,7 @@ import (
 	"github.com/chtrace/chtrace/internal/cache"
 	"github.com/chtrace/chtrace/internal/frames"
 	"github.com/chtrace/chtrace/internal/notice"
+	"github.com/chtrace/chtrace/internal/progress"
 	"github.com/chtrace/chtrace/symbolize"
 )
 
@@ -104,7 +105,7 @@ func (b *Build) ReturnAddresses(ctx context.Context) ([]uint64, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer Step(ctx, "Reading the call sites of "+filepath.Base(sources[0].name), nil)()
+	defer progress.Step(ctx, "Reading the call sites of "+filepath.Base(sources[0].name), nil)()
 	store, table := b.tableOf(sources[0])
 	values, err := store.Answers(table, []string{"return addresses"}, func([]int) ([]string, error) {
 		reader, err := b.open(sources[0])
@@ -156,7 +157,7 @@ func (b *Build) FullNames(ctx context.Context, found [][]symbolize.Frame) (map[s
 			}
 		}
 	}
-	defer Step(ctx, "Demangling "+notice.Count(len(symbols), "name"), nil)()
+	defer progress.Step(ctx, "Demangling "+notice.Count(len(symbols), "name"), nil)()
 	store, table := b.table("full names")
 	values, err := store.Answers(table, symbols, func(missing []int) ([]string, error) {
 		values := make([]string, len(missing))

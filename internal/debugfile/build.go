@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/chtrace/chtrace/internal/notice"
+	"github.com/chtrace/chtrace/internal/progress"
 	"github.com/chtrace/chtrace/symbolize"
 )
 
@@ -77,7 +78,7 @@ func (b *Build) Lookup(ctx context.Context, addresses []uint64) ([][]symbolize.F
 	distinct := slices.Clone(addresses)
 	slices.Sort(distinct)
 	distinct = slices.Compact(distinct)
-	defer Step(ctx, "Looking up "+notice.Count(len(distinct), "address")+" in "+filepath.Base(sources[0].name), nil)()
+	defer progress.Step(ctx, "Looking up "+notice.Count(len(distinct), "address")+" in "+filepath.Base(sources[0].name), nil)()
 	known := map[uint64][]symbolize.Frame{}
 	for _, source := range sources {
 		distinct = slices.DeleteFunc(distinct, func(address uint64) bool { return known[address] != nil })

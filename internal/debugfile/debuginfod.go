@@ -83,7 +83,7 @@ func (f *Finder) download(ctx context.Context, b *Build, base *url.URL, kind str
 	name := (&url.URL{Scheme: address.Scheme, Host: address.Host, Path: address.Path}).String()
 	// The name is new each time: the cache was searched already, and what it has was not enough.
 	kept, err := f.keep(fmt.Sprint("download ", name, time.Now().UnixNano()), func(set *cache.Set) error {
-		defer Step(ctx, "Downloading build "+b.ID+" from "+base.Host, nil)()
+		defer progress.Step(ctx, "Downloading build "+b.ID+" from "+base.Host, nil)()
 		id, err := f.fetch(ctx, address.String(), name, set)
 		switch {
 		case errors.Is(err, errTooLarge):

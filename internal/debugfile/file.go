@@ -105,5 +105,6 @@ func selfExtracting(r io.ReaderAt, size int64) bool {
 	}
 	const mostFiles = 1000
 	count, records := number(size-16), number(size-8)
-	return count > 0 && count <= mostFiles && records > 0 && uint32(number(number(records))) == binary.LittleEndian.Uint32([]byte(zstdMagic))
+	const zstdMagic = 0xfd2fb528
+	return count > 0 && count <= mostFiles && records > 0 && uint32(number(number(records))) == zstdMagic
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/cache"
 	"github.com/chtrace/chtrace/internal/notice"
-	"github.com/chtrace/chtrace/internal/progress"
 )
 
 // A Finder finds builds, and owns them until Close. Neither it nor they are safe for concurrent use.
@@ -169,11 +168,4 @@ func (f *Finder) keepForNow(name string, fill func(*cache.Set) error) (_ []cache
 		}
 	}
 	return cache.At(f.temporary).Files(name, fill)
-}
-
-// Step shows work that can take long on the terminal's progress line, until done is called.
-func Step(ctx context.Context, doing string, detail func() string) (done func()) {
-	line := progress.From(ctx)
-	line.Begin(doing, detail)
-	return func() { line.Begin("Working", nil) }
 }

@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/chtrace/chtrace/internal/progress"
 )
 
 const rpmMagic = "\xed\xab\xee\xdb"
@@ -51,7 +53,7 @@ func (f *Finder) filesAt(ctx context.Context, path string) ([]*file, error) {
 
 // filesUnder follows links to files, but not to other directories.
 func (f *Finder) filesUnder(ctx context.Context, dir string) (files []*file, err error) {
-	defer Step(ctx, "Looking through "+dir, nil)()
+	defer progress.Step(ctx, "Looking through "+dir, nil)()
 	// With the separator, dir itself may be a link.
 	err = filepath.WalkDir(dir+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
 		if err != nil {

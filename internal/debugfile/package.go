@@ -17,21 +17,14 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
-	"github.com/ulikunitz/xz"
-
 	"github.com/chtrace/chtrace/internal/cache"
+	"github.com/chtrace/chtrace/internal/content"
+	"github.com/chtrace/chtrace/internal/progress"
 	"github.com/chtrace/chtrace/internal/units"
 	"github.com/chtrace/chtrace/symbolize"
 )
 
-const (
-	debMagic  = "!<arch>\n"
-	gzipMagic = "\x1f\x8b"
-	xzMagic   = "\xfd7zXZ\x00"
-	zstdMagic = "\x28\xb5\x2f\xfd"
-)
+const debMagic = "!<arch>\n"
 
 const bufferSize = 256 << 10
 
@@ -39,8 +32,7 @@ func starts(data []byte, magic string) bool { return bytes.HasPrefix(data, []byt
 
 func isPackage(head []byte) bool {
 	const tarMagicAt = 257
-	return starts(head, debMagic) || starts(head, gzipMagic) || starts(head, xzMagic) || starts(head, zstdMagic) ||
-		len(head) > tarMagicAt && starts(head[tarMagicAt:], "ustar")
+	return starts(head, debMagic) || content.Compressed(head) || len(head) > tarMagicAt && starts(head[tarMagicAt:], "ustar")
 }
 
 // filesOfPackage unpacks a package's ELF files, unless the cache has them.
@@ -53,7 +45,7 @@ func (f *Finder) filesOfPackage(ctx context.Context, raw *os.File, info os.FileI
 	}
 	members, err := f.keep(fmt.Sprintf("package %d %d %x", info.Size(), info.ModTime().UnixNano(), sum.Sum(nil)), func(set *cache.Set) error {
 		archive := &watched{ReaderAt: raw}
-		defer Step(ctx, "Unpacking "+filepath.Base(raw.Name()), func() string { return ", " + units.Share(archive.reached.Load(), info.Size()) })()
+		defer progress.Step(ctx, "Unpacking "+filepath.Base(raw.Name()), func() string { return ", " + units.Share(archive.reached.Load(), info.Size()) })()
 		return unpack(ctx, io.NewSectionReader(archive, 0, info.Size()), set)
 	})
 	if err != nil {
@@ -106,7 +98,7 @@ func unpack(ctx context.Context, archive *io.SectionReader, set *cache.Set) erro
 	if err != nil {
 		return err
 	}
-	plain, err := decompress(bufio.NewReaderSize(data, bufferSize))
+	plain, err := content.Decompress(bufio.NewReaderSize(data, bufferSize))
 	if err != nil {
 		return cutOrDamaged(err)
 	}
@@ -186,22 +178,4 @@ func tarOf(archive *io.SectionReader) (io.Reader, error) {
 		at += size + size%2
 	}
 	return nil, errors.New("it has no data.tar, so it is cut short or a static library. Pass a whole .deb, or the linked executable")
-}
-
-func decompress(r *bufio.Reader) (io.ReadCloser, error) {
-	head, _ := r.Peek(len(xzMagic)) // the next read repeats an error
-	switch {
-	case starts(head, gzipMagic):
-		return gzip.NewReader(r)
-	case starts(head, xzMagic):
-		plain, err := xz.NewReader(r)
-		return io.NopCloser(plain), err
-	case starts(head, zstdMagic):
-		plain, err := zstd.NewReader(r)
-		if err != nil {
-			return nil, err
-		}
-		return plain.IOReadCloser(), nil
-	}
-	return io.NopCloser(r), nil
 }

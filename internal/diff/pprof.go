@@ -5,7 +5,7 @@ import (
 
 	pprof "github.com/google/pprof/profile"
 
-	"github.com/chtrace/chtrace/internal/profile"
+	"github.com/chtrace/chtrace/internal/notice"
 )
 
 // Pprof returns the diff as pprof's -diff_base makes one: the base's samples
@@ -18,7 +18,7 @@ func (d *Diff) Pprof() *pprof.Profile {
 		PeriodType: d.Column.ValueType(),
 		Period:     1,
 		Mapping:    []*pprof.Mapping{mapping},
-		Comments:   profile.Comments(d.Notices),
+		Comments:   notice.Comments(d.Notices),
 	}
 	locations := map[string]*pprof.Location{}
 	d.eachStack(func(names []string, base, changed int64) {

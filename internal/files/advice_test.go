@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -119,13 +120,13 @@ func TestAProfileKeepsItsNotices(t *testing.T) {
 	var file bytes.Buffer
 	p := pprof.Profile{
 		SampleType: []*pprof.ValueType{{Type: "samples", Unit: "count"}}, Sample: []*pprof.Sample{{Value: []int64{1}}},
-		Comments: []string{"lost-samples: A.", "unscaled: B.", "filtered: C.", "note: D."},
+		Comments: []string{"silent-replica: A. (missing data)", "unscaled: B.", "filtered: C.", "note: D."},
 	}
 	if err := p.Write(&file); err != nil {
 		t.Fatal(err)
 	}
 	trace, err := saved(t, file.String()).Read(t.Context(), chtrace.Selection{Detail: chtrace.Weighed}, ignoreEvent)
-	if err != nil || len(trace.Notices) != 3 {
+	if err != nil || len(trace.Notices) != 3 || !slices.Contains(trace.Notices, chtrace.Notice{Code: "silent-replica", Message: "A.", MissingData: true}) {
 		t.Errorf("got %v, %v", trace, err)
 	}
 }

@@ -175,6 +175,7 @@ func (b *bundleReader) describe(stored *chtrace.Query) *chtrace.Query {
 	}
 	to := b.table.Query(q.replica.Replica, q.id)
 	q.interned, q.described = to, true
+	to.NoID = to.NoID || stored.NoID
 	to.InitialID, to.LostSamples = cmp.Or(to.InitialID, stored.InitialID), max(to.LostSamples, stored.LostSamples)
 	to.RealPeriod, to.CPUPeriod = cmp.Or(to.RealPeriod, stored.RealPeriod), cmp.Or(to.CPUPeriod, stored.CPUPeriod)
 	to.SampleProbability, to.JemallocInterval = cmp.Or(to.SampleProbability, stored.SampleProbability), cmp.Or(to.JemallocInterval, stored.JemallocInterval)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,11 +18,44 @@ import (
 	"github.com/chtrace/chtrace/internal/content"
 	"github.com/chtrace/chtrace/internal/hint"
 	"github.com/chtrace/chtrace/internal/intern"
+	"github.com/chtrace/chtrace/internal/notice"
+	"github.com/chtrace/chtrace/internal/rows"
 	"github.com/chtrace/chtrace/internal/units"
 )
 
 // maxPprof bounds a profile, which takes many times its size once it is parsed.
 const maxPprof = 256 << 20
+
+// maxPprofEntries bounds its messages too, since an empty one of two bytes takes nearly two hundred.
+const maxPprofEntries = 10_000_000
+
+// pprofEntries counts a profile's fields, with the labels of its samples and the lines of its locations.
+func pprofEntries(data []byte) (entries int) {
+	const sample, label, location, line = 2, 3, 4, 4
+	each := func(message []byte, visit func(protowire.Number, []byte)) {
+		for entries <= maxPprofEntries {
+			number, wire, n := protowire.ConsumeField(message)
+			if n < 0 {
+				return
+			}
+			if _, _, tag := protowire.ConsumeTag(message); wire == protowire.BytesType {
+				value, _ := protowire.ConsumeBytes(message[tag:])
+				visit(number, value)
+			}
+			message = message[n:]
+		}
+	}
+	each(data, func(outer protowire.Number, value []byte) {
+		if entries++; outer == sample || outer == location {
+			each(value, func(inner protowire.Number, _ []byte) {
+				if outer == sample && inner == label || outer == location && inner == line {
+					entries++
+				}
+			})
+		}
+	})
+	return entries
+}
 
 // isPprof looks for a sample type among fields that a profile may have, since the format has no magic number.
 func isPprof(head []byte) bool {
@@ -83,6 +115,8 @@ func (r *reader) openPprof(in io.Reader, name string) (*pprofFile, error) {
 		return nil, err
 	} else if len(data) > maxPprof {
 		return nil, fmt.Errorf("the profile is larger than the limit of %d MiB", maxPprof>>20)
+	} else if pprofEntries(data) > maxPprofEntries {
+		return nil, fmt.Errorf("the profile has more samples, labels and other entries than the limit of %d million", maxPprofEntries/1_000_000)
 	}
 	p, err := pprof.ParseUncompressed(data)
 	if err == nil {
@@ -92,6 +126,8 @@ func (r *reader) openPprof(in io.Reader, name string) (*pprofFile, error) {
 		return nil, fmt.Errorf("the pprof profile is cut short or damaged: %w; copy or write it again", err)
 	} else if len(p.Sample) == 0 {
 		return nil, errors.New("the pprof profile has no samples")
+	} else if slices.ContainsFunc(p.Sample, func(s *pprof.Sample) bool { return len(s.Location) > rows.MaxFrames }) {
+		return nil, fmt.Errorf("a stack has more frames than the limit of %d", rows.MaxFrames)
 	}
 	labelled := func(key string) bool {
 		return slices.ContainsFunc(p.Sample, func(s *pprof.Sample) bool { return pprofLabel(s, key) != "" })
@@ -157,14 +193,11 @@ func pprofTypes(names []string) []chtrace.Type {
 	return []chtrace.Type{chtrace.ProfileEvent}
 }
 
-// noticeComment tells our codes, all but two of which have a hyphen, from the words that start other tools' comments.
-var noticeComment = regexp.MustCompile(`^([a-z]+(?:-[a-z]+)+|filtered|unscaled): (.+)$`)
-
 // keepNotices repeats the doubts that a profile was written with, apart from those that its frames show anew.
 func (f *pprofFile) keepNotices() {
-	for _, comment := range f.Comments {
-		if m := noticeComment.FindStringSubmatch(comment); m != nil && m[1] != "unnamed-frames" && m[1] != "shallow-stacks" {
-			f.assume(m[1], "%s", m[2])
+	for _, n := range notice.FromComments(f.Comments) {
+		if n.Code != "unnamed-frames" && n.Code != "shallow-stacks" {
+			f.table.Notify(n)
 		}
 	}
 }

@@ -87,7 +87,7 @@ func TestViewerThePageAnswersMouseAndKeys(t *testing.T) {
 		{"inverted", step{Press: "i", Eval: drawn}, "all=100 copy=50 read=30 main=30 sort=20 main=20 sort=40 sort=40 main=40 read=10 main=10"},
 		{"replica", step{Press: "i r r", Eval: drawn}, "all=100 main=100 sort=100 copy=33 sort=67"},
 		{"type", step{Click: "#types :text('Real')", Eval: drawn}, "all=100 main=100 std::invoke=100 wait=100"},
-		{"the type's heading", step{Text: ".heading:not([hidden])"}, "Real profile 0 Real rows on a 1 notice Only of Real."},
+		{"the type's heading", step{Text: ".heading:not([hidden])"}, "Real profile 0 Real rows from a 1 notice Only of Real."},
 		{"compact", step{Press: "c", Eval: "boxes.map(b => b.height)"}, "19,19,3,19"},
 		{"not compact", step{Press: "c", Eval: "boxes.map(b => b.height)"}, "19,19,19,19"},
 		{"resize", step{Press: "t", Width: 700, Height: 500, Eval: "canvas.width < 700 && boxes[0].width === canvas.width"}, "true"},

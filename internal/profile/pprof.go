@@ -9,12 +9,13 @@ import (
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/frames"
+	"github.com/chtrace/chtrace/internal/notice"
 	"github.com/chtrace/chtrace/internal/safetext"
 )
 
 // Pprof returns the profile in pprof's model, with its notices as comments.
 func (p *Profile) Pprof() *pprof.Profile {
-	out := &pprof.Profile{Period: max(int64(p.Period), 1), Comments: Comments(p.Notices)}
+	out := &pprof.Profile{Period: max(int64(p.Period), 1), Comments: notice.Comments(p.Notices)}
 	for _, c := range p.Columns {
 		out.SampleType = append(out.SampleType, c.ValueType())
 	}
@@ -41,14 +42,6 @@ func (p *Profile) Pprof() *pprof.Profile {
 // ValueType returns the column in pprof's model.
 func (c Column) ValueType() *pprof.ValueType {
 	return &pprof.ValueType{Type: safetext.Line(c.Name), Unit: safetext.Line(c.Unit)}
-}
-
-// Comments returns notices as a pprof file holds them.
-func Comments(notices []chtrace.Notice) (comments []string) {
-	for _, n := range notices {
-		comments = append(comments, safetext.Line(n.Code+": "+n.Message))
-	}
-	return comments
 }
 
 // labels uses strings throughout: some readers drop numeric labels.

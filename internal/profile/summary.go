@@ -28,7 +28,7 @@ func (p *Profile) Summary() string {
 		}
 	}
 	if len(replicas) > 0 {
-		text += " on " + notice.List(replicas)
+		text += " from " + notice.List(replicas)
 	}
 	if !p.Trace.Start.IsZero() {
 		start, end := p.Trace.Start.UTC().Format(time.DateTime), p.Trace.End.UTC().Format(time.DateTime)

@@ -70,6 +70,22 @@ func (l *Line) Begin(doing string, detail func() string) {
 	}
 }
 
+// Step shows a part of the current step in its place, until done is called.
+func Step(ctx context.Context, doing string, detail func() string) (done func()) {
+	l := From(ctx)
+	if l == nil {
+		return func() {}
+	}
+	l.mu.Lock()
+	outer, outerDetail, idle := l.doing, l.detail, l.timer == nil
+	l.mu.Unlock()
+	l.Begin(doing, detail)
+	if idle {
+		return l.End
+	}
+	return func() { l.Begin(outer, outerDetail) }
+}
+
 // Add counts bytes that the step has read.
 func (l *Line) Add(bytes int) {
 	if l != nil {

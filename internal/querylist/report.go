@@ -28,17 +28,17 @@ func (l *List) Report(zone *time.Location) *report.Report {
 	memory := column{report.Column{Name: "Memory", Right: true}, memoryCell}
 	replicas := column{report.Column{Name: "Replicas", Fit: report.Cut}, func(e *Entry) string { return notice.List(e.Replicas) }}
 
-	queries := []column{{report.Column{Name: "Query id"}, func(e *Entry) string { return e.ID }}, {report.Column{Name: "Start"}, when}}
+	queries := []column{{report.Column{Name: "Query id"}, func(e *Entry) string { return e.ID }}, {report.Column{Name: "Start (local)"}, when}}
 	text := column{report.Column{Name: "Text", Fit: report.Cut}, textCell}
 	if l.byShape {
 		queries = []column{{report.Column{Name: "Query hash"}, func(e *Entry) string { return cmp.Or(hash(e), "id "+e.ID) }},
-			{report.Column{Name: "Queries", Right: true}, membersCell}, {report.Column{Name: "Latest"}, when}}
+			{report.Column{Name: "Queries", Right: true}, membersCell}, {report.Column{Name: "Latest (local)"}, when}}
 		text = column{report.Column{Name: "Shape", Fit: report.Cut}, shapeCell}
 	}
 	background := []column{
 		{report.Column{Name: "Background work"}, func(e *Entry) string { return e.Kind }},
 		{report.Column{Name: "Table"}, func(e *Entry) string { return notice.List(e.Tables) }},
-		{report.Column{Name: "Jobs", Right: true}, membersCell}, {report.Column{Name: "Latest"}, when}, duration,
+		{report.Column{Name: "Jobs", Right: true}, membersCell}, {report.Column{Name: "Latest (local)"}, when}, duration,
 	}
 	return &report.Report{Notices: l.Notices, Data: l.data(), Tables: []report.Table{
 		table(l.Queries, slices.Concat(queries, []column{duration, memory}, sampleColumns(l.Queries), []column{replicas, text})),

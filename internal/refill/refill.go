@@ -140,7 +140,7 @@ func (n *namer) appendArray(dst []byte, s *chtrace.Stack, g gap) []byte {
 		if !ok {
 			var symbol, place string
 			if len(f.Lines) > 0 {
-				symbol = n.view.Function(f.Lines[len(f.Lines)-1].Function).Full()
+				symbol = n.view.Function(frames.Symbol(f)).Full()
 				if inner := f.Lines[0]; inner.File != "" {
 					place = inner.File + ":" + strconv.Itoa(inner.Line)
 				}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/calls"
+	"github.com/chtrace/chtrace/internal/frames"
 	"github.com/chtrace/chtrace/internal/notice"
 	"github.com/chtrace/chtrace/internal/queryid"
 	"github.com/chtrace/chtrace/internal/request"
@@ -21,7 +22,7 @@ import (
 type builder struct {
 	forest *calls.Forest
 	calls  map[*chtrace.Query][]callRef
-	names  map[*chtrace.Probe]string
+	view   frames.View
 	places map[placeKey]*request.Place
 
 	logged, untraced, unlogged int
@@ -34,7 +35,7 @@ type placeKey struct {
 }
 
 func newBuilder(forest *calls.Forest, threads map[*chtrace.Thread]bool) *builder {
-	b := &builder{forest: forest, calls: callsByQuery(forest), names: map[*chtrace.Probe]string{}, places: map[placeKey]*request.Place{}}
+	b := &builder{forest: forest, calls: callsByQuery(forest), places: map[placeKey]*request.Place{}}
 	for t := range threads {
 		b.place(t.Replica, t.ID).ThreadName = t.Name
 	}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/calls"
-	"github.com/chtrace/chtrace/internal/frames"
 	"github.com/chtrace/chtrace/internal/request"
 )
 
@@ -54,10 +53,7 @@ func (t *tree) addCalls(q *chtrace.Query, query *request.Span, own []*request.Sp
 
 func (t *tree) callSpan(q *chtrace.Query, thread uint64, c calls.Call) *request.Span {
 	probe := t.forest.Sites[c.Site].Probe
-	if t.names[probe] == "" {
-		t.names[probe] = frames.ShortName(probe.Function)
-	}
-	s := &request.Span{Name: t.names[probe], Role: request.Call, Kind: request.Internal, Place: t.place(q.Replica, thread), Start: c.Start, End: c.End,
+	s := &request.Span{Name: t.view.Function(probe.Function).Name, Role: request.Call, Kind: request.Internal, Place: t.place(q.Replica, thread), Start: c.Start, End: c.End,
 		Attributes: []request.Attribute{{Key: "function", Value: probe.Function}, {Key: "cpu_id", Value: int64(t.forest.Contexts[c.Context].CPU)}}}
 	if c.Duration >= 0 {
 		s.Attributes = append(s.Attributes, request.Attribute{Key: "duration_ns", Value: c.Duration})

@@ -13,16 +13,20 @@ import (
 	"github.com/chtrace/chtrace/internal/request"
 )
 
-// A Source is a [request.Source] over the rows and queries that it returns.
-// Inputs that hold finished requests, such as Triton's, pass them to onRequest.
-type Source func(onRequest func(*request.Request) error) chtrace.Source
+// A Source is a [request.Source] over rows and queries.
+type Source struct {
+	// Rows returns their source. Inputs that hold finished requests, such as Triton's, pass them to onRequest.
+	Rows func(onRequest func(*request.Request) error) chtrace.Source
+	// FullNames keeps the parameters and template arguments in the names of calls.
+	FullNames bool
+}
 
 // Read implements [request.Source]. ClickHouse's requests come last, in order of start.
 func (s Source) Read(ctx context.Context, sel chtrace.Selection, o request.Options, visit func(*request.Request) error) (*chtrace.Trace, error) {
 	var collector calls.Collector
 	threads := map[*chtrace.Thread]bool{}
 	finished := 0
-	rows := s(func(r *request.Request) error {
+	rows := s.Rows(func(r *request.Request) error {
 		finished++
 		return visit(r)
 	})
@@ -41,6 +45,7 @@ func (s Source) Read(ctx context.Context, sel chtrace.Selection, o request.Optio
 	}
 	forest := collector.Finish()
 	b := newBuilder(forest, threads)
+	b.view.FullNames = s.FullNames
 	for _, family := range b.families(t.Queries) {
 		if err := ctx.Err(); err != nil {
 			return nil, err

@@ -66,15 +66,13 @@ func (n *nativeRows) nextBlock() error {
 		n.columns = append(n.columns, newNativeField(c, false))
 	}
 	if block.Rows > 0 && !h.hasStacks() {
-		return errNoStackColumn
+		return noStacks(h.Columns)
 	}
 	if n.header == nil || !slices.Equal(h.Columns, n.header.Columns) || !slices.Equal(h.Types, n.header.Types) {
 		n.header, n.fields = h, make([][]byte, len(h.Columns))
 	}
 	return nil
 }
-
-var errNoStackColumn = errors.New("not a trace_log dump: it has neither a trace nor a symbols column")
 
 // explain prefers the server's own account of why a block is not whole.
 func (n *nativeRows) explain(err error) error {

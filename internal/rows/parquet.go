@@ -60,7 +60,7 @@ func readParquet(data *io.SectionReader) (_ format, err error) {
 		p.root.add(c, false)
 	}
 	if !p.header.hasStacks() {
-		return nil, errNoStackColumn
+		return nil, noStacks(p.header.Columns)
 	}
 	p.fields = make([][]byte, len(p.header.Columns))
 	return p, nil

@@ -200,5 +200,5 @@ func (t *Timeline) Summary() string {
 
 // Rows returns the requests of a source that holds only ClickHouse's logs.
 func Rows(src chtrace.Source) request.Source {
-	return requests.Source(func(func(*request.Request) error) chtrace.Source { return src })
+	return requests.Source{Rows: func(func(*request.Request) error) chtrace.Source { return src }}
 }
