@@ -45,7 +45,7 @@ An address with 0x is hexadecimal. Digits alone are decimal, as trace_log prints
 			answers, err := addr2line.Lookup(cmd.Context(), &finder, buildID, addresses)
 			notices = append(notices, finder.Notices()...)
 			if err != nil {
-				return cmp.Or(report(cmd, notices, false), err)
+				return cmp.Or(sayNotices(cmd, notices, false), err)
 			}
 			usual := debug.SetGCPercent(400) // trades memory for time
 			err = answers.Demangle(cmd.Context())
@@ -55,7 +55,7 @@ An address with 0x is hexadecimal. Digits alone are decimal, as trace_log prints
 			if buildID != "" {
 				say(cmd, "Read %s.", answers.File())
 			}
-			if err := report(cmd, append(notices, answers.Notices()...), false); err != nil {
+			if err := sayNotices(cmd, append(notices, answers.Notices()...), false); err != nil {
 				return err
 			}
 			w := bufio.NewWriterSize(output.Interruptible(cmd.Context(), cmd.OutOrStdout()), 64<<10)

@@ -47,7 +47,7 @@ func TestHostileTextStaysAValue(t *testing.T) {
 			expectLeaves(t, leaves{"matched": 1}, alone("--match", "^SELECT "+regexp.QuoteMeta(conn.Quote(sqlHostileText)))...)
 		})
 		t.Run(scheme+"/a dot means what it does for a file", func(t *testing.T) {
-			expectLeaves(t, leaves{"matched": 1}, alone("--match", "(?s)first,.2 AS x"+lines)...)
+			expectLeaves(t, leaves{"matched": 1}, alone("--match", "first,.2 AS x"+lines)...)
 			saved := filepath.Join(t.TempDir(), "out.chtrace")
 			mustRun(t, alone("dump", lines, "--include-query-text", "-o", saved)...)
 			top := []string{"top", "--match", "first,.2 AS x" + lines}

@@ -152,7 +152,7 @@ func (f *otlpFlags) once(cmd *cobra.Command) error {
 		return err
 	}
 	say(cmd, "Kept %s, with %s.", notice.Count(f.export.Kept, "request"), notice.Count(f.export.Sent, "span"))
-	return report(cmd, trace.Notices, f.strict)
+	return sayNotices(cmd, trace.Notices, f.strict)
 }
 
 func (f *otlpFlags) keepSending(cmd *cobra.Command, receiver *otlp.Receiver) error {

@@ -118,7 +118,7 @@ func (f *pyroscopeFlags) once(cmd *cobra.Command, sel chtrace.Selection, client 
 		return explainEmpty(cmd, err)
 	}
 	say(cmd, "Read %s", src.name)
-	if err := report(cmd, w.Notices, f.strict); err != nil {
+	if err := sayNotices(cmd, w.Notices, f.strict); err != nil {
 		return err
 	}
 	progress.From(cmd.Context()).Begin("Pushing to "+client.String(), nil)

@@ -112,7 +112,7 @@ func (f *followFlags) run(cmd *cobra.Command, in *sourceFlags, start func(contex
 
 // report prints the notices that are news.
 func (f *followFlags) report(cmd *cobra.Command, notices ...chtrace.Notice) {
-	_ = report(cmd, f.told.News(notices), false) // fails only if strict
+	_ = sayNotices(cmd, f.told.News(notices), false) // fails only if strict
 }
 
 // sayRetry tells of a failure that will be tried again.

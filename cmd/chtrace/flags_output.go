@@ -18,6 +18,7 @@ import (
 	"github.com/chtrace/chtrace/internal/notice"
 	"github.com/chtrace/chtrace/internal/output"
 	"github.com/chtrace/chtrace/internal/progress"
+	"github.com/chtrace/chtrace/internal/safetext"
 )
 
 // A format is a kind of result file.
@@ -137,7 +138,7 @@ func (r *result) discard() {
 
 // write reports the notices and then, unless --strict forbids it, writes the result.
 func (r *result) write(notices []chtrace.Notice, write func(io.Writer) error) error {
-	if err := report(r.cmd, notices, r.strict); err != nil {
+	if err := sayNotices(r.cmd, notices, r.strict); err != nil {
 		return err
 	}
 	line := progress.From(r.cmd.Context())
@@ -154,12 +155,12 @@ func (r *result) write(notices []chtrace.Notice, write func(io.Writer) error) er
 		say(r.cmd, "Wrote %s.", r.path)
 		return r.open(r.cmd, r.path)
 	}
-	say(r.cmd, "%s", strings.TrimSpace("Wrote "+r.path+". "+strings.ReplaceAll(r.advice, "FILE", r.path)))
+	say(r.cmd, "%s", strings.TrimSpace("Wrote "+r.path+". "+strings.ReplaceAll(r.advice, "FILE", safetext.ShellWord(r.path))))
 	return nil
 }
 
-// report prints notices. If strict, one about missing data is an error.
-func report(cmd *cobra.Command, notices []chtrace.Notice, strict bool) error {
+// sayNotices prints notices. If strict, one about missing data is an error.
+func sayNotices(cmd *cobra.Command, notices []chtrace.Notice, strict bool) error {
 	var missing []string
 	for _, n := range notices {
 		say(cmd, "Notice [%s]: %s", n.Code, n.Message)
@@ -176,7 +177,7 @@ func report(cmd *cobra.Command, notices []chtrace.Notice, strict bool) error {
 // explainEmpty prints the notices of a read that found nothing, since they often hold the cause.
 func explainEmpty(cmd *cobra.Command, err error) error {
 	if empty := notice.IsEmpty(err); empty != nil {
-		_ = report(cmd, empty.Trace.Notices, false) // fails only if strict
+		_ = sayNotices(cmd, empty.Trace.Notices, false) // fails only if strict
 	}
 	return err
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	reports "github.com/chtrace/chtrace/internal/report"
+	"github.com/chtrace/chtrace/internal/report"
 )
 
 var (
@@ -25,11 +25,11 @@ func (f *reportFlags) register(cmd *cobra.Command, further ...format) {
 }
 
 // writeReport is write for a result of [reportFlags].
-func (r *result) writeReport(findings *reports.Report) error {
+func (r *result) writeReport(findings *report.Report) error {
 	return r.write(findings.Notices, func(w io.Writer) error { return r.render(w, findings) })
 }
 
-func (r *result) render(w io.Writer, findings *reports.Report) error {
+func (r *result) render(w io.Writer, findings *report.Report) error {
 	switch r.name {
 	case markdownFormat.name:
 		return findings.WriteMarkdown(w)

@@ -42,7 +42,7 @@ func (r requestReader) Read(ctx context.Context, sel chtrace.Selection, o reques
 		say(r.cmd, "Read %s: %s", src.name, notice.Count(count, "request"))
 		return trace, nil
 	}
-	_ = report(r.cmd, trace.Notices, false) // fails only if strict
+	_ = sayNotices(r.cmd, trace.Notices, false) // fails only if strict
 	advice := trace.WhyEmpty
 	switch {
 	case len(r.in.inputs) > 0:

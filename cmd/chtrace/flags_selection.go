@@ -20,7 +20,7 @@ func (f *selectionFlags) register(cmd *cobra.Command) {
 		set.BoolVar(&sel.Last, "last", false, "this user's latest finished query")
 		set.Var(timeFlag(&sel.Since), "since", "from this `time`: '2026-01-31 14:00' (local), RFC 3339, or a duration ago such as 2h")
 		set.Var(timeFlag(&sel.Until), "until", "up to this `time`")
-		set.Var(regexpFlag(&sel.Match), "match", "queries whose text matches this `regexp`")
+		set.Var(parsed(func(s string) error { return regexpFlag(&sel.Match)("(?s)" + s) }), "match", "queries whose text matches this `regexp`, in which . matches a line break too")
 		set.Var(numbersFlag(&sel.QueryHashes), "query-hash", "queries with this normalized_query_`hash` (repeatable)")
 		set.Var(regexpFlag(&sel.IDMatch), "id-match", "rows whose query id matches this `regexp`; '^$' is work outside any query")
 		set.Var(oneOf(func(i int) { sel.Children = chtrace.Children(i) }, "all", "only", "none"), "children", "child queries on other shards: `all|only|none` (default all)")

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
@@ -51,40 +50,6 @@ func (f *serverFlags) register(cmd *cobra.Command) {
 	})
 	cmd.PreRunE = refuseStrayPassword(cmd.PreRun)
 	cmd.SetFlagErrorFunc(hideMistypedPassword)
-}
-
-var errStrayPassword = usagef("a URL with a password belongs after --dsn, with two dashes, or in CHTRACE_DSN")
-
-// refuseStrayPassword keeps a DSN from being taken for a query id, a file or a name, which messages quote.
-func refuseStrayPassword(next func(*cobra.Command, []string)) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) error {
-		words := slices.Clone(args)
-		cmd.Flags().Visit(func(flag *pflag.Flag) {
-			if list, ok := flag.Value.(pflag.SliceValue); ok && flag.Name != "header" {
-				words = append(words, list.GetSlice()...)
-			} else if !slices.Contains([]string{"dsn", "password", "endpoint"}, flag.Name) {
-				words = append(words, flag.Value.String())
-			}
-		})
-		if slices.ContainsFunc(words, conn.HoldsPassword) {
-			return errStrayPassword
-		}
-		if next != nil {
-			next(cmd, args)
-		}
-		return nil
-	}
-}
-
-// hideMistypedPassword rewords the errors in which pflag would quote -pSECRET, -password=SECRET or a DSN.
-func hideMistypedPassword(_ *cobra.Command, err error) error {
-	if e, ok := errors.AsType[*pflag.NotExistError](err); ok && e.GetSpecifiedShortnames() != "" {
-		return fmt.Errorf("unknown flag: -%s. A flag's long name takes two dashes, as in --password", e.GetSpecifiedName())
-	}
-	if e, ok := errors.AsType[*pflag.InvalidValueError](err); ok && conn.HoldsPassword(e.GetValue()) {
-		return errStrayPassword
-	}
-	return err
 }
 
 // setTimeout takes a bare number for seconds, as ClickHouse does.

@@ -71,6 +71,7 @@ from a dump, and shows where the time and the memory went.`,
 
 	cmd, err := root.ExecuteContextC(progress.With(ctx, line))
 	line.End()
+	err = withoutStrayPassword(err, args)
 	_, misused := errors.AsType[usageError](err)
 	switch {
 	case err == nil:

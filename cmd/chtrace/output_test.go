@@ -69,6 +69,7 @@ func TestAFailureNamesItsCauseAndChangesNoFile(t *testing.T) {
 		{"pprof -i GOOD --since yesterdayish", wrongUsage, "must be a time"},
 		{"pprof -i GOOD --since 1h --until 2h", wrongUsage, "later than"},
 		{"pprof -i GOOD --cluster c", wrongUsage, "--cluster"},
+		{"clickhouse://me:secret@host", wrongUsage, "belongs after --dsn"},
 		{"pprof -i GOOD old.txt", wrongUsage, "Put -i before"},
 		{"top -i GOOD --config-file old.txt -o old.txt", failed, "is an input"},
 		{"flamegraph -i GOOD -o x.png", wrongUsage, ".svg"},

@@ -28,7 +28,7 @@ func serveSelection(cmd *cobra.Command, address string, in *profileFlags, ids []
 	if err != nil {
 		return err
 	}
-	if err := report(cmd, p.Notices, out.strict); err != nil {
+	if err := sayNotices(cmd, p.Notices, out.strict); err != nil {
 		return err
 	}
 	return servePprof(cmd, server, p.Pprof(), out.show)

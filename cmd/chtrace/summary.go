@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/conn"
 	"github.com/chtrace/chtrace/internal/request"
 	"github.com/chtrace/chtrace/internal/summary"
 	"github.com/chtrace/chtrace/internal/triton"
@@ -96,7 +97,7 @@ func (f *summaryFlags) serverWords() (words []string) {
 		case flag.Name == "timeout":
 			words = append(words, "--timeout", f.in.server.timeout.String())
 		case flag.Name == "dsn":
-			dsn, had := summary.WithoutPasswords(value)
+			dsn, had := conn.WithoutPasswords(value)
 			words, ask = append(words, "--dsn", dsn), ask || had
 		case flag.NoOptDefVal == value && value != "":
 			words = append(words, "--"+flag.Name)

@@ -61,7 +61,7 @@ func timelineCommand() *cobra.Command {
 				return err
 			}
 			if err := t.WhyEmpty(); err != nil {
-				_ = report(cmd, t.Notices, false) // they often hold the cause
+				_ = sayNotices(cmd, t.Notices, false) // they often hold the cause
 				return err
 			}
 			say(cmd, "Read %s: %s.", src.name, t.Summary())

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -79,11 +78,6 @@ func spills(afterScheme string) bool {
 	location, _, _ := strings.Cut(afterScheme, "?")
 	return strings.Contains(path, "@") || strings.Contains(location[strings.LastIndexByte(location, '@')+1:], "password=")
 }
-
-var dsnWithPassword = regexp.MustCompile(`(?s)^(\S*=)?\s*(?i:clickhouse|tcp|https?)://(\S*?:.*@|.*password=)`)
-
-// HoldsPassword reports whether a word of a command line is a DSN, well formed or not, with a password.
-func HoldsPassword(word string) bool { return dsnWithPassword.MatchString(word) }
 
 // complete fills in the ports and time limits that options leave open.
 func complete(o *clickhouse.Options) {

@@ -1,9 +1,6 @@
 package summary
 
 import (
-	"fmt"
-	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -46,46 +43,7 @@ func (from Source) Command(r Slowest) string {
 	}
 	words = append(words, r.ID)
 	for i, word := range words {
-		words[i] = shellWord(word)
+		words[i] = safetext.ShellWord(word)
 	}
 	return strings.Join(words, " ")
-}
-
-// WithoutPasswords takes a DSN that has been accepted, and says whether it had the server's password.
-// It avoids url.Parse, which refuses lists of hosts.
-func WithoutPasswords(dsn string) (safe string, had bool) {
-	safe, query, _ := strings.Cut(strings.TrimSpace(dsn), "?")
-	if at := strings.LastIndexByte(safe, '@'); at >= 0 {
-		scheme, login, _ := strings.Cut(safe[:at], "://")
-		user, password, _ := strings.Cut(login, ":")
-		safe, had = scheme+"://"+user+safe[at:], password != ""
-	}
-	values, _ := url.ParseQuery(query)
-	had = had || values.Get("password") != ""
-	values.Del("password")
-	if proxy := values.Get("http_proxy"); proxy != "" {
-		proxy, _ = WithoutPasswords(proxy)
-		values.Set("http_proxy", proxy)
-	}
-	if len(values) > 0 {
-		safe += "?" + values.Encode()
-	}
-	return safe, had
-}
-
-var plainShellWord = regexp.MustCompile(`^[\w@%+:,./-][\w@%+:,./=-]*$`)
-
-// shellWord quotes text so that a shell reads it as one word, and a terminal shows it unchanged.
-func shellWord(s string) string {
-	if plainShellWord.MatchString(s) {
-		return s
-	}
-	if safetext.Line(s) == s {
-		return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
-	}
-	var escaped strings.Builder
-	for _, b := range []byte(s) {
-		fmt.Fprintf(&escaped, `\x%02x`, b)
-	}
-	return "$'" + escaped.String() + "'"
 }

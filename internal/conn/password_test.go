@@ -1,8 +1,7 @@
-package summary
+package conn
 
 import (
 	"fmt"
-	"os/exec"
 	"testing"
 )
 
@@ -15,15 +14,6 @@ func TestCommandHasNoPassword(t *testing.T) {
 	} {
 		if safe, had := WithoutPasswords(dsn); fmt.Sprint(safe, " ", had) != want {
 			t.Errorf("%s: got %s %v, want %s", dsn, safe, had, want)
-		}
-	}
-}
-
-func TestCommandSurvivesAShell(t *testing.T) {
-	for _, word := range []string{"", "plain", "it's $HOME; `x` *", "~", "a\nb\x1b\xff", "é!"} {
-		got, err := exec.Command("bash", "-c", "printf '[%s]' "+shellWord(word)).Output()
-		if err != nil || string(got) != "["+word+"]" {
-			t.Errorf("%q: got %q, %v", word, got, err)
 		}
 	}
 }

@@ -1,0 +1,24 @@
+package safetext
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+var plainShellWord = regexp.MustCompile(`^[\w@%+:,./-][\w@%+:,./=-]*$`)
+
+// ShellWord quotes text so that a shell reads it as one word, and a terminal shows it unchanged.
+func ShellWord(s string) string {
+	if plainShellWord.MatchString(s) {
+		return s
+	}
+	if Line(s) == s {
+		return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+	}
+	var escaped strings.Builder
+	for _, b := range []byte(s) {
+		fmt.Fprintf(&escaped, `\x%02x`, b)
+	}
+	return "$'" + escaped.String() + "'"
+}
