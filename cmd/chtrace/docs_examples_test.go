@@ -135,11 +135,10 @@ func TestDocsExamplesWork(t *testing.T) {
 		{`--http \S+`, "--http :0"},
 		{`^(timeline .*)--open`, "$1 --format pftrace"}, // the Perfetto UI's port is fixed, and may be taken
 		{`^record .*--instrument.*`, "--version"},       // the engine has no XRay
-		{`^record `, "record --query-id docs-fast "},    // nor a profiler, so the rows are there beforehand
 		{`FAST_QUERY_ID`, "docs-fast"},
 		{`(SLOW_)?QUERY_ID|--last`, "docs-slow"},
 	}
-	try := func(t *testing.T, example string) {
+	try := func(t *testing.T, example, more string) {
 		t.Run(example, func(t *testing.T) {
 			example := strings.Replace(example, "--build-id ID", "--binary clickhouse --build-id "+program.BuildID(), 1)
 			line := example
@@ -150,13 +149,13 @@ func TestDocsExamplesWork(t *testing.T) {
 			if line != example {
 				runExample(t, example+" --help") // parses the flags as they are written, and does nothing
 			}
-			runExample(t, line)
+			runExample(t, line+more)
 		})
 	}
 	offline := regexp.MustCompile(`-i |--input |^addr2line |^diff \S+\.chtrace|^--version`).MatchString
 	for _, example := range examples {
 		if offline(example) {
-			try(t, example)
+			try(t, example, "")
 		}
 	}
 	t.Run("server", func(t *testing.T) {
@@ -173,7 +172,11 @@ func TestDocsExamplesWork(t *testing.T) {
 		insertSamples(t, node, samples{id: "yesterday", leaf: "work", count: 50, at: "now() - INTERVAL 1470 MINUTE"},
 			samples{id: "earlier", leaf: "work", count: 50, at: "now() - INTERVAL 5 MINUTE"})
 		for _, example := range slices.DeleteFunc(examples, offline) {
-			try(t, example)
+			var more string
+			if strings.HasPrefix(example, "record ") && !strings.Contains(example, "--instrument") {
+				more = " --query-id " + newRecording(t, node).id // the engine has no profiler, so its rows come first
+			}
+			try(t, example, more)
 		}
 	})
 }

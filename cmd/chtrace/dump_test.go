@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chtrace/chtrace/internal/testcluster"
 )
@@ -55,7 +56,11 @@ func TestBundleGivesWhatItsFileGives(t *testing.T) {
 func TestBundleGivesWhatItsServerGives(t *testing.T) {
 	first, second := twoNodes(t)
 	insertWorkload(t, second)
-	source := []string{"--dsn", first.DSN(), "--since", "2000-01-01"}
+	// The window closes between the end of earlier statements and the flushes, so that no query joins it later.
+	time.Sleep(time.Second)
+	source := []string{"--dsn", first.DSN(), "--since", "2000-01-01", "--until", time.Now().Format(time.RFC3339)}
+	time.Sleep(time.Second)
+	second.Exec(t, "SYSTEM FLUSH LOGS")
 	// A timeline shows the queries' text.
 	bundle := dumpedBundle(t, append(source, "--include-query-text")...)
 	for _, command := range commandsOnWorkload {

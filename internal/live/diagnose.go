@@ -21,7 +21,6 @@ var enablers = map[chtrace.Type]string{
 }
 
 const (
-	profileAgain      = "Run it again with chtrace record, or with SETTINGS %s = 10000000."
 	defaultMemoryStep = 4 << 20
 )
 
@@ -104,13 +103,25 @@ func whyUnsampled(typ chtrace.Type, accounts []*loggedQuery) string {
 		}
 	case typ != chtrace.Real && typ != chtrace.CPU:
 	case every == 0:
-		return fmt.Sprintf("The profiler was off for the query (%s = 0). "+profileAgain, setting, setting)
+		return fmt.Sprintf("The profiler was off for the query (%s = 0). %s", setting, profileAgain(elapsed, 0, setting))
 	case elapsed < every:
-		return fmt.Sprintf("The query took %s, which is shorter than the profiler's period of %s. "+profileAgain, show(elapsed), show(every), setting)
+		return fmt.Sprintf("The query took %s, which is shorter than the profiler's period of %s. %s", show(elapsed), show(every), profileAgain(elapsed, every, setting))
 	case typ == chtrace.CPU && cpuTime < every:
-		return fmt.Sprintf("The query used %s of CPU, which is shorter than the profiler's period of %s. Try --type real. "+profileAgain, show(cpuTime), show(every), setting)
+		return fmt.Sprintf("The query used %s of CPU, which is shorter than the profiler's period of %s. Try --type real. %s", show(cpuTime), show(every), profileAgain(cpuTime, every, setting))
 	}
 	return ""
+}
+
+// profileAgain advises a period at which work of this length would leave samples. The server samples no faster than each millisecond.
+func profileAgain(work, tried time.Duration, setting string) string {
+	const usual = 10 * time.Millisecond
+	switch {
+	case work >= 10*usual:
+		return fmt.Sprintf("Run it again with chtrace record, or with SETTINGS %s = %d.", setting, usual)
+	case tried == 0 || tried > time.Millisecond:
+		return fmt.Sprintf("Run it again with chtrace record --period 1ms, or with SETTINGS %s = %d.", setting, time.Millisecond)
+	}
+	return "Give it more data, or run it many times and select the runs with --match."
 }
 
 // whyUnknown gives the likeliest cause of an id that neither log has.

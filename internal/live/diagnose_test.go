@@ -4,27 +4,20 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/chtrace/chtrace/chtrace"
 )
 
-func TestOnlyCertainCausesAreGiven(t *testing.T) {
-	query := func(period, elapsed time.Duration, memory int64) *loggedQuery {
-		return &loggedQuery{ratesKnown: true, rates: rates{real: period}, log: chtrace.QueryLog{End: time.Time{}.Add(elapsed), Memory: memory}}
-	}
+func TestTheAdvisedPeriodWouldLeaveSamples(t *testing.T) {
 	for _, c := range []struct {
-		name     string
-		typ      chtrace.Type
-		accounts []*loggedQuery
-		want     string
+		work, tried time.Duration
+		want        string
 	}{
-		{"little memory", chtrace.Memory, []*loggedQuery{query(0, 0, 1<<20)}, "memory_profiler_step"},
-		{"a child used enough memory", chtrace.Memory, []*loggedQuery{query(0, 0, 1<<20), query(0, 0, 8<<20)}, ""},
-		{"off for the parent only", chtrace.Real, []*loggedQuery{query(0, time.Minute, 0), query(time.Second, time.Minute, 0)}, ""},
-		{"settings not logged", chtrace.Real, []*loggedQuery{{}}, ""},
+		{300 * time.Millisecond, time.Second, "s = 10000000."},
+		{5 * time.Millisecond, time.Second, "s = 1000000."},
+		{5 * time.Millisecond, 10 * time.Millisecond, "--period 1ms"},
+		{500 * time.Microsecond, time.Millisecond, "more data"},
 	} {
-		if got := whyUnsampled(c.typ, c.accounts); !strings.Contains(got, c.want) || c.want == "" && got != "" {
-			t.Errorf("%s: got %q", c.name, got)
+		if got := profileAgain(c.work, c.tried, "s"); !strings.Contains(got, c.want) {
+			t.Errorf("%v sampled every %v: got %q, want %q in it", c.work, c.tried, got, c.want)
 		}
 	}
 }
