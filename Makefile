@@ -1,7 +1,7 @@
 GOTESTFLAGS ?=
 STATICCHECK := go run honnef.co/go/tools/cmd/staticcheck@v0.8.2
 
-.PHONY: build dist test test-viewers test-collector test-live lint bench fixtures
+.PHONY: build dist test test-viewers test-collector test-live fuzz lint bench fixtures
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/chtrace ./cmd/chtrace
@@ -23,6 +23,13 @@ test-collector:
 test-live:
 	@test -n "$$CHTRACE_TEST_DSN" || { echo "Set CHTRACE_TEST_DSN to a server, such as clickhouse://127.0.0.1:9000 after docker compose up." >&2; exit 2; }
 	go test -timeout 45m $(GOTESTFLAGS) -count=1 -tags live -run TestLive ./...
+
+FUZZTIME ?= 3m
+fuzz:
+	@set -e; git grep -o '^func Fuzz[A-Za-z0-9]*' -- '*_test.go' | while IFS=': ' read -r file _ target; do \
+		echo "== $$target in $${file%/*}"; \
+		go test -short -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 2s ./$${file%/*}; \
+	done
 
 lint:
 	@files=$$(gofmt -l .) && test -z "$$files" || { echo "Run gofmt -w on:" $$files >&2; exit 1; }
