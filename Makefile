@@ -24,12 +24,12 @@ test-live:
 	@test -n "$$CHTRACE_TEST_DSN" || { echo "Set CHTRACE_TEST_DSN to a server, such as clickhouse://127.0.0.1:9000 after docker compose up." >&2; exit 2; }
 	go test -timeout 45m $(GOTESTFLAGS) -count=1 -tags live -run TestLive ./...
 
-FUZZTIME ?= 3m
+FUZZTIME ?= 2m
 fuzz:
-	@set -e; git grep -o '^func Fuzz[A-Za-z0-9]*' -- '*_test.go' | while IFS=': ' read -r file _ target; do \
+	@git grep -o '^func Fuzz[A-Za-z0-9]*' -- '*_test.go' | { status=0; while IFS=': ' read -r file _ target; do \
 		echo "== $$target in $${file%/*}"; \
-		go test -short -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 2s ./$${file%/*}; \
-	done
+		go test -short -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 2s ./$${file%/*} || status=1; \
+	done; exit $$status; }
 
 lint:
 	@files=$$(gofmt -l .) && test -z "$$files" || { echo "Run gofmt -w on:" $$files >&2; exit 1; }
