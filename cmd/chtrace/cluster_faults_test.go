@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -62,7 +63,7 @@ func expectNoPartialResult(t *testing.T, what string, got outcome, ports ...int)
 	t.Helper()
 	for line := range strings.Lines(got.stderr) {
 		failure := got.status == failed && got.stdout == "" && strings.HasPrefix(line, "chtrace: ")
-		missing := strings.HasPrefix(line, "Notice [replica-unavailable]") || strings.HasPrefix(line, "Notice [replicas-left-out]")
+		missing := regexp.MustCompile(`^Notice \[(replica-unavailable|replica-lost|replicas-left-out)\]`).MatchString(line)
 		if failure && strings.Contains(line, "a replica stopped answering") {
 			return
 		}

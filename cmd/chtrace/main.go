@@ -20,12 +20,13 @@ import (
 
 func main() {
 	endings := []os.Signal{os.Interrupt, syscall.SIGTERM}
-	// A dropped terminal must not strand a temporary file or an XRay probe, unless nohup asked to go on.
+	// A closed pipe, as in | head, must not strand a temporary file or an XRay probe. Its writes fail instead.
+	neverFatal := []os.Signal{syscall.SIGPIPE}
+	// Nor must a dropped terminal, which may signal twice. Under nohup the command goes on.
 	if !signal.Ignored(syscall.SIGHUP) {
-		endings = append(endings, syscall.SIGHUP)
+		endings, neverFatal = append(endings, syscall.SIGHUP), append(neverFatal, syscall.SIGHUP)
 	}
-	// Nor must a closed pipe, as in | head. Its writes fail instead.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	signal.Notify(make(chan os.Signal, 1), neverFatal...)
 	ctx, stop := signal.NotifyContext(context.Background(), endings...)
 	// A second Ctrl-C does not wait for the clean-up.
 	context.AfterFunc(ctx, stop)

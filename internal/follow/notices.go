@@ -9,7 +9,9 @@ import (
 
 // Absent reports whether a replica was not read and may yet be. A state must not pass over such a read in silence.
 func Absent(notices []chtrace.Notice) bool {
-	return slices.ContainsFunc(notices, func(n chtrace.Notice) bool { return n.Code == "replica-unavailable" || n.Code == "replicas-left-out" })
+	return slices.ContainsFunc(notices, func(n chtrace.Notice) bool {
+		return n.Code == "replica-unavailable" || n.Code == "replica-lost" || n.Code == "replicas-left-out"
+	})
 }
 
 // Told has the last text that the user saw under each notice code.

@@ -31,8 +31,8 @@ type group struct {
 
 	// skipDead asks the server to leave out nodes that do not answer. With skipsUnasked it does so anyway.
 	skipDead, skipsUnasked bool
-	// silent holds the nodes that answered the roll call and missed a later statement.
-	silent map[uint64]bool
+	// silent holds the nodes that answered the roll call and missed a later statement, and heard those that answered one of this read.
+	silent, heard map[uint64]bool
 	// repeats lists the entries of the cluster that lead to a node which an earlier entry also does.
 	repeats []uint32
 }
@@ -53,7 +53,7 @@ func (g *group) query(ctx context.Context, s conn.Statement, dest []any, row fun
 		if signature == 0 {
 			return row()
 		}
-		signed[signature] = true
+		signed[signature], g.heard[signature] = true, true
 		return nil
 	})
 	for hash := range g.nodes {
@@ -66,8 +66,11 @@ func (g *group) query(ctx context.Context, s conn.Statement, dest []any, row fun
 
 // takeSilent returns a notice for each node that has fallen silent since the last call.
 func (g *group) takeSilent() (notices []chtrace.Notice) {
-	for _, name := range g.names(func(n *node) bool { return g.silent[n.hash] }) {
+	for _, name := range g.names(func(n *node) bool { return g.silent[n.hash] && !g.heard[n.hash] }) {
 		notices = append(notices, unavailable(name))
+	}
+	for _, name := range g.names(func(n *node) bool { return g.silent[n.hash] && g.heard[n.hash] }) {
+		notices = append(notices, notice.Missing("replica-lost", "Replica %s answered only a part of the read, so some of its rows, names or periods may be missing.", name))
 	}
 	clear(g.silent)
 	return notices
@@ -99,7 +102,7 @@ func (g *group) call(ctx context.Context) (absent []uint32, err error) {
 		s, dest = g.everywhere(s, true), append([]any{&shard, &size}, dest...)
 	}
 	shards := map[uint64][]uint32{}
-	g.nodes, g.silent = map[uint64]*node{}, map[uint64]bool{}
+	g.nodes, g.silent, g.heard = map[uint64]*node{}, map[uint64]bool{}, map[uint64]bool{}
 	err = g.conn.Query(ctx, s, dest, func() error {
 		g.nodes[n.hash] = new(n)
 		shards[n.hash] = append(shards[n.hash], shard)

@@ -35,6 +35,7 @@ type reading struct {
 // Read implements [chtrace.Source].
 func (c *Client) Read(ctx context.Context, sel chtrace.Selection, visit func(*chtrace.Event) error) (*chtrace.Trace, error) {
 	clear(c.replicas.silent)
+	clear(c.replicas.heard)
 	r, err := c.selectRows(ctx, sel)
 	if err != nil {
 		return nil, err

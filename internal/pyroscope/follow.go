@@ -170,7 +170,7 @@ func (f *Follower) read(ctx context.Context, src chtrace.Source, end time.Time) 
 		return nil, err
 	}
 	// A part is pushed only once, so it must be whole.
-	if i := slices.IndexFunc(w.Notices, func(n chtrace.Notice) bool { return n.Code == "rows-vanished" }); i >= 0 {
+	if i := slices.IndexFunc(w.Notices, func(n chtrace.Notice) bool { return n.Code == "rows-vanished" || n.Code == "replica-lost" }); i >= 0 {
 		return nil, errors.New(w.Notices[i].Message)
 	}
 	return w, nil

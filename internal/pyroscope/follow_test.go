@@ -1,6 +1,7 @@
 package pyroscope
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -9,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -17,6 +19,7 @@ import (
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/chtrace/dump"
 	"github.com/chtrace/chtrace/internal/follow"
+	"github.com/chtrace/chtrace/internal/notice"
 	"github.com/chtrace/chtrace/internal/retry"
 )
 
@@ -80,5 +83,42 @@ func TestVersion1StateResumes(t *testing.T) {
 	}
 	if slices.Sort(got); !slices.Equal(got, []string{"a30", "b0", "b15", "b30"}) || f.Position().Unix() != epoch+45 {
 		t.Errorf("pushed %q, up to %v", got, f.Position())
+	}
+}
+
+// partlyRead is a source whose replica was lost after it gave its rows.
+type partlyRead struct{ chtrace.Source }
+
+func (p partlyRead) Read(ctx context.Context, sel chtrace.Selection, visit func(*chtrace.Event) error) (*chtrace.Trace, error) {
+	t, err := p.Source.Read(ctx, sel, visit)
+	if err == nil {
+		t.Notices = append(t.Notices, notice.Missing("replica-lost", "Replica b was lost."))
+	}
+	return t, err
+}
+
+func TestAReplicaThatWasPartlyReadIsPushedOnlyOnceWhole(t *testing.T) {
+	rows := filepath.Join(t.TempDir(), "rows.tsv")
+	if err := os.WriteFile(rows, []byte("hostname\ttimestamp_ns\ttrace_type\tquery_id\tsymbols\nb\t1700000011000000000\tCPU\tq\t['f']\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	var pushes atomic.Int32
+	receiver := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { pushes.Add(1) }))
+	defer receiver.Close()
+	client, err := NewClient(Settings{Endpoint: receiver.URL}, retry.Policy{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	f, err := client.Follow(rows+".state", follow.NewOwner("pyroscope", chtrace.Selection{}), chtrace.Selection{Since: time.Unix(1700000010, 0)},
+		Options{Interval: 15 * time.Second, Service: "x"}, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	now := time.Unix(1700000025, 0)
+	if _, _, err := f.Step(t.Context(), partlyRead{dump.Files(rows)}, now); err == nil || pushes.Load() != 0 {
+		t.Errorf("a partial read gave %d pushes and the error %v", pushes.Load(), err)
+	}
+	if _, _, err := f.Step(t.Context(), dump.Files(rows), now); err != nil || pushes.Load() != 1 {
+		t.Errorf("the whole read gave %d pushes and the error %v", pushes.Load(), err)
 	}
 }

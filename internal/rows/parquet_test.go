@@ -93,6 +93,16 @@ func TestParquetOfAnotherWriterIsRead(t *testing.T) {
 	}
 }
 
+func TestParquetColumnsOfNoTypeAreEmpty(t *testing.T) {
+	file, err := os.ReadFile("../../testdata/nulls.parquet")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, err := parquetAsTSV(file); got != "[1,2]\t[]\t\\N\n" || err != nil {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
 // FuzzParquet damages files by edits of three bytes each, which are far quicker to shorten than files.
 func FuzzParquet(f *testing.F) {
 	files, _ := libraryParquets(f)
