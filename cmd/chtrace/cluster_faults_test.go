@@ -77,7 +77,7 @@ func expectNoPartialResult(t *testing.T, what string, got outcome, ports ...int)
 }
 
 // sweep cuts a link before each statement in turn, until a read has fewer. The link is the replica's, or else chtrace's own.
-func (b *breakable) sweep(t *testing.T, replica bool, schemes []string, args ...string) {
+func (b *breakable) sweep(t *testing.T, replica bool, schemes []string, args ...string) (said string) {
 	t.Helper()
 	for statement := 1; ; statement++ {
 		scheme := schemes[statement%len(schemes)]
@@ -92,9 +92,10 @@ func (b *breakable) sweep(t *testing.T, replica bool, schemes []string, args ...
 			if got.status != 0 || statement < 10 || replica && !strings.Contains(got.stderr, "(2 replicas)") {
 				t.Errorf("after %d statements, without a fault: %s", statement-1, got.stderr)
 			}
-			return
+			return said
 		}
 		expectNoPartialResult(t, fmt.Sprint("statement ", statement), got, ports...)
+		said += got.stderr
 	}
 }
 
@@ -165,7 +166,9 @@ func TestLosingAReplicaIsNeverSilent(t *testing.T) {
 	}
 	t.Run("for a user whose profile skips dead replicas", func(t *testing.T) {
 		b := startBreakable(t, 0, map[string]string{"skip_unavailable_shards": "1"})
-		b.sweep(t, true, faultSchemes, "pprof", "q", "--user", "reader")
+		if said := b.sweep(t, true, faultSchemes, "pprof", "q", "--user", "reader"); !strings.Contains(said, "[replica-lost]") {
+			t.Errorf("no loss was told as partial in:\n%s", said)
+		}
 	})
 }
 
