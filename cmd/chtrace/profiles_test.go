@@ -77,6 +77,33 @@ func savedRows(t *testing.T, rows []map[string]string, without ...string) string
 	return savedAs(t, "rows.tsv", strings.Join(lines, "\n")+"\n")
 }
 
+func TestAGlobalPeriodThatTheServerMayTruncateIsDoubted(t *testing.T) {
+	input := savedAs(t, "rows.tsv", strings.ReplaceAll(`hostname,revision,trace_type,query_id,trace
+old,54507,CPU,,[1]
+old,54507,CPU,BgSchPool::1,[1]
+old,54507,CPU,q,[1]
+new,54508,CPU,,[1]
+`, ",", "\t"))
+	const advice = "--id-match '^$|^Bg' --period 1.41s"
+	for _, tt := range []struct {
+		args, total string
+		doubted     bool
+	}{
+		{"--replica old", "(21.0 s", true},
+		{"--replica old " + strings.ReplaceAll(advice, "'", ""), "(2.82 s)", false},
+		{"--replica old --period 10s", "(30.0 s)", false},
+		{"--replica new", "(10.0 s", false},
+		{"q", "(1.00 s", false},
+	} {
+		t.Run(tt.args, func(t *testing.T) {
+			said := mustRun(t, append([]string{"top", "-i", input}, strings.Fields(tt.args)...)...).stderr
+			if !strings.Contains(said, tt.total) || strings.Contains(said, advice) != tt.doubted {
+				t.Errorf("want a total of %s and a doubt: %t, got:\n%s", tt.total, tt.doubted, said)
+			}
+		})
+	}
+}
+
 func TestSamplesAreWeighedByPeriodAndTracker(t *testing.T) {
 	input := savedAs(t, "rows.tsv", strings.ReplaceAll(`hostname,trace_type,query_id,memory_context,size,trace
 a,CPU,q,Unknown,0,[1]

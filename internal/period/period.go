@@ -2,6 +2,7 @@
 package period
 
 import (
+	"math"
 	"strings"
 	"time"
 )
@@ -14,6 +15,22 @@ const (
 	// Shortest is the period to which the server silently raises shorter ones.
 	Shortest = time.Millisecond
 )
+
+// lastTruncating is the revision of 26.1, the last release that began by keeping only the low 32 bits of the global periods.
+const lastTruncating = 54507
+
+// Mended lists the first builds that keep a global period whole.
+const Mended = "25.3.15, 25.8.17, 25.11.9, 25.12.6 and 26.1.3"
+
+// Truncated returns the period at which a server of some revision may really have
+// sampled when its global period was d, or 0 if there is no doubt. A revision
+// names only the release, so it cannot tell a mended build from an earlier one.
+func Truncated(d time.Duration, revision uint32) time.Duration {
+	if d <= math.MaxUint32 || revision == 0 || revision > lastTruncating {
+		return 0
+	}
+	return max(d&math.MaxUint32, Shortest)
+}
 
 // Global reports whether rows with a query id come from the server-wide
 // profiler: those outside any query, and those of scheduled background tasks.

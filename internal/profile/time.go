@@ -19,10 +19,12 @@ type timeScale struct {
 	sums sums
 	// samples counts by period, and assumed those whose period is a guess.
 	samples, assumed map[time.Duration]int64
+	// global holds the server-wide period of stacks sampled at it. Their runs are known only after the read.
+	global map[*chtrace.Stack]time.Duration
 }
 
 func newTimeScale(o Options) *timeScale {
-	return &timeScale{o, sums{}, map[time.Duration]int64{}, map[time.Duration]int64{}}
+	return &timeScale{o, sums{}, map[time.Duration]int64{}, map[time.Duration]int64{}, map[*chtrace.Stack]time.Duration{}}
 }
 
 func (*timeScale) detail() chtrace.Detail { return 0 }
@@ -38,6 +40,9 @@ func (s *timeScale) add(e *chtrace.Event) error {
 			d = period.GlobalDefault
 		}
 		s.assumed[d] += e.Count
+	}
+	if s.Period == 0 && period.Global(e.Query.ID) {
+		s.global[e.Stack] = d
 	}
 	s.samples[d] += e.Count
 	s.sums.add(keyOf(e, s.Labels), e.Count, e.Count*int64(d))
@@ -76,7 +81,7 @@ func (p *Profile) PeriodAssumed() bool {
 	return slices.ContainsFunc(p.Notices, func(n chtrace.Notice) bool { return n.Code == AssumedPeriod })
 }
 
-// periodDoubts tells of guessed periods in one notice, and of recorded ones that differ in another.
+// periodDoubts tells of guessed periods in one notice, and in others of those that a server may have cut short and of recorded ones that differ.
 func (s *timeScale) periodDoubts(column string) (notices []chtrace.Notice) {
 	var all, guesses []string
 	recorded := 0
@@ -97,6 +102,17 @@ func (s *timeScale) periodDoubts(column string) (notices []chtrace.Notice) {
 			advice = "Flame graphs count all samples alike; for true times, select one query and pass its --period, such as --period 10ms."
 		}
 		notices = append(notices, notice.Assumed(AssumedPeriod, "The profiler's period is not recorded, so ClickHouse's default was assumed: %s. %s", strings.Join(guesses, ", "), advice))
+	}
+	truncated := map[time.Duration]time.Duration{}
+	for stack, d := range s.global {
+		if cut := period.Truncated(d, stack.Run.Revision); cut != 0 {
+			truncated[d] = cut
+		}
+	}
+	for _, d := range slices.Sorted(maps.Keys(truncated)) {
+		cut := truncated[d]
+		notices = append(notices, notice.Assumed("truncated-period", "Times outside queries may be %.1f times too high: builds before %s sample every %s when their global period is %s. "+
+			"For such a server, pass --id-match '^$|^Bg' --period %[3]s.", float64(d)/float64(cut), period.Mended, cut.Round(time.Millisecond), d))
 	}
 	if recorded > 1 {
 		notices = append(notices, notice.Assumed("mixed-periods", "The samples stand for different times: %s. "+
