@@ -73,7 +73,7 @@ func (d *drawing) write(w io.Writer, root *node) error {
 	}
 	height := bottom + margin + len(notes)*noteHeight + margin/2
 	fmt.Fprintf(d.out, `<?xml version="1.0" encoding="UTF-8"?>
-<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" font-family="ui-monospace, Menlo, Consolas, 'DejaVu Sans Mono', monospace" font-size="11" fill="#1b1b1b">
+<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" style="max-width: 100%%; height: auto" font-family="ui-monospace, Menlo, Consolas, 'DejaVu Sans Mono', monospace" font-size="11" fill="#1b1b1b">
 <style>g:hover rect { stroke: #1b1b1b } g text { pointer-events: none }</style>
 <rect width="100%%" height="100%%" fill="#fff"/>
 <text x="%d" y="27" font-size="17" font-weight="bold">%s</text>
