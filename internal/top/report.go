@@ -2,10 +2,12 @@ package top
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/notice"
 	"github.com/chtrace/chtrace/internal/report"
 	"github.com/chtrace/chtrace/internal/units"
@@ -16,6 +18,13 @@ func heading(name string) string {
 		return string(unicode.ToUpper(first)) + name[size:]
 	}
 	return name
+}
+
+func dropColumn(t *report.Table, i int) {
+	t.Columns = slices.Delete(t.Columns, i, i+1)
+	for n, row := range t.Rows {
+		t.Rows[n] = slices.Delete(row, i, i+1)
+	}
 }
 
 // Report lays the ranking out.
@@ -47,6 +56,13 @@ func (r *Ranking) Report() *report.Report {
 		table.Columns = append(table.Columns, report.Column{Name: "Text", Fit: report.Cut})
 		for _, row := range r.Rows {
 			add(weight(row.Self), row.Name, strings.Join(strings.Fields(row.Text), " "))
+		}
+		if !slices.ContainsFunc(r.Rows, func(row *Row) bool { return row.Text != "" }) {
+			dropColumn(&table, 3)
+		}
+		// The peaks of several queries add up to nothing that a share could be of.
+		if r.profile.Type == chtrace.MemoryPeak {
+			dropColumn(&table, 1)
 		}
 	case ByWait:
 		table.Columns[2].Fit = report.Keep
