@@ -103,6 +103,9 @@ func (f *recordFlags) sql(cmd *cobra.Command, args []string) (string, error) {
 	case len(args) == 0 || strings.TrimSpace(args[0]) == "":
 		return "", usagef("pass a query, --file, or - for stdin")
 	case args[0] != "-":
+		if info, err := os.Stat(args[0]); err == nil && !info.IsDir() {
+			return "", usagef("%s is a file, where a query was expected. Put --file before it", args[0])
+		}
 		return args[0], nil
 	default:
 		f.file = "-"

@@ -39,6 +39,9 @@ func refuseStrayPassword(next func(*cobra.Command, []string)) func(*cobra.Comman
 // hideMistypedPassword rewords the errors in which pflag would quote -pSECRET, -password=SECRET or a DSN.
 func hideMistypedPassword(_ *cobra.Command, err error) error {
 	if e, ok := errors.AsType[*pflag.NotExistError](err); ok && e.GetSpecifiedShortnames() != "" {
+		if e.GetSpecifiedShortnames() == e.GetSpecifiedName() {
+			return fmt.Errorf("unknown flag: -%s", e.GetSpecifiedName())
+		}
 		return fmt.Errorf("unknown flag: -%s. A flag's long name takes two dashes, as in --password", e.GetSpecifiedName())
 	}
 	if e, ok := errors.AsType[*pflag.InvalidValueError](err); ok && conn.HoldsPassword(e.GetValue()) {

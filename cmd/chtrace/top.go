@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/notice"
 	"github.com/chtrace/chtrace/internal/top"
 )
 
@@ -33,6 +34,9 @@ func topCommand() *cobra.Command {
 			}
 			in.options.Labels = options.By.Labels()
 			p, err := in.read(cmd, sel)
+			if empty := notice.IsEmpty(err); empty != nil && options.By == top.ByWait {
+				empty.Without = "--by wait"
+			}
 			if err != nil {
 				return err
 			}

@@ -76,7 +76,7 @@ func (e examination) profiler() {
 	case e.RealPeriod == 0 || e.CPUPeriod == 0:
 		e.add("profiler", Warning, sampleFaster, "The profiler is off for this user's queries: the Real period is %s and the CPU period %s.", e.RealPeriod, e.CPUPeriod)
 	default:
-		e.add("profiler", OK, "", "This user's queries are sampled every %s (Real) and %s (CPU) on each thread. Shorter ones leave no samples.", e.RealPeriod, e.CPUPeriod)
+		e.add("profiler", OK, "", "This user's queries are sampled every %s (Real) and %s (CPU) on each thread. Shorter ones may leave no samples.", e.RealPeriod, e.CPUPeriod)
 	}
 	if !e.LogsQueries || !e.LogsSettings {
 		e.add("profiler", Warning, "Set log_queries = 1 and log_query_settings = 1 in the user's profile",
@@ -84,7 +84,7 @@ func (e examination) profiler() {
 	}
 	if idle := e.where(func(r *live.ReplicaHealth) bool { return r.TraceLog && r.Recent == 0 }); idle != "" && e.Unchecked[live.CheckSymbols] == nil {
 		e.add("profiler", Warning, sampleFaster+". If that writes none, this build has no profiler, as on macOS, FreeBSD and with sanitizers",
-			"%s has written no rows in the last 15 minutes.", idle)
+			"No rows were written on %s in the last 15 minutes.", idle)
 	}
 }
 
@@ -114,7 +114,7 @@ func (e examination) xray() {
 	}
 	if without := e.where(func(r *live.ReplicaHealth) bool { return r.XRay == 0 }); without != "" {
 		e.add(live.CheckXRay, Warning, "For timelines of calls, run a Linux build of 25.12 or later, and: GRANT SELECT ON system.instrumentation TO "+e.Grantee,
-			"%s shows no system.instrumentation, so it seems to lack XRay. Profiles do not need it.", without)
+			"No system.instrumentation is seen on %s, so the build seems to lack XRay. Profiles do not need it.", without)
 	} else {
 		e.add(live.CheckXRay, OK, "", "Calls can be recorded with SYSTEM INSTRUMENT ADD 'function' PROFILE.")
 	}

@@ -16,6 +16,8 @@ import (
 type EmptyError struct {
 	Type  chtrace.Type
 	Trace *chtrace.Trace // its notices often hold the cause
+	// Without is a flag that has to go before another type can be chosen, if there is one.
+	Without string
 }
 
 // IsEmpty returns the [EmptyError] in err, or nil.
@@ -35,6 +37,9 @@ func (e *EmptyError) Error() string {
 	if len(flags) > 3 {
 		choice = "--type and one of those"
 	}
+	if e.Without != "" {
+		choice += " without " + e.Without
+	}
 	found := fmt.Sprintf("no %s rows in the selection, which has: %s. ", e.Type, strings.Join(others, ", "))
 	switch why := e.Trace.WhyEmpty; {
 	case len(others) > 0 && e.Type == chtrace.Instrumentation:
@@ -46,6 +51,6 @@ func (e *EmptyError) Error() string {
 	case why != "":
 		return "no trace_log rows match the selection. " + why
 	}
-	return "no trace_log rows match the selection. Check the query id and the time range; a query shorter than the profiler's period " +
-		"(1 s by default) leaves none, so run it again with SETTINGS query_profiler_cpu_time_period_ns = 10000000"
+	return "no trace_log rows match the selection. Check the query id, the time range and the other filters; chtrace queries lists what has rows. " +
+		"A query shorter than the profiler's period (1 s by default) may leave none, so run it again with SETTINGS query_profiler_cpu_time_period_ns = 10000000"
 }
