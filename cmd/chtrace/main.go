@@ -50,7 +50,7 @@ from a dump, and shows where the time and the memory went.`,
 		Example: `  chtrace queries --since 1h
   chtrace flamegraph QUERY_ID --open
   chtrace pprof -i dump.tsv.zst --binary clickhouse
-  chtrace timeline QUERY_ID -o trace.json`,
+  chtrace timeline QUERY_ID -o trace.pftrace`,
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,

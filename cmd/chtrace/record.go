@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+
+	"github.com/chtrace/chtrace/internal/notice"
 )
 
 func recordCommand() *cobra.Command {
@@ -47,5 +49,9 @@ func (f *recordFlags) run(cmd *cobra.Command, args []string) (err error) {
 		return err
 	}
 	defer recording.Close()
-	return errors.Join(err, f.save(cmd, out, recording))
+	saving := f.save(cmd, out, recording)
+	if err != nil && notice.IsEmpty(saving) != nil {
+		return err // which is the likelier reason for having no rows
+	}
+	return errors.Join(err, saving)
 }

@@ -1,6 +1,8 @@
 package files
 
 import (
+	"bytes"
+	"debug/elf"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -32,6 +34,8 @@ func (r *reader) advise(in *content.Stream, err error) error {
 		advice = "chtrace reads that table only from a server, or from a bundle that `chtrace dump` made there"
 	case errors.Is(err, rows.ErrSpanLog):
 		advice = "spans have no stacks, so " + exportAdvice
+	case bytes.HasPrefix(in.Peek(), []byte(elf.ELFMAG)) || bytes.HasPrefix(in.Peek(), []byte("!<arch>\ndebian")):
+		return fmt.Errorf("%s is a program, a debug file or a package, and holds no rows; pass it with --binary, and the dump with -i", in.Name())
 	case unknown:
 		if err := r.checkWrapped(in); err != nil {
 			return err

@@ -24,7 +24,7 @@ func Doubts(t *chtrace.Trace) []chtrace.Notice {
 		notices = append(notices, notice.Assumed("unnamed-frames", "0 of %s have names, so all are shown by address. Pass the server's debug file with --binary.", notice.Count(all, "distinct frame")))
 	} else if named < all {
 		notices = append(notices, notice.Assumed("unnamed-frames", "%s of %s have names (%s); the rest are shown by address. "+
-			"The server's debug file, passed with --binary, names all but those of system libraries.",
+			"The server's full debug file (not a stripped executable), passed with --binary, names all but those of system libraries.",
 			units.Grouped(named), notice.Count(all, "distinct frame"), units.Share(named, all)))
 	}
 	if len(t.Stacks) > 0 && !slices.ContainsFunc(t.Stacks, func(s *chtrace.Stack) bool { return len(s.Frames) > 1 }) {

@@ -49,8 +49,7 @@ func (p *Profile) filterIdle(hide bool) {
 		idle, all := p.drop(isIdle)
 		p.Notices = append(p.Notices, notice.Assumed("idle-hidden", "--hide-idle hid %s of %s (%s).", units.Grouped(idle), notice.Count(all, "sample"), units.Share(idle, all)))
 	} else if idle, all := p.weigh(isIdle); idle > all/2 {
-		p.Notices = append(p.Notices, notice.Assumed("idle-samples", "%s of the samples are of idle threads. Pass --hide-idle to drop them, "+
-			"or see what the rest wait for with top --by wait.", units.Share(idle, all)))
+		p.Notices = append(p.Notices, notice.Assumed("idle-samples", "%s of the samples are of idle threads. Pass --hide-idle to drop them.", units.Share(idle, all)))
 	}
 }
 

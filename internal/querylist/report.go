@@ -25,20 +25,20 @@ func (l *List) Report(zone *time.Location) *report.Report {
 		return e.Start.In(zone).Format(time.DateTime)
 	}
 	duration := column{report.Column{Name: "Duration", Right: true}, durationCell}
-	memory := column{report.Column{Name: "Memory", Right: true}, memoryCell}
-	replicas := column{report.Column{Name: "Replicas", Fit: report.Cut}, func(e *Entry) string { return notice.List(e.Replicas) }}
+	memory := column{report.Column{Name: "Memory", Right: true, Spare: 1}, memoryCell}
+	replicas := column{report.Column{Name: "Replicas", Fit: report.Cut, Spare: 4}, func(e *Entry) string { return notice.List(e.Replicas) }}
 
-	queries := []column{{report.Column{Name: "Query id"}, func(e *Entry) string { return e.ID }}, {report.Column{Name: "Start (local)"}, when}}
+	queries := []column{{report.Column{Name: "Query id"}, func(e *Entry) string { return e.ID }}, {report.Column{Name: "Start (local)", Spare: 2}, when}}
 	text := column{report.Column{Name: "Text", Fit: report.Cut}, textCell}
 	if l.byShape {
 		queries = []column{{report.Column{Name: "Query hash"}, func(e *Entry) string { return cmp.Or(hash(e), "id "+e.ID) }},
-			{report.Column{Name: "Queries", Right: true}, membersCell}, {report.Column{Name: "Latest (local)"}, when}}
+			{report.Column{Name: "Queries", Right: true}, membersCell}, {report.Column{Name: "Latest (local)", Spare: 2}, when}}
 		text = column{report.Column{Name: "Shape", Fit: report.Cut}, shapeCell}
 	}
 	background := []column{
 		{report.Column{Name: "Background work"}, func(e *Entry) string { return e.Kind }},
 		{report.Column{Name: "Table"}, func(e *Entry) string { return notice.List(e.Tables) }},
-		{report.Column{Name: "Jobs", Right: true}, membersCell}, {report.Column{Name: "Latest (local)"}, when}, duration,
+		{report.Column{Name: "Jobs", Right: true, Spare: 1}, membersCell}, {report.Column{Name: "Latest (local)", Spare: 2}, when}, duration,
 	}
 	return &report.Report{Notices: l.Notices, Data: l.data(), Tables: []report.Table{
 		table(l.Queries, slices.Concat(queries, []column{duration, memory}, sampleColumns(l.Queries), []column{replicas, text})),
@@ -72,7 +72,7 @@ func sampleColumns(entries []*Entry) (columns []column) {
 			columns = append(columns, column{report.Column{Name: string(t), Right: true}, func(e *Entry) string { return units.Grouped(e.Samples[t]) }})
 		}
 	}
-	return append(columns, column{report.Column{Name: "Other samples", Fit: report.Cut}, func(e *Entry) string {
+	return append(columns, column{report.Column{Name: "Other samples", Fit: report.Cut, Spare: 3}, func(e *Entry) string {
 		var counts []string
 		for _, t := range slices.Sorted(maps.Keys(e.Samples)) {
 			if t != chtrace.CPU && t != chtrace.Real {

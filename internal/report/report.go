@@ -31,6 +31,8 @@ type Column struct {
 	Name  string
 	Right bool // aligned for numbers
 	Fit   Fit
+	// Spare columns, those above 0, are hidden where cutting is not enough: the highest first.
+	Spare int
 }
 
 // A Fit says what becomes of a column's cells on a terminal that is too narrow.

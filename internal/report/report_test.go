@@ -32,6 +32,17 @@ func TestTextFitsTheTerminal(t *testing.T) {
 	}
 }
 
+func TestANarrowTerminalLosesSpareColumnsInOrder(t *testing.T) {
+	r := Report{Tables: []Table{{Columns: []Column{{Name: "A", Spare: 1}, {Name: "B", Spare: 2}, {Name: "C"}}, Rows: [][]string{{"aaa", "bbb", "ccc"}}}}}
+	const also = "A wider window or a pipe also shows: "
+	for width, want := range map[int]string{13: "A    B    C\naaa  bbb  ccc\n", 12: "A    C\naaa  ccc\n" + also + "B.\n", 2: "C\nccc\n" + also + "B, A.\n"} {
+		var got strings.Builder
+		if err := r.WriteText(&got, width); err != nil || got.String() != want {
+			t.Errorf("%d columns: got %q, %v", width, got.String(), err)
+		}
+	}
+}
+
 func TestMarkdownCellsStayText(t *testing.T) {
 	r := Report{
 		Tables:  []Table{{Columns: []Column{{Name: "N", Right: true}, {Name: "T"}}, Rows: [][]string{{"1", "a|b\\\n<i>*[x](http://y)`"}}}},

@@ -3,6 +3,7 @@ package report
 import (
 	"bufio"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/mattn/go-runewidth"
@@ -38,8 +39,18 @@ func (t *Table) writeText(out *bufio.Writer, width int) {
 	if t.Title != "" {
 		out.WriteString(safetext.Line(t.Title) + "\n")
 	}
+	var hidden []string
 	rows := append([][]string{t.names()}, t.Rows...)
-	widths := t.widths(rows, width)
+	widths, fits := t.widths(rows, width)
+	for !fits {
+		spare := slices.MaxFunc(t.Columns, func(a, b Column) int { return a.Spare - b.Spare })
+		if spare.Spare == 0 {
+			break
+		}
+		t, hidden = t.without(slices.Index(t.Columns, spare)), append(hidden, spare.Name)
+		rows = append([][]string{t.names()}, t.Rows...)
+		widths, fits = t.widths(rows, width)
+	}
 	for _, row := range rows {
 		cells, height := make([][]string, len(row)), 1
 		for i, cell := range row {
@@ -61,11 +72,22 @@ func (t *Table) writeText(out *bufio.Writer, width int) {
 			out.WriteString(strings.TrimRight(strings.Join(line, gap), " ") + "\n")
 		}
 	}
+	if len(hidden) > 0 {
+		out.WriteString("A wider window or a pipe also shows: " + strings.Join(hidden, ", ") + ".\n")
+	}
+}
+
+func (t *Table) without(column int) *Table {
+	rest := &Table{Columns: slices.Delete(slices.Clone(t.Columns), column, column+1)}
+	for _, row := range t.Rows {
+		rest.Rows = append(rest.Rows, slices.Delete(slices.Clone(row), column, column+1))
+	}
+	return rest
 }
 
 // widths narrows the widest of the columns that allow it, until a line fits.
-func (t *Table) widths(rows [][]string, limit int) []int {
-	widths := make([]int, len(t.Columns))
+func (t *Table) widths(rows [][]string, limit int) (widths []int, fits bool) {
+	widths = make([]int, len(t.Columns))
 	for _, row := range rows {
 		for i, cell := range row {
 			widths[i] = max(widths[i], screen.StringWidth(safetext.Line(cell)))
@@ -83,11 +105,11 @@ func (t *Table) widths(rows [][]string, limit int) []int {
 			}
 		}
 		if widest < 0 {
-			break
+			return widths, false
 		}
 		widths[widest]--
 	}
-	return widths
+	return widths, true
 }
 
 func (c Column) fit(cell string, width int) (lines []string) {
