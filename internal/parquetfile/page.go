@@ -162,6 +162,7 @@ func (c *Chunk) decode(count int, repetitions, definitions []byte, enc format.En
 	if p.Definitions != nil {
 		count = bytes.Count(p.Definitions, []byte{byte(c.leaf.MaxDefinitionLevel())})
 	}
+	//lint:ignore SA1019 writers of version 1 still use it
 	if p.Shared = enc == format.RLEDictionary || enc == format.PlainDictionary; count == 0 {
 		return nil
 	}
