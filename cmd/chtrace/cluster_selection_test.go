@@ -79,6 +79,11 @@ func TestClusterSelectsExactly(t *testing.T) {
 	}
 
 	t.Run("a refused flush is only a notice", func(t *testing.T) {
+		// Only a query of the last minute gets the notice.
+		id := id + "-fresh"
+		distributed(t, first, second, id, nil)
+		first.Exec(t, "SYSTEM FLUSH LOGS")
+		insertSamples(t, first, samples{id: id, leaf: "fresh", count: 1})
 		if got := mustRun(t, "pprof", "-o", "-", "--strict", "--dsn", dsn, "--user", "reader", id); !strings.Contains(got.stderr, "[not-flushed]") {
 			t.Errorf("no notice in:\n%s", got.stderr)
 		}
