@@ -248,6 +248,10 @@ func TestRequestsOfAReusedID(t *testing.T) {
 	first, second := twoNodes(t)
 	run := func(sql string) {
 		first.QueryWith(t, sql, url.Values{"query_id": {"req-reused"}})
+		// The server frees an id only after it has answered.
+		for first.Query(t, "SELECT count() FROM system.processes WHERE query_id = 'req-reused'") != "0\n" {
+			time.Sleep(10 * time.Millisecond)
+		}
 	}
 	run("SELECT 1, sum(number) FROM cluster(default, numbers(10))")
 	run("SELECT 2, sum(number) FROM cluster(default, numbers(10))")
