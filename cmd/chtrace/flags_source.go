@@ -56,6 +56,14 @@ func (f *sourceFlags) dumps() files.Formatted {
 	return files.Formatted{Paths: f.inputs, Format: f.inputFormat}
 }
 
+// beginFiles shows progress on the inputs, unless they are about to be typed.
+func (f *sourceFlags) beginFiles(cmd *cobra.Command) {
+	progress.From(cmd.Context()).Begin("Reading "+notice.List(f.inputs), nil)
+	if slices.Contains(f.inputs, "-") {
+		awaitTyping(cmd)
+	}
+}
+
 // A source is an open place to read from.
 type source struct {
 	chtrace.Source
@@ -75,10 +83,7 @@ func (f *sourceFlags) open(cmd *cobra.Command) (*source, error) {
 		if err := files.CheckFormat(f.inputFormat); err != nil {
 			return nil, usagef("--input-format: %v", err)
 		}
-		progress.From(cmd.Context()).Begin("Reading "+notice.List(f.inputs), nil)
-		if slices.Contains(f.inputs, "-") {
-			awaitTyping(cmd)
-		}
+		f.beginFiles(cmd)
 		resolvers := f.names.resolvers(nil)
 		return f.newSource(notice.List(f.inputs), func() {}, func(onRequest func(*request.Request) error) chtrace.Source {
 			dumps := f.dumps()

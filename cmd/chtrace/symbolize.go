@@ -8,7 +8,6 @@ import (
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/frames"
 	"github.com/chtrace/chtrace/internal/notice"
-	"github.com/chtrace/chtrace/internal/progress"
 	"github.com/chtrace/chtrace/internal/refill"
 	"github.com/chtrace/chtrace/internal/rows"
 )
@@ -34,10 +33,7 @@ func symbolizeCommand() *cobra.Command {
 			return nil
 		},
 		RunE: selectAndWrite(&in, &out, func(cmd *cobra.Command, sel chtrace.Selection, result *result) error {
-			progress.From(cmd.Context()).Begin("Reading "+notice.List(in.inputs), nil)
-			if slices.Contains(in.inputs, "-") {
-				awaitTyping(cmd)
-			}
+			in.beginFiles(cmd)
 			encoding := rows.JSONEachRow
 			if result.name == tsvRowsFormat.name {
 				encoding = rows.TSV

@@ -9,6 +9,7 @@ import (
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/notice"
+	"github.com/chtrace/chtrace/internal/period"
 	"github.com/chtrace/chtrace/internal/units"
 )
 
@@ -112,14 +113,14 @@ func whyUnsampled(typ chtrace.Type, accounts []*loggedQuery) string {
 	return ""
 }
 
-// profileAgain advises a period at which work of this length would leave samples. The server samples no faster than each millisecond.
+// profileAgain advises a period at which work of this length would leave samples.
 func profileAgain(work, tried time.Duration, setting string) string {
 	const usual = 10 * time.Millisecond
 	switch {
 	case work >= 10*usual:
 		return fmt.Sprintf("Run it again with chtrace record, or with SETTINGS %s = %d.", setting, usual)
-	case tried == 0 || tried > time.Millisecond:
-		return fmt.Sprintf("Run it again with chtrace record --period 1ms, or with SETTINGS %s = %d.", setting, time.Millisecond)
+	case tried == 0 || tried > period.Shortest:
+		return fmt.Sprintf("Run it again with chtrace record --period %s, or with SETTINGS %s = %d.", period.Shortest, setting, period.Shortest)
 	}
 	return "Give it more data, or run it many times and select the runs with --match."
 }
