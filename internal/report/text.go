@@ -47,7 +47,7 @@ func (t *Table) writeText(out *bufio.Writer, width int) {
 		if spare.Spare == 0 {
 			break
 		}
-		t, hidden = t.without(slices.Index(t.Columns, spare)), append(hidden, spare.Name)
+		t, hidden = t.Without(slices.Index(t.Columns, spare)), append(hidden, spare.Name)
 		rows = append([][]string{t.names()}, t.Rows...)
 		widths, fits = t.widths(rows, width)
 	}
@@ -77,8 +77,10 @@ func (t *Table) writeText(out *bufio.Writer, width int) {
 	}
 }
 
-func (t *Table) without(column int) *Table {
-	rest := &Table{Columns: slices.Delete(slices.Clone(t.Columns), column, column+1)}
+// Without returns a copy of the table that lacks a column.
+func (t *Table) Without(column int) *Table {
+	rest := new(*t)
+	rest.Columns, rest.Rows = slices.Delete(slices.Clone(t.Columns), column, column+1), nil
 	for _, row := range t.Rows {
 		rest.Rows = append(rest.Rows, slices.Delete(slices.Clone(row), column, column+1))
 	}

@@ -20,13 +20,6 @@ func heading(name string) string {
 	return name
 }
 
-func dropColumn(t *report.Table, i int) {
-	t.Columns = slices.Delete(t.Columns, i, i+1)
-	for n, row := range t.Rows {
-		t.Rows[n] = slices.Delete(row, i, i+1)
-	}
-}
-
 // Report lays the ranking out.
 func (r *Ranking) Report() *report.Report {
 	column := r.profile.Columns[r.profile.Drawn]
@@ -58,11 +51,11 @@ func (r *Ranking) Report() *report.Report {
 			add(weight(row.Self), row.Name, strings.Join(strings.Fields(row.Text), " "))
 		}
 		if !slices.ContainsFunc(r.Rows, func(row *Row) bool { return row.Text != "" }) {
-			dropColumn(&table, 3)
+			table = *table.Without(3)
 		}
 		// The peaks of several queries add up to nothing that a share could be of.
 		if r.profile.Type == chtrace.MemoryPeak {
-			dropColumn(&table, 1)
+			table = *table.Without(1)
 		}
 	case ByWait:
 		table.Columns[2].Fit = report.Keep
