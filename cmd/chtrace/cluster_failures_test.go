@@ -54,8 +54,6 @@ func TestClusterFailuresNameTheirCause(t *testing.T) {
 				t.Errorf("the password is shown: %s", stderr)
 			}
 		})
-		// Unlike a full server, the test engine aborts after it refuses a native login.
-		bare.Restart(t)
 		t.Run(scheme+"/an odd password works", func(t *testing.T) {
 			args := []string{"waits", "--type", "real", "--cluster", "", "--dsn"}
 			expectLeaves(t, leaves{"wait": 2}, append(args, dsnAs(dsn, url.UserPassword("odd", oddPassword)))...)

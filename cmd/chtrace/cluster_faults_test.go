@@ -156,10 +156,10 @@ func TestLosingAReplicaIsNeverSilent(t *testing.T) {
 			})
 			for _, scheme := range faultSchemes {
 				t.Run(scheme+"/killed amid rows", func(t *testing.T) {
-					b.second.Restart(t) // the engine may have aborted on the last failure
 					got := b.breakOnce(t, b.between, testcluster.Fault{Bytes: amidRows, Kill: b.second}, scheme)
 					expectBrokenRead(t, got, "lost a replica during the read")
 					expectNoPartialResult(t, "killed", got, ports...)
+					b.second.Restart(t)
 				})
 			}
 		})

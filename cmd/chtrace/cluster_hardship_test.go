@@ -45,7 +45,6 @@ func TestDeadAndTablelessReplicasAreNamed(t *testing.T) {
 		expectFindings(t, 1, nil, "--dsn", c.Nodes[0].DSN(), "--strict")
 		expectFindings(t, 1, []string{"tables problem <trace_log>"}, "--dsn", c.Nodes[2].DSN(), "--cluster", "")
 	})
-	// This comes last, because a failed distributed query can abort the test engine on the other nodes.
 	t.Run("a read-only user cannot skip it", func(t *testing.T) {
 		for _, dsn := range bothProtocols(c.Nodes[0], "reader") {
 			expectLeaves(t, leaves{"first": 1}, "q", "--dsn", dsn)

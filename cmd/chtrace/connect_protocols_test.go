@@ -87,9 +87,6 @@ func TestConnectFailsWhenTheServerDoes(t *testing.T) {
 		t.Run(scheme+"/a cut never gives part of the result", func(t *testing.T) {
 			var limit, used atomic.Int64
 			address := testcluster.Relay(t, port, func(client io.Writer, server io.Reader) {
-				if scheme == "clickhouse" {
-					io.CopyN(client, server, 200) // the test engine aborts if a client leaves during the greeting
-				}
 				for buffer := make([]byte, 1<<16); ; {
 					// The server writes whole packets, so most of these cuts fall between blocks.
 					n, err := server.Read(buffer)

@@ -159,7 +159,6 @@ func TestDocsExamplesWork(t *testing.T) {
 		}
 	}
 	t.Run("server", func(t *testing.T) {
-		// One node, since a distributed query that is interrupted can abort the engine on the others.
 		node := testcluster.Start(t, testcluster.Options{}).Nodes[0]
 		t.Setenv("CHTRACE_DSN", node.DSN())
 		node.Exec(t, "CREATE VIEW hits AS SELECT toString(number) AS url FROM numbers(10)")

@@ -123,7 +123,6 @@ func TestEveryTransportCarriesTheSame(t *testing.T) {
 	for scheme, port := range map[string]int{"clickhouse": node.TCPPort, "http": node.HTTPPort} {
 		t.Run(scheme+"/a cut at any byte is an error", func(t *testing.T) {
 			var limit atomic.Int64
-			limit.Store(200) // past the native greeting: the test engine aborts if a client leaves during it
 			dsn := scheme + "://" + testcluster.Relay(t, port, func(client io.Writer, server io.Reader) { io.CopyN(client, server, limit.Load()) })
 			// Every byte is tried while rows are arriving, so also each one between two blocks.
 			partial, step := 0, int64(0)

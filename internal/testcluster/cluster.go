@@ -58,7 +58,8 @@ type Cluster struct {
 	ports portSet
 }
 
-// Start launches a cluster that lasts until the end of the test. It skips the test under -short.
+// Start launches a cluster that lasts until the end of the test, which fails if a node exits unasked.
+// It skips the test under -short.
 func Start(t testing.TB, opts Options) *Cluster {
 	t.Helper()
 	skipIfShort(t)
@@ -66,7 +67,14 @@ func Start(t testing.TB, opts Options) *Cluster {
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(c.Close)
+	t.Cleanup(func() {
+		for _, n := range c.Nodes {
+			if err := n.crash(); err != nil {
+				t.Error(err)
+			}
+		}
+		c.Close()
+	})
 	return c
 }
 

@@ -118,6 +118,34 @@ func TestCluster(t *testing.T) {
 	})
 }
 
+func TestANodeOutlivesABrokenConnection(t *testing.T) {
+	n := Start(t, Options{}).Nodes[0]
+	conn, err := net.Dial("tcp", fmt.Sprint("127.0.0.1:", n.TCPPort))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	const unknownPacket = "\x63"
+	io.WriteString(conn, unknownPacket)
+	// The socket closes only once the node has dealt with the error, or has died of it.
+	if answer, _ := io.ReadAll(conn); !strings.Contains(string(answer), "Unexpected packet") {
+		t.Errorf("got %q, want a refusal", answer)
+	}
+	n.Exec(t, "SELECT 1")
+}
+
+func TestACrashIsToldFromAStop(t *testing.T) {
+	n := Start(t, Options{}).Nodes[0]
+	running := n.crash()
+	n.process.Kill()
+	<-n.exited
+	killed := n.crash()
+	n.Stop()
+	if stopped := n.crash(); running != nil || killed == nil || stopped != nil {
+		t.Errorf("running: %v; killed: %v; stopped: %v", running, killed, stopped)
+	}
+}
+
 func TestLocalReturnsTheOutputUntouched(t *testing.T) {
 	for _, tt := range []struct{ sql, want string }{
 		{"SELECT 1, 'a'", "1\ta\n"},

@@ -112,8 +112,10 @@ func (e engine) serve(dir string) *exec.Cmd {
 		return cmd
 	}
 	// clickhouse-local listens only while its own queries run, so the last one waits for a day.
-	return exec.Command(e.path, "--config-file", config, "--path", filepath.Join(dir, "data"),
-		"--logger.level", "warning", "--query",
+	// Unless it is interactive, which needs a terminal as its input, it aborts when a connection fails:
+	// https://github.com/ClickHouse/ClickHouse/issues/115666
+	return exec.Command(e.path, "--interactive", "--progress", "off", "--progress-table", "off",
+		"--config-file", config, "--path", filepath.Join(dir, "data"), "--log-level", "warning", "--query",
 		`SET log_queries = 0; SYSTEM START LISTEN TCP; SYSTEM START LISTEN HTTP;
 		SELECT sleepEachRow(1) FROM numbers(86400) SETTINGS max_block_size = 1 FORMAT Null`)
 }

@@ -6,7 +6,6 @@ import (
 	"net"
 	"sync"
 	"testing"
-	"time"
 )
 
 // A Fault says when and how a [Link] breaks.
@@ -118,8 +117,7 @@ func (l *Link) carry(client net.Conn, port int, marker []byte) {
 				}
 			}
 		})
-		// The test engine can abort when a native client vanishes, so it gets time to finish.
-		server.SetReadDeadline(time.Now().Add(5 * time.Second))
+		server.Close()
 	}()
 	l.pump(client, server, client, func(answer []byte) {
 		if f := l.fault; f != nil && l.statements >= f.Statement && f.Bytes > 0 {

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"testing"
 	"time"
+
+	"github.com/creack/pty"
 )
 
 const startTimeout = 90 * time.Second
@@ -51,22 +53,48 @@ func (n *Node) Restart(t testing.TB) {
 	}
 }
 
+// crash returns an error with the node's output if it has exited without Stop.
+func (n *Node) crash() error {
+	if n.process == nil {
+		return nil
+	}
+	select {
+	case <-n.exited:
+		return fmt.Errorf("ClickHouse on port %d exited by itself:\n%s", n.HTTPPort, n.lastOutput())
+	default:
+		return nil
+	}
+}
+
+func (n *Node) outputPath() string { return filepath.Join(n.dir, "output.log") }
+
+func (n *Node) lastOutput() []byte {
+	output, _ := os.ReadFile(n.outputPath())
+	return output[max(0, len(output)-8<<10):]
+}
+
 func (n *Node) start() error {
-	log, err := os.Create(filepath.Join(n.dir, "output.log"))
+	log, err := os.Create(n.outputPath())
 	if err != nil {
 		return err
 	}
 	defer log.Close()
+	screen, terminal, err := pty.Open()
+	if err != nil {
+		return fmt.Errorf("open a terminal for ClickHouse: %w", err)
+	}
+	defer screen.Close()
+	defer terminal.Close()
 	cmd := n.engine.serve(n.dir)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = n.dir, log, log
+	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = n.dir, terminal, log, log
+	cmd.ExtraFiles = []*os.File{screen} // so that the terminal lasts as long as the node
 	if n.exited, err = startTied(cmd); err != nil {
 		return fmt.Errorf("start ClickHouse: %w", err)
 	}
 	n.process = cmd.Process
 	if err := n.awaitLogs(); err != nil {
 		n.Stop()
-		output, _ := os.ReadFile(log.Name())
-		return fmt.Errorf("ClickHouse did not start on port %d: %w\n%s", n.HTTPPort, err, output)
+		return fmt.Errorf("ClickHouse did not start on port %d: %w\n%s", n.HTTPPort, err, n.lastOutput())
 	}
 	return nil
 }

@@ -10,7 +10,6 @@ import (
 	"net/url"
 	"strings"
 	"testing"
-	"time"
 )
 
 // Relay stands before a loopback port until the test ends, and returns its own host:port.
@@ -30,10 +29,6 @@ func Relay(t testing.TB, port int, pass func(client io.Writer, server io.Reader)
 		defer server.Close()
 		go io.Copy(server, client)
 		pass(client, server)
-		client.Close()
-		// The test engine can abort when a native client vanishes, so it gets time to finish.
-		server.SetReadDeadline(time.Now().Add(2 * time.Second))
-		io.Copy(io.Discard, server)
 	})
 	return listener.Addr().String()
 }
