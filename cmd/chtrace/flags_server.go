@@ -48,7 +48,7 @@ func (f *serverFlags) register(cmd *cobra.Command) {
 		set.StringVar(&f.cluster, "cluster", "", "read every replica of the cluster with this `name`; '' is this server alone (default: the server's own cluster)")
 		set.StringVar(&f.table, "table", "", "read a copy of the log in `database.table`")
 	})
-	cmd.PreRunE = refuseStrayPassword(cmd.PreRun)
+	cmd.PreRunE = refuseStrayPassword(cmd.PreRunE)
 	cmd.SetFlagErrorFunc(hideMistypedPassword)
 }
 

@@ -16,7 +16,7 @@ import (
 var errStrayPassword = usagef("a URL with a password belongs after --dsn, with two dashes, or in CHTRACE_DSN")
 
 // refuseStrayPassword keeps a DSN from being taken for a query id, a file or a name, which messages quote.
-func refuseStrayPassword(next func(*cobra.Command, []string)) func(*cobra.Command, []string) error {
+func refuseStrayPassword(next func(*cobra.Command, []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		words := slices.Clone(args)
 		cmd.Flags().Visit(func(flag *pflag.Flag) {
@@ -30,7 +30,7 @@ func refuseStrayPassword(next func(*cobra.Command, []string)) func(*cobra.Comman
 			return errStrayPassword
 		}
 		if next != nil {
-			next(cmd, args)
+			return next(cmd, args)
 		}
 		return nil
 	}

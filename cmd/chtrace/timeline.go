@@ -37,10 +37,11 @@ func timelineCommand() *cobra.Command {
 		Example: `  chtrace timeline QUERY_ID --open
   chtrace timeline QUERY_ID --type CPU -o trace.pftrace
   chtrace timeline -i dump.tsv.zst --no-stacks -o trace.json.gz`,
-		PreRun: func(*cobra.Command, []string) {
+		PreRunE: func(*cobra.Command, []string) error {
 			if out.show && out.chosen == nil && filepath.Ext(out.path) == "" {
 				out.chosen = &perfettoFormat // the viewer is known, and this shows the most in it
 			}
+			return nil
 		},
 		RunE: selectAndWrite(&in, &out, func(cmd *cobra.Command, sel chtrace.Selection, result *result) error {
 			if result.name == perfettoFormat.name {
