@@ -1,7 +1,8 @@
 GOTESTFLAGS ?=
 STATICCHECK := go run honnef.co/go/tools/cmd/staticcheck@v0.8.2
+APICHECK := go run -C tools/apicheck .
 
-.PHONY: build dist test test-viewers test-collector test-live fuzz lint bench fixtures
+.PHONY: build dist test test-viewers test-collector test-live fuzz lint lint-api api bench fixtures
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/chtrace ./cmd/chtrace
@@ -12,6 +13,7 @@ dist:
 
 test:
 	go test -timeout 45m $(GOTESTFLAGS) ./...
+	go test -C tools/apicheck $(GOTESTFLAGS) ./...
 
 test-viewers:
 	go test -timeout 45m $(GOTESTFLAGS) -tags viewers -run TestViewer ./...
@@ -31,13 +33,20 @@ fuzz:
 		go test -short -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 2s ./$${file%/*} || status=1; \
 	done; exit $$status; }
 
-lint:
+lint: lint-api
 	@files=$$(gofmt -l .) && test -z "$$files" || { echo "Run gofmt -w on:" $$files >&2; exit 1; }
 	go vet ./...
 	go vet -tags viewers,collector,live ./...
+	go vet -C tools/apicheck ./...
 	go vet -C tools/collector ./...
 	$(STATICCHECK) ./...
 	$(STATICCHECK) -tags viewers,collector,live ./...
+
+lint-api:
+	$(APICHECK) ../.. ../../api/go.txt
+
+api:
+	$(APICHECK) -update ../.. ../../api/go.txt
 
 bench: build
 	@test -n "$(DATA)" || { echo "Set DATA to the folder of benchmark inputs: see docs/performance.md." >&2; exit 2; }
