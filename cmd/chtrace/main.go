@@ -40,8 +40,8 @@ const (
 	closedPipe = 141 // what a shell reports of a program that SIGPIPE ended
 )
 
-// run carries out a command line and returns its exit status.
-func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+// rootCommand returns the tree of every command.
+func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "chtrace",
 		Short: "Find out where a ClickHouse query's time and memory went",
@@ -59,6 +59,12 @@ from a dump, and shows where the time and the memory went.`,
 	commandGroup(root, "Find and collect:", queriesCommand(), doctorCommand(), recordCommand(), dumpCommand())
 	commandGroup(root, "Name addresses:", symbolizeCommand(), addr2lineCommand())
 	commandGroup(root, "Export:", exportCommand(), sampleCommand())
+	return root
+}
+
+// run carries out a command line and returns its exit status.
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	root := rootCommand()
 	root.SetArgs(args)
 	line := progress.New(stderr)
 	root.SetOut(line.Results(stdout))
