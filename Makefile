@@ -20,7 +20,7 @@ test-viewers:
 
 test-collector:
 	go build -C tools/collector -o ../../bin/collector .
-	go test -timeout 45m $(GOTESTFLAGS) -count=1 -tags collector -run TestCollector ./cmd/chtrace
+	go test -timeout 45m $(GOTESTFLAGS) -count=1 -tags collector -run TestCollector ./internal/app/cli
 
 test-live:
 	@test -n "$$CHTRACE_TEST_DSN" || { echo "Set CHTRACE_TEST_DSN to a server, such as clickhouse://127.0.0.1:9000 after docker compose up." >&2; exit 2; }

@@ -40,6 +40,9 @@ type resolved struct {
 	resolvers []Resolver
 }
 
+// Unwrap lets the module's other packages see which source they are reading.
+func (r resolved) Unwrap() (Source, []Resolver) { return r.src, r.resolvers }
+
 func (r resolved) Read(ctx context.Context, sel Selection, visit func(*Event) error) (*Trace, error) {
 	t, err := r.src.Read(ctx, sel, visit)
 	if err != nil {

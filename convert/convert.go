@@ -10,10 +10,11 @@ import (
 	pprof "github.com/google/pprof/profile"
 
 	"github.com/chtrace/chtrace/chtrace"
-	"github.com/chtrace/chtrace/internal/frames"
-	"github.com/chtrace/chtrace/internal/heap"
-	"github.com/chtrace/chtrace/internal/profile"
-	"github.com/chtrace/chtrace/internal/timeline"
+	"github.com/chtrace/chtrace/internal/analysis/heap"
+	"github.com/chtrace/chtrace/internal/app/inspect"
+	"github.com/chtrace/chtrace/internal/core/option"
+	"github.com/chtrace/chtrace/internal/core/plan"
+	"github.com/chtrace/chtrace/internal/render/timeline"
 )
 
 // Options adjust a conversion. The zero value gives a CPU profile with short names.
@@ -36,22 +37,42 @@ type Options struct {
 	RawFrames bool
 }
 
-func (o Options) view() *frames.View {
-	return &frames.View{FullNames: o.FullNames, RawFrames: o.RawFrames}
+// spec decodes the options for a profile. Those that do not apply to the type are ignored.
+func (o Options) spec(sel chtrace.Selection) inspect.Spec {
+	spec := inspect.Spec{
+		Selection: sel,
+		GroupBy:   o.Labels,
+		FullNames: o.FullNames,
+		RawFrames: o.RawFrames,
+	}
+	spec.Weights.Period = o.Period
+	spec.Weights.SampleProbability = o.SampleProbability
+	if o.AtPeak {
+		spec.Weights.At = &heap.Moment{Peak: true}
+	}
+	spec.Types = nil
+	if o.Type != "" {
+		traceType, _ := chtrace.ParseType(string(o.Type)) // an unknown type keeps its name
+		spec.Types = []chtrace.Type{traceType}
+		spec.Weights.Event = o.Event
+	}
+	return spec
+}
+
+// inspector returns an Inspector that names frames only as the source itself does.
+func inspector(src chtrace.Source) *inspect.Inspector {
+	return inspect.New(inspect.Input{Source: plan.Adapt(src)}, inspect.Options{Wording: option.GoAPI})
 }
 
 // Pprof reads a selection as a profile. It fails if there are no rows of the type.
 // The selection's Types and Detail are ignored. For the heap of some queries or
-// threads, src is read a second time, to find the frees of the others.
+// threads, src is read a second time, to find the frees of the others,
+// unless it is known to be a pipe.
 func Pprof(ctx context.Context, src chtrace.Source, sel chtrace.Selection, o Options) (*pprof.Profile, []chtrace.Notice, error) {
 	if !(o.SampleProbability >= 0 && o.SampleProbability <= 1) {
 		return nil, nil, fmt.Errorf("the sample probability is %v, and must lie between 0 and 1", o.SampleProbability)
 	}
-	options := profile.Options{Type: o.Type, Labels: o.Labels, Period: o.Period, Event: o.Event, SampleProbability: o.SampleProbability, View: o.view()}
-	if o.AtPeak {
-		options.At = &heap.Moment{Peak: true}
-	}
-	p, err := profile.Read(ctx, src, sel, options)
+	p, err := inspector(src).Profile(ctx, o.spec(sel))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -61,11 +82,10 @@ func Pprof(ctx context.Context, src chtrace.Source, sel chtrace.Selection, o Opt
 // ChromeTrace writes a selection's queries, spans, XRay calls and counters in Chrome's
 // trace event format, for Perfetto and speedscope. It fails if there is nothing to show.
 func ChromeTrace(ctx context.Context, w io.Writer, src chtrace.Source, sel chtrace.Selection, o Options) ([]chtrace.Notice, error) {
-	t, err := timeline.Read(ctx, timeline.Rows(src), sel, timeline.Options{View: o.view()})
+	spec := inspect.Spec{Selection: sel, FullNames: o.FullNames, RawFrames: o.RawFrames}
+	spec.Types = nil
+	t, err := inspector(src).Timeline(ctx, spec, inspect.TimelineOptions{Format: timeline.Chrome})
 	if err != nil {
-		return nil, err
-	}
-	if err := t.WhyEmpty(); err != nil {
 		return nil, err
 	}
 	return t.Notices, t.Write(w)

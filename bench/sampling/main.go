@@ -13,10 +13,10 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/chtrace/chtrace/internal/otlpjson"
-	"github.com/chtrace/chtrace/internal/pattern"
-	"github.com/chtrace/chtrace/internal/request"
-	"github.com/chtrace/chtrace/internal/sampling"
+	"github.com/chtrace/chtrace/internal/core/request"
+	"github.com/chtrace/chtrace/internal/export/pattern"
+	"github.com/chtrace/chtrace/internal/export/sampling"
+	"github.com/chtrace/chtrace/internal/source/otlpjson"
 )
 
 // A dataSet comes with the share of once-seen patterns that a first-seen sampler keeps of it.

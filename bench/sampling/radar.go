@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/chtrace/chtrace/internal/radar"
-	"github.com/chtrace/chtrace/internal/sampling"
+	"github.com/chtrace/chtrace/internal/export/radar"
+	"github.com/chtrace/chtrace/internal/export/sampling"
 )
 
 const (

@@ -17,7 +17,7 @@ import (
 
 	pprof "github.com/google/pprof/profile"
 
-	"github.com/chtrace/chtrace/internal/frames"
+	"github.com/chtrace/chtrace/internal/core/frames"
 )
 
 // An answer reads an output, and adds up the weight of each thing in it.

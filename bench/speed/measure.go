@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chtrace/chtrace/internal/testcluster"
+	"github.com/chtrace/chtrace/internal/testkit/testcluster"
 )
 
 const (

@@ -17,8 +17,8 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/chtrace/chtrace/internal/queryid"
-	"github.com/chtrace/chtrace/internal/testcluster"
+	"github.com/chtrace/chtrace/internal/core/tracelog"
+	"github.com/chtrace/chtrace/internal/testkit/testcluster"
 )
 
 type server struct{ *testcluster.Node }
@@ -106,7 +106,7 @@ func (s server) sql(path, sql string, params url.Values) job {
 
 // chtrace is the job of saving a command's output in a file.
 func (s server) chtrace(name, path string, args ...string) job {
-	return s.logged(name, queryid.OwnPrefix, func() (cost, error) {
+	return s.logged(name, tracelog.OwnIDPrefix, func() (cost, error) {
 		return command(path, append(append([]string{*chtrace}, args...), "--dsn", s.DSN(), "-o", "-")...)
 	})
 }

@@ -7,8 +7,10 @@ import (
 	"context"
 
 	"github.com/chtrace/chtrace/chtrace"
-	"github.com/chtrace/chtrace/internal/conn"
-	"github.com/chtrace/chtrace/internal/live"
+	"github.com/chtrace/chtrace/internal/core/option"
+	"github.com/chtrace/chtrace/internal/core/plan"
+	"github.com/chtrace/chtrace/internal/source/conn"
+	"github.com/chtrace/chtrace/internal/source/server"
 )
 
 // Options say what a [Client] reads.
@@ -26,7 +28,7 @@ type Options struct {
 // A Client is a [chtrace.Source] and a [chtrace.Resolver]. It is not safe for concurrent use.
 type Client struct {
 	conn *conn.Conn
-	live *live.Client
+	live *server.Client
 }
 
 // Open connects to the server that a clickhouse://, http:// or https:// URL
@@ -34,28 +36,32 @@ type Client struct {
 func Open(ctx context.Context, dsn string, options Options) (*Client, error) {
 	address, err := conn.ParseDSN(dsn)
 	if err != nil {
-		return nil, err
+		return nil, option.GoAPI.Error(err)
 	}
 	c := &Client{}
 	if c.conn, err = conn.Open(address); err != nil {
-		return nil, err
+		return nil, option.GoAPI.Error(err)
 	}
-	c.live, err = live.Open(ctx, c.conn, live.Options{Cluster: options.Cluster, Table: options.Table, Inlines: options.Inlines})
+	c.live, err = server.Open(ctx, c.conn, server.Options{Cluster: options.Cluster, Table: options.Table, Inlines: options.Inlines})
 	if err != nil {
 		c.conn.Close()
-		return nil, err
+		return nil, option.GoAPI.Error(err)
 	}
 	return c, nil
 }
 
 // Read reads the selection, with the names that its rows hold. The replicas do the filtering and grouping.
 func (c *Client) Read(ctx context.Context, sel chtrace.Selection, visit func(*chtrace.Event) error) (*chtrace.Trace, error) {
-	return c.live.Read(ctx, sel, visit)
+	return plan.Read(ctx, c.live, sel, visit)
 }
 
 // Resolve asks the replicas to name the frames that the rows left unnamed in
 // a trace that this client read. It leaves out rows of other builds.
-func (c *Client) Resolve(ctx context.Context, t *chtrace.Trace) error { return c.live.Resolve(ctx, t) }
+func (c *Client) Resolve(ctx context.Context, t *chtrace.Trace) error {
+	err := c.live.Resolve(ctx, t)
+	option.GoAPI.Trace(t)
+	return option.GoAPI.Error(err)
+}
 
 // Close releases the connection.
 func (c *Client) Close() error { return c.conn.Close() }

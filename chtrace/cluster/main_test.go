@@ -6,7 +6,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/chtrace/chtrace/internal/testcluster"
+	"github.com/chtrace/chtrace/internal/testkit/testcluster"
 )
 
 // TestMain gives the example its cluster.

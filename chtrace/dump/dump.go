@@ -2,10 +2,13 @@
 package dump
 
 import (
+	"context"
 	"slices"
 
 	"github.com/chtrace/chtrace/chtrace"
-	"github.com/chtrace/chtrace/internal/files"
+	"github.com/chtrace/chtrace/internal/core/env"
+	"github.com/chtrace/chtrace/internal/core/plan"
+	"github.com/chtrace/chtrace/internal/source/files"
 )
 
 // Files returns a source that streams the files in order. The path "-" is
@@ -18,4 +21,13 @@ import (
 //
 // Only a .chtrace bundle has query_log. In other files periods are unknown, child
 // queries are not followed, and a selection by Last, Match, QueryHashes or OnlyChildren fails.
-func Files(paths ...string) chtrace.Source { return files.Source(slices.Clone(paths)) }
+func Files(paths ...string) chtrace.Source {
+	return &source{files.Source{Paths: slices.Clone(paths), Stdin: env.Process().Stdin}}
+}
+
+// source adds the public Read method to the internal source.
+type source struct{ files.Source }
+
+func (s *source) Read(ctx context.Context, sel chtrace.Selection, visit func(*chtrace.Event) error) (*chtrace.Trace, error) {
+	return plan.Read(ctx, s.Source, sel, visit)
+}

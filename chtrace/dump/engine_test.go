@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/chtrace/chtrace/chtrace"
-	"github.com/chtrace/chtrace/internal/testcluster"
+	"github.com/chtrace/chtrace/internal/testkit/testcluster"
 )
 
 const workloadRows = "../../testdata/workload/rows.tsv.zst"

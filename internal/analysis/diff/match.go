@@ -1,0 +1,100 @@
+package diff
+
+import (
+	"regexp"
+	"slices"
+
+	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/analysis/profile"
+	"github.com/chtrace/chtrace/internal/core/frames"
+	"github.com/chtrace/chtrace/internal/core/safetext"
+)
+
+const unknown = "[unknown]"
+
+// nameless matches what finished profiles have in place of a name.
+var nameless = regexp.MustCompile(`^(0x[0-9a-fA-F]+|\[unknown\]|\?\??)$`)
+
+// threadEntry matches the C library's frames under every stack. One host names
+// them and the next does not, which would leave two profiles no stack in common.
+var threadEntry = regexp.MustCompile(`^_*(GI_+)?(clone3?|start_thread|thread_start|start|libc_start_(call_)?main(_impl)?)$`)
+
+// A matcher gives stacks the names by which they are compared.
+type matcher struct {
+	dropInlined bool
+	names       map[*frames.Function]string
+}
+
+func (m *matcher) name(f *frames.Function) string {
+	name, known := m.names[f]
+	if !known {
+		if name = safetext.Line(frames.PortableName(f.Name)); f.Symbol == "" || name == "" || nameless.MatchString(name) {
+			name = unknown
+		}
+		m.names[f] = name
+	}
+	return name
+}
+
+// stack returns names from the root. Addresses do not compare, so a series of
+// unknown frames becomes one.
+func (m *matcher) stack(locations []*frames.Location) []string {
+	names := make([]string, 0, len(locations))
+	for _, l := range slices.Backward(locations) {
+		lines := l.Lines
+		if m.dropInlined {
+			lines = lines[len(lines)-1:]
+		}
+		for _, line := range slices.Backward(lines) {
+			names = append(names, m.name(line.Function))
+		}
+	}
+	names = slices.CompactFunc(names, func(a, b string) bool { return a == unknown && b == unknown })
+	for len(names) > 1 && (names[0] == unknown || threadEntry.MatchString(names[0])) {
+		names = names[1:]
+	}
+	return names
+}
+
+// selfName names the row that a stack's weight goes to. Unknown leaves are told apart by their callers.
+func selfName(names []string) string {
+	last := len(names) - 1
+	if last > 0 && names[last] == unknown {
+		return unknown + " in " + names[last-1]
+	}
+	return names[last]
+}
+
+// inlinesDiffer reports whether some server runs have inlined frames while
+// others, with more than a hundredth of a side's weight, have none.
+func (m *matcher) inlinesDiffer(sides ...*profile.Profile) bool {
+	type call struct{ caller, callee string }
+	inlining, inlined, seen := map[*chtrace.Run]bool{}, map[call]bool{}, map[*frames.Location]bool{}
+	for _, p := range sides {
+		for _, s := range p.Samples {
+			for _, l := range s.Stack {
+				if len(l.Lines) > 1 && !seen[l] {
+					seen[l], inlining[l.Frame.Run] = true, true
+					inlined[call{m.name(l.Lines[1].Function), m.name(l.Lines[0].Function)}] = true
+				}
+			}
+		}
+	}
+	return len(inlined) > 0 && slices.ContainsFunc(sides, func(p *profile.Profile) bool {
+		var plain, flattened int64
+		for _, s := range p.Samples {
+			if inlining[s.Stack[0].Frame.Run] {
+				continue
+			}
+			plain += s.Values[p.Drawn]
+			// Folded stacks have no addresses, and hold inlined functions as frames of their own.
+			for i := 1; i < len(s.Stack) && s.Stack[i].Frame.Address == 0; i++ {
+				if inlined[call{m.name(s.Stack[i].Outermost()), m.name(s.Stack[i-1].Outermost())}] {
+					flattened += s.Values[p.Drawn]
+					break
+				}
+			}
+		}
+		return plain > p.Total(p.Drawn)/100 && flattened <= plain/2
+	})
+}

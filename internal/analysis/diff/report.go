@@ -1,0 +1,74 @@
+package diff
+
+import (
+	"fmt"
+
+	"github.com/chtrace/chtrace/internal/core/human"
+	"github.com/chtrace/chtrace/internal/core/report"
+)
+
+// Report lists the largest changes; all of them if limit is 0.
+func (d *Diff) Report(limit int) *report.Report {
+	rows := append([]Row{}, d.Rows...)
+	if limit > 0 {
+		rows = rows[:min(limit, len(rows))]
+	}
+	table := report.Table{Title: d.Summary(), Columns: []report.Column{{Name: "Base", Right: true}, {Name: "New", Right: true},
+		{Name: "Delta", Right: true}, {Name: "Change", Right: true}, {Name: "Noise"}, {Name: "Function (self)", Fit: report.Cut}}}
+	if len(rows) < len(d.Rows) {
+		table.Title += fmt.Sprintf(" The largest %d of %s functions:", len(rows), human.Number(int64(len(d.Rows))))
+	}
+	for _, r := range rows {
+		base, changed, delta := d.format(r.Base), d.format(r.New), signed(r.Delta, d.format)
+		if d.Normalized {
+			share := func(v int64) string { return human.Share(v, d.Total.Base) }
+			base, changed, delta = share(r.Base), share(r.New), signed(r.Delta, share)
+		}
+		noise := ""
+		if r.Noise {
+			noise = "noise"
+		}
+		table.Rows = append(table.Rows, []string{base, changed, delta, r.change(), noise, r.Name})
+	}
+	return &report.Report{Tables: []report.Table{table}, Notices: d.Notices, Data: struct {
+		Unit  string `json:"unit"`
+		Rows  []Row  `json:"rows"`
+		Total Row    `json:"total"`
+	}{d.Column.Unit, rows, d.Total}}
+}
+
+// Summary compares the totals in one line.
+func (d *Diff) Summary() string {
+	if d.Normalized {
+		return fmt.Sprintf("%s: shares of each side's total.", d.Type)
+	}
+	verdict := ""
+	if d.Total.Noise {
+		verdict = ", within noise"
+	}
+	return fmt.Sprintf("%s: %s to %s (%s%s).", d.Type, d.format(d.Total.Base), d.format(d.Total.New), d.Total.change(), verdict)
+}
+
+func (d *Diff) format(value int64) string { return human.Quantity(value, d.Column.Unit) }
+
+func (r Row) change() string {
+	switch {
+	case r.Delta == 0:
+		return "0%"
+	case r.Base == 0:
+		return "new"
+	case r.New == 0:
+		return "gone"
+	}
+	return fmt.Sprintf("%+.0f%%", 100*float64(r.Delta)/float64(r.Base))
+}
+
+func signed(value int64, format func(int64) string) string {
+	switch {
+	case value < 0:
+		return "-" + format(-value)
+	case value > 0:
+		return "+" + format(value)
+	}
+	return "0"
+}

@@ -1,0 +1,71 @@
+package diff
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/analysis/profile"
+	"github.com/chtrace/chtrace/internal/core/env"
+	"github.com/chtrace/chtrace/internal/core/notice"
+	"github.com/chtrace/chtrace/internal/core/plan"
+)
+
+// Sides are the base and the new side, as they were typed.
+type Sides struct {
+	Operands [2]Operand
+	now      time.Time
+}
+
+// ParseSides takes a text for a file if it exists or is -, else for a window if
+// it has "..", else for a query id. The prefixes file: and id: settle it.
+func ParseSides(base, changed string, environment env.Env) (s Sides, err error) {
+	s.now = environment.Now()
+	for i, text := range []string{base, changed} {
+		if s.Operands[i], err = parseOperand(text, s.now, environment.IsFile); err != nil {
+			return s, err
+		}
+		s.Operands[i].Label = [2]string{"the base", "the new side"}[i]
+	}
+	return s, nil
+}
+
+// Files lists the sides that are files.
+func (s Sides) Files() []string {
+	return slices.DeleteFunc([]string{s.Operands[0].File, s.Operands[1].File}, func(path string) bool { return path == "" })
+}
+
+// Read builds a side's profile from the rows that sel and the side both select.
+// The filters may leave it without samples, since a function can be new or gone.
+func (o Operand) Read(ctx context.Context, src plan.Source, sel chtrace.Selection, options profile.Options) (*profile.Profile, error) {
+	options.Filter.MayEmpty = true
+	p, err := profile.Read(ctx, src, o.narrow(sel), options)
+	if notice.IsEmpty(err) != nil {
+		return nil, o.NotFound(err)
+	} else if err != nil {
+		return nil, fmt.Errorf("%s, %s: %w", o.Label, o.text, err)
+	}
+	return p, nil
+}
+
+// NotFound says which side could not be reached or had no rows. A mistyped file name is a likely cause.
+func (o Operand) NotFound(err error) error {
+	if o.id == o.text {
+		return fmt.Errorf("%s, %s (no file has this name, so it was taken for a query id): %w", o.Label, o.text, err)
+	}
+	return fmt.Errorf("%s, %s: %w", o.Label, o.text, err)
+}
+
+// Compare matches the sides' profiles, which must be of one type. One of them may
+// have no samples, unless normalize asks for shares.
+func (s Sides) Compare(base, changed *profile.Profile, normalize bool) (*Diff, error) {
+	d, err := compare(base, changed, normalize)
+	if err != nil {
+		return nil, err
+	}
+	d.Title = "From " + s.Operands[0].text + " to " + s.Operands[1].text
+	d.Notices = append(windowDoubts(s.Operands[0], s.Operands[1], s.now, normalize), d.Notices...)
+	return d, nil
+}

@@ -1,0 +1,92 @@
+package profile
+
+import (
+	"errors"
+	"regexp"
+	"slices"
+
+	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/core/frames"
+	"github.com/chtrace/chtrace/internal/core/human"
+	"github.com/chtrace/chtrace/internal/core/notice"
+	"github.com/chtrace/chtrace/internal/core/option"
+	"github.com/chtrace/chtrace/internal/core/waits"
+)
+
+// A Filter drops whole samples. The expressions are matched against names as they are shown.
+type Filter struct {
+	// Focus keeps the stacks in which some function matches, and Ignore drops them.
+	Focus, Ignore *regexp.Regexp
+	// HideIdle drops the Real samples of idle threads.
+	HideIdle bool
+	// MayEmpty accepts a profile without samples, in place of [ErrAllFiltered].
+	MayEmpty bool
+}
+
+// ErrAllFiltered says that a selection had samples, and that a [Filter] left none.
+var ErrAllFiltered = errors.New("the filters leave no samples. Loosen " + option.Focus + ", " + option.Ignore + " or " + option.HideIdle)
+
+func (p *Profile) filter(f Filter) error {
+	if p.Type == chtrace.Real {
+		p.filterIdle(f.HideIdle)
+	}
+	if f.Focus != nil || f.Ignore != nil {
+		focused, ignored := matcher(f.Focus), matcher(f.Ignore)
+		dropped, before := p.drop(func(s Sample) bool { return f.Focus != nil && !focused(s) || f.Ignore != nil && ignored(s) })
+		if dropped > 0 {
+			p.Notices = append(p.Notices, notice.New(notice.Filtered, option.Focus+" and "+option.Ignore+" left out %s of the weight. Shares are of the rest.", human.Share(dropped, before)))
+		}
+	}
+	if len(p.Samples) == 0 && f != (Filter{}) && !f.MayEmpty {
+		return ErrAllFiltered
+	}
+	return nil
+}
+
+func (p *Profile) filterIdle(hide bool) {
+	var classifier waits.Classifier
+	isIdle := func(s Sample) bool { return classifier.Classify(s.Stack).Class == waits.Idle }
+	if hide {
+		idle, all := p.drop(isIdle)
+		p.Notices = append(p.Notices, notice.New(notice.IdleHidden, option.HideIdle+" hid %s of %s (%s).", human.Number(idle), human.Count(all, "sample"), human.Share(idle, all)))
+	} else if idle, all := p.weigh(isIdle); idle > all/2 {
+		p.Notices = append(p.Notices, notice.New(notice.IdleSamples, "%s of the samples are of idle threads. Pass "+option.HideIdle+" to drop them.", human.Share(idle, all)))
+	}
+}
+
+// weigh returns the drawn weight of some samples, and that of all.
+func (p *Profile) weigh(chosen func(Sample) bool) (part, all int64) {
+	for _, s := range p.Samples {
+		if all += s.Values[p.Drawn]; chosen(s) {
+			part += s.Values[p.Drawn]
+		}
+	}
+	return part, all
+}
+
+// drop removes some samples, and returns their drawn weight and that of all before.
+func (p *Profile) drop(chosen func(Sample) bool) (dropped, before int64) {
+	before = p.Total(p.Drawn)
+	p.Samples = slices.DeleteFunc(p.Samples, chosen)
+	return before - p.Total(p.Drawn), before
+}
+
+// matcher returns a test for stacks that tries each function only once.
+func matcher(re *regexp.Regexp) func(Sample) bool {
+	verdicts := map[*frames.Function]bool{}
+	return func(s Sample) bool {
+		for _, l := range s.Stack {
+			for _, line := range l.Lines {
+				matches, known := verdicts[line.Function]
+				if !known {
+					matches = re.MatchString(line.Function.Name)
+					verdicts[line.Function] = matches
+				}
+				if matches {
+					return true
+				}
+			}
+		}
+		return false
+	}
+}

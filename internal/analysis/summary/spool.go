@@ -1,0 +1,94 @@
+package summary
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/chtrace/chtrace/internal/core/option"
+	"github.com/chtrace/chtrace/internal/core/report"
+	"github.com/chtrace/chtrace/internal/core/request"
+	"github.com/chtrace/chtrace/internal/core/safetext"
+)
+
+// A Spool holds the listings of --each on disk. They may be too many for
+// memory, and none may be shown before the read has passed --strict.
+type Spool struct {
+	json   bool
+	layout Layout
+	file   *os.File
+	out    *bufio.Writer
+	used   bool
+}
+
+// NewSpool returns an empty spool. The caller must call Close.
+func NewSpool(layout Layout, asJSON bool) (*Spool, error) {
+	file, err := os.CreateTemp("", "chtrace-summary-")
+	if err != nil {
+		return nil, fmt.Errorf(option.Each+" needs a temporary file: %w. Set TMPDIR to a folder that can be written", err)
+	}
+	// Where an open file can be removed, not even a closed pipe strands it.
+	os.Remove(file.Name())
+	return &Spool{json: asJSON, layout: layout, file: file, out: bufio.NewWriter(file)}, nil
+}
+
+// Close removes the file.
+func (s *Spool) Close() {
+	s.file.Close()
+	os.Remove(s.file.Name())
+}
+
+// Add lists a request.
+func (s *Spool) Add(r *request.Request) error {
+	listing := list(r)
+	if s.json {
+		if s.used {
+			s.out.WriteByte(',')
+		}
+		s.used = true
+		text, err := safetext.JSON(listing)
+		if err == nil {
+			_, err = s.out.Write(append(text, '\n'))
+		}
+		return err
+	}
+	var text bytes.Buffer
+	if err := s.writeTables(&text, listing.report(s.layout)); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintln(s.out, &text)
+	return err
+}
+
+func (s *Spool) writeTables(w io.Writer, r *report.Report) error {
+	if s.layout.Markdown {
+		return r.WriteMarkdown(w)
+	}
+	return r.WriteText(w, s.layout.Width)
+}
+
+// WriteBefore writes the listings and then the findings. In JSON they are one object.
+func (s *Spool) WriteBefore(w io.Writer, findings *report.Report) error {
+	if err := s.out.Flush(); err != nil {
+		return err
+	}
+	if _, err := s.file.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	if !s.json {
+		if _, err := io.Copy(w, s.file); err != nil {
+			return err
+		}
+		return s.writeTables(w, findings)
+	}
+	var rest bytes.Buffer
+	if err := findings.WriteJSON(&rest); err != nil {
+		return err
+	}
+	rest.Next(len("{"))
+	_, err := io.Copy(w, io.MultiReader(strings.NewReader("{\"each\": [\n"), s.file, strings.NewReader("],"), &rest))
+	return err
+}

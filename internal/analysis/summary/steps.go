@@ -1,0 +1,105 @@
+package summary
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/chtrace/chtrace/internal/analysis/tritonsummary"
+	"github.com/chtrace/chtrace/internal/core/report"
+	"github.com/chtrace/chtrace/internal/core/request"
+)
+
+// A Listing is the steps of one request, and its JSON form.
+type Listing struct {
+	ID     string `json:"id"`
+	File   string `json:"file,omitempty"`
+	Group  string `json:"group"`
+	Failed bool   `json:"failed"`
+	Steps  []Step `json:"steps"`
+	// DataFlow is for a Triton request with tensors.
+	DataFlow []string `json:"data_flow,omitempty"`
+	title    string
+}
+
+// A Step is a phase of one request, or a gap between phases. Parents come before their children.
+type Step struct {
+	Name  string `json:"name"`
+	Depth int    `json:"depth"`
+	// Start counts from the request's. It is nil where the log has only a duration.
+	Start   *int64 `json:"start"`
+	Elapsed int64  `json:"elapsed"`
+	// Spans is 0 for a gap.
+	Spans int `json:"spans"`
+}
+
+// list returns a request's steps in order of start.
+func list(r *request.Request) *Listing {
+	l := &Listing{ID: r.ID, File: r.File, Group: r.Group, Failed: r.Failed(), title: cmp.Or(r.Title, r.Group)}
+	root := fold(r, true)
+	l.add(root, root.extent().start)
+	if r.Origin == request.Triton {
+		l.DataFlow = tritonsummary.DataFlow(r)
+	}
+	return l
+}
+
+func (l *Listing) add(p *part, origin int64) {
+	whole := p.extent()
+	step := Step{Name: p.name, Depth: p.depth, Elapsed: length(p.times), Spans: p.spans}
+	if !p.placed {
+		step.Start = new(whole.start - origin)
+	}
+	l.Steps = append(l.Steps, step)
+	// Between steps whose start is not known, no gap is either.
+	known := len(p.children) > 0 && !p.list && !p.placed
+	reached := whole.start
+	gapUntil := func(end int64) {
+		if !known || end <= reached {
+			return
+		}
+		// The time between the parent's own spans is not its gap.
+		if idle := shared([]interval{{reached, end}}, p.times); idle > 0 {
+			l.Steps = append(l.Steps, Step{Name: "(gap)", Depth: p.depth + 1, Start: new(reached - origin), Elapsed: idle})
+		}
+	}
+	for _, c := range p.children {
+		gapUntil(c.extent().start)
+		l.add(c, origin)
+		reached = max(reached, c.extent().end)
+	}
+	gapUntil(whole.end)
+}
+
+func (l *Listing) report(layout Layout) *report.Report {
+	title := "Request " + l.ID
+	if l.File != "" {
+		title += " of " + l.File
+	}
+	if l.Failed {
+		title += " (failed)"
+	}
+	steps := report.Table{Title: layout.title(title + ": " + l.title),
+		Columns: []report.Column{{Name: "Step", Fit: report.Cut}, {Name: "Start", Right: true}, {Name: "Elapsed", Right: true}}}
+	merged := slices.ContainsFunc(l.Steps, func(s Step) bool { return s.Spans > 1 })
+	if merged {
+		steps.Columns = append(steps.Columns, report.Column{Name: "Spans", Right: true})
+	}
+	for _, s := range l.Steps {
+		row := []string{layout.indented(s.Depth, s.Name), "", duration(s.Elapsed), ""}
+		if s.Start != nil {
+			row[1] = duration(*s.Start)
+		}
+		if s.Spans > 1 {
+			row[3] = strconv.Itoa(s.Spans)
+		}
+		steps.Rows = append(steps.Rows, row[:len(steps.Columns)])
+	}
+	flow := report.Table{Columns: []report.Column{{Name: "Data flow", Fit: report.Cut}}}
+	for _, line := range l.DataFlow {
+		text := strings.TrimLeft(line, "\t")
+		flow.Rows = append(flow.Rows, []string{layout.indented(len(line)-len(text), text)})
+	}
+	return &report.Report{Tables: []report.Table{steps, flow}}
+}

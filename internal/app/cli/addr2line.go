@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"io"
+	"runtime/debug"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/app/output"
+	"github.com/chtrace/chtrace/internal/core/env"
+	"github.com/chtrace/chtrace/internal/symbols/addr2line"
+	"github.com/chtrace/chtrace/internal/symbols/debugfile"
+)
+
+func addr2lineCommand(e env.Env) *cobra.Command {
+	finder := debugfile.Finder{Env: e}
+	var buildID string
+	var radix int
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "addr2line [ADDRESS...]",
+		Short: "Show the function, line and inlined calls at bare addresses",
+		Long: `Shows the frames at ELF virtual addresses, innermost first. With no address, it reads
+stdin to its end. Each address is looked up exactly as given: subtract one from a
+return address to get the line of the call.
+
+An address with 0x is hexadecimal. Digits alone are decimal, as trace_log prints them.`,
+		Example: `  chtrace addr2line --binary clickhouse.debug 0x1263f4c0 0x12640a17
+  chtrace addr2line --binary clickhouse-common-static-dbg.deb '[308540608,308546071]'
+  chtrace addr2line --build-id ID --format json < addresses.txt`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(finder.Paths) == 0 && buildID == "" {
+				return usagef("pass the executable or its debug file with --binary, or look for it with --build-id")
+			}
+			addresses, notices, err := readAddresses(cmd, e.Stdin, args, radix)
+			if err != nil {
+				return err
+			}
+			finder.Paths = e.Paths(finder.Paths)
+			defer finder.Close()
+			answers, err := addr2line.Lookup(cmd.Context(), &finder, buildID, addresses)
+			notices = append(notices, finder.Notices()...)
+			if err != nil {
+				sayNotices(cmd, notices)
+				return err
+			}
+			if err := demangleAll(cmd.Context(), answers); err != nil {
+				return err
+			}
+			if buildID != "" {
+				say(cmd, "Read %s.", answers.File())
+			}
+			sayNotices(cmd, append(notices, answers.Notices()...))
+			return writeAnswers(cmd, answers, asJSON)
+		},
+	}
+	flagGroup(cmd, "Names", func(set *pflag.FlagSet) {
+		set.StringArrayVar(&finder.Paths, "binary", nil, "the executable, debug file, directory, .deb or .tgz at this `path` (repeatable)")
+		set.Var(buildIDFlag(&buildID), "build-id", "pick or look for the build with this `id`")
+		set.BoolVar(&finder.NoCache, "no-cache", false, "neither read nor write the symbol cache")
+	})
+	flagGroup(cmd, "Input and output", func(set *pflag.FlagSet) {
+		set.Var(oneOf(func(i int) { radix = []int{10, 16}[i] }, "10", "16"), "radix", "how to read addresses without 0x: `10|16`")
+		set.Var(oneOf(func(i int) { asJSON = i == 1 }, "text", "json"), "format", "`text|json`; json is a line per address (default text)")
+	})
+	return cmd
+}
+
+// demangleAll collects garbage less often while it runs, which trades memory for time.
+func demangleAll(ctx context.Context, answers *addr2line.Answers) error {
+	usual := debug.SetGCPercent(400)
+	defer debug.SetGCPercent(usual)
+	return answers.Demangle(ctx)
+}
+
+func writeAnswers(cmd *cobra.Command, answers *addr2line.Answers, asJSON bool) error {
+	write := answers.WriteText
+	if asJSON {
+		write = answers.WriteJSON
+	}
+	w := bufio.NewWriterSize(output.Interruptible(cmd.Context(), cmd.OutOrStdout()), 64<<10)
+	return cmp.Or(write(w), w.Flush())
+}
+
+// readAddresses takes addresses from the arguments or, if there are none, from stdin.
+func readAddresses(cmd *cobra.Command, stdin io.Reader, args []string, radix int) ([]uint64, []chtrace.Notice, error) {
+	if len(args) > 0 {
+		addresses, notices, err := addr2line.Parse(strings.Join(args, " "), radix)
+		if err != nil {
+			return nil, nil, usageError{err}
+		}
+		return addresses, notices, nil
+	}
+	if isTerminal(stdin) {
+		awaitTyping(cmd, stdin)
+		say(cmd, "Type or paste addresses, then press Ctrl-D.")
+	}
+	text, err := addr2line.ReadText(cmd.Context(), stdin)
+	if err != nil {
+		return nil, nil, err
+	}
+	return addr2line.Parse(text, radix)
+}

@@ -1,0 +1,50 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/chtrace/chtrace/internal/app/inspect"
+)
+
+// A question is what a command has in hand when it starts to read: what to ask, whom, and where the answer goes.
+type question struct {
+	cmd       *cobra.Command
+	spec      inspect.Spec
+	inspector *inspect.Inspector
+	result    *result
+}
+
+// ask is the path from the flags to the file, for every command that turns a selection into one result.
+//
+// It decodes the flags into a Spec and prepares the output. Only then does it open
+// the source, so a mistake costs nothing. The checks find a command's own mistakes,
+// and get a question without an inspector. Last, answer reads and writes.
+func ask(cmd *cobra.Command, ids []string, in *sourceFlags, out *outputFlags, answer func(question) error, checks ...func(question) error) error {
+	spec, err := in.spec(ids)
+	if err != nil {
+		return err
+	}
+	result, err := out.create(cmd, in.files())
+	if err != nil {
+		return err
+	}
+	defer result.discard()
+
+	q := question{cmd: cmd, spec: spec, result: result}
+	for _, check := range checks {
+		if err := check(q); err != nil {
+			return err
+		}
+	}
+
+	q.inspector, err = in.open(cmd)
+	if err != nil {
+		return err
+	}
+	defer q.inspector.Close()
+
+	return answer(q)
+}
+
+// sayRead says what was read, and from where.
+func (q question) sayRead(summary string) { say(q.cmd, "Read %s: %s.", q.inspector.Name(), summary) }

@@ -1,0 +1,126 @@
+// Package cli is the command line. Each command decodes its flags into an
+// [inspect.Spec], asks an [inspect.Inspector], and writes the answer.
+// flamegraph.go is a short example of the whole path.
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/chtrace/chtrace/internal/app/inspect"
+	"github.com/chtrace/chtrace/internal/core/env"
+	"github.com/chtrace/chtrace/internal/core/progress"
+	"github.com/chtrace/chtrace/internal/core/safetext"
+	"github.com/chtrace/chtrace/internal/source/clientconfig"
+)
+
+// Exit statuses.
+const (
+	failed     = 1
+	wrongUsage = 2
+	closedPipe = 141 // what a shell reports of a program that SIGPIPE ended
+)
+
+// Run carries out a command line and returns its exit status.
+func Run(ctx context.Context, environment env.Env, args []string, stdout, stderr io.Writer) int {
+	line := progress.New(stderr, environment)
+	root := rootCommand(environment)
+	root.SetArgs(args)
+	root.SetOut(line.Results(stdout))
+	root.SetErr(line.Messages(stderr))
+
+	// Whatever cobra rejects before a command starts is wrong usage.
+	started := false
+	root.PersistentPreRun = func(*cobra.Command, []string) {
+		started = true
+		line.Begin("Working", nil)
+	}
+	cmd, err := root.ExecuteContextC(progress.With(ctx, line))
+	line.End()
+	if err == nil {
+		return 0
+	}
+	if !started {
+		err = usageError{err}
+	}
+	return reportFailure(ctx, cmd, withoutStrayPassword(err, args))
+}
+
+// rootCommand returns the tree of every command.
+func rootCommand(e env.Env) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "chtrace",
+		Short: "Find out where a ClickHouse query's time and memory went",
+		Long: `chtrace reads ClickHouse's system.trace_log, from every replica of a cluster or
+from a dump, and shows where the time and the memory went.`,
+		Example: `  chtrace queries --since 1h
+  chtrace flamegraph QUERY_ID --open
+  chtrace pprof -i dump.tsv.zst --binary clickhouse
+  chtrace timeline QUERY_ID -o trace.pftrace`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	commandGroup(root, "Show:",
+		flamegraphCommand(e), pprofCommand(e), timelineCommand(e), topCommand(e), diffCommand(e), summaryCommand(e))
+	commandGroup(root, "Find and collect:", queriesCommand(e), doctorCommand(e), recordCommand(e), dumpCommand(e))
+	commandGroup(root, "Name addresses:", symbolizeCommand(e), addr2lineCommand(e))
+	commandGroup(root, "Export:", exportCommand(e), sampleCommand(e))
+	return root
+}
+
+// version is what Go derived from the module's tag or commit, so no build needs a flag for it.
+func version() string {
+	var module string
+	if info, ok := debug.ReadBuildInfo(); ok {
+		module = info.Main.Version
+	}
+	return fmt.Sprintf("%s (%s, %s/%s)", cmp.Or(module, "(devel)"), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+}
+
+// reportFailure prints why a command failed, and returns the exit status.
+func reportFailure(ctx context.Context, cmd *cobra.Command, err error) int {
+	stderr := cmd.ErrOrStderr()
+	message := safetext.Lines(asFlags(err.Error()))
+	switch {
+	case ctx.Err() != nil:
+		fmt.Fprintln(stderr, "chtrace: interrupted")
+		return failed
+	case stdoutClosed(err):
+		return closedPipe
+	case isUsageError(err):
+		fmt.Fprintf(stderr, "chtrace: %s\nRun '%s --help' for usage.\n", message, cmd.CommandPath())
+		return wrongUsage
+	}
+	if noMatch, ok := errors.AsType[*inspect.NoMatchError](err); ok {
+		sayNotices(cmd, noMatch.Notices)
+	}
+	fmt.Fprintln(stderr, "chtrace:", message)
+	return failed
+}
+
+func stdoutClosed(err error) bool {
+	write, ok := errors.AsType[*fs.PathError](err)
+	return ok && write.Path == os.Stdout.Name() && errors.Is(write, syscall.EPIPE)
+}
+
+// A usageError is a mistake in the command line.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+func isUsageError(err error) bool {
+	_, inFlags := errors.AsType[usageError](err)
+	_, inServerFlags := errors.AsType[clientconfig.UsageError](err)
+	return inFlags || inServerFlags
+}

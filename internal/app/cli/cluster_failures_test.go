@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"crypto/rand"
+	"fmt"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/chtrace/chtrace/internal/testkit/testcluster"
+)
+
+// expectFailure checks the status and the message, and that no file is left. It returns stderr.
+func expectFailure(t *testing.T, status int, message string, args ...string) string {
+	t.Helper()
+	dir := t.TempDir()
+	got := runChtrace(t, append([]string{"pprof", "-o", filepath.Join(dir, "out.pb.gz")}, args...)...)
+	if got.status != status || !strings.Contains(got.stderr, message) || got.stdout != "" {
+		t.Errorf("got %+v, want status %d and %q", got, status, message)
+	}
+	if left, _ := os.ReadDir(dir); len(left) > 0 {
+		t.Errorf("left behind: %v", left)
+	}
+	return got.stderr
+}
+
+func TestClusterFailuresNameTheirCause(t *testing.T) {
+	first, _ := twoNodes(t)
+	bare := testcluster.Start(t, testcluster.Options{OmitLogs: map[int][]string{0: {"trace_log"}}}).Nodes[0]
+	insertSamples(t, first, samples{id: "waits", leaf: "wait", count: 2, typ: "Real"})
+	for _, protocol := range []func(*testcluster.Node) string{(*testcluster.Node).DSN, (*testcluster.Node).HTTPDSN} {
+		dsn := protocol(first)
+		scheme, _, _ := strings.Cut(dsn, ":")
+		for _, tt := range []struct {
+			name, message string
+			args          []string
+		}{
+			{"unknown id", `unknown query id "nobody"`, []string{"nobody"}},
+			{"no rows of the type", "Real", []string{"waits"}},
+			{"no trace_log", "<trace_log>", []string{"--dsn", protocol(bare)}},
+			{"no such copy", "Check --table", []string{"--table", "default.x'; --"}},
+			{"no such replica", "The names are", []string{"--replica", "nowhere"}},
+			{"hostile cluster name", "has no cluster", []string{"--cluster", "default', system.one); DROP TABLE system.trace_log --"}},
+		} {
+			t.Run(scheme+"/"+tt.name, func(t *testing.T) { expectFailure(t, 1, tt.message, append([]string{"--dsn", dsn}, tt.args...)...) })
+		}
+		t.Run(scheme+"/wrong password", func(t *testing.T) {
+			wrong := dsnAs(protocol(bare), url.UserPassword("secret", "hunter2"+oddPassword))
+			if stderr := expectFailure(t, 1, "wrong password", "--dsn", wrong); strings.Contains(stderr, "hunter2") {
+				t.Errorf("the password is shown: %s", stderr)
+			}
+		})
+		t.Run(scheme+"/an odd password works", func(t *testing.T) {
+			args := []string{"waits", "--type", "real", "--cluster", "", "--dsn"}
+			expectLeaves(t, leaves{"wait": 2}, append(args, dsnAs(dsn, url.UserPassword("odd", oddPassword)))...)
+			t.Setenv("CLICKHOUSE_PASSWORD", oddPassword)
+			expectLeaves(t, leaves{"wait": 2}, append(args, dsnAs(dsn, url.User("odd")))...)
+		})
+	}
+	t.Run("TLS asked of plain HTTP", func(t *testing.T) { expectFailure(t, 2, "https://", "--secure", "--dsn", first.HTTPDSN()) })
+	t.Run("refused connection", func(t *testing.T) {
+		bare.Stop()
+		for _, dsn := range []string{bare.DSN(), bare.HTTPDSN()} {
+			if stderr := expectFailure(t, 1, "cannot connect to 127.0.0.1:", "--dsn", dsnAs(dsn, url.UserPassword("u", "hunter2"))); strings.Contains(stderr, "hunter2") {
+				t.Errorf("the password is shown: %s", stderr)
+			}
+		}
+	})
+}
+
+func TestClusterQueryEndsOnInterrupt(t *testing.T) {
+	first, _ := twoNodes(t)
+	insertSamples(t, first, samples{id: "q", leaf: "f", count: 1})
+	for _, dsn := range []string{first.DSN(), first.HTTPDSN()} {
+		scheme, _, _ := strings.Cut(dsn, ":")
+		t.Run(scheme, func(t *testing.T) {
+			view := "slow" + rand.Text()
+			first.Exec(t, "CREATE VIEW default."+view+" AS SELECT * FROM system.trace_log WHERE thread_id IN "+
+				"(SELECT number + sleepEachRow(0.1) FROM numbers(1200) SETTINGS max_block_size = 1)")
+			running := fmt.Sprintf("SELECT count() > 0 FROM system.processes WHERE startsWith(query_id, 'chtrace-read-') AND query LIKE '%%%s%%' AND elapsed > 0.3", view)
+			await := func(want string) {
+				t.Helper()
+				for deadline := time.Now().Add(20 * time.Second); first.Query(t, running) != want; time.Sleep(50 * time.Millisecond) {
+					if time.Now().After(deadline) {
+						t.Fatalf("%s never gave %s", running, want)
+					}
+				}
+			}
+			var stderr strings.Builder
+			cmd := exec.CommandContext(t.Context(), builtBinary(t), "pprof", "--dsn", dsn, "--table", "default."+view)
+			cmd.Dir, cmd.Stderr = t.TempDir(), &stderr
+			if err := cmd.Start(); err != nil {
+				t.Fatal(err)
+			}
+			await("1\n")
+			if err := cmd.Process.Signal(os.Interrupt); err != nil {
+				t.Fatal(err)
+			}
+			await("0\n")
+			if err := cmd.Wait(); cmd.ProcessState.ExitCode() != 1 || !strings.Contains(stderr.String(), "interrupted") {
+				t.Errorf("%v\n%s", err, &stderr)
+			}
+			if left, _ := os.ReadDir(cmd.Dir); len(left) > 0 {
+				t.Errorf("left behind: %v", left)
+			}
+		})
+	}
+}

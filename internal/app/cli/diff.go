@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"io"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/chtrace/chtrace/internal/analysis/diff"
+	"github.com/chtrace/chtrace/internal/core/env"
+	"github.com/chtrace/chtrace/internal/render/flame"
+)
+
+// diffFlags are the flags of the diff command.
+type diffFlags struct {
+	in        sourceFlags
+	out       outputFlags
+	periods   [2]time.Duration // of the base and the new side
+	normalize bool
+	limit     int
+}
+
+func diffCommand(e env.Env) *cobra.Command {
+	f := &diffFlags{limit: 20}
+	cmd := &cobra.Command{
+		Use:   "diff BASE NEW",
+		Short: "Show what changed between two queries, files or time windows",
+		Long: `Compares two profiles by function name, and marks changes that are within sampling noise.
+A side is a file if it exists, else a window FROM..TO if it has "..", else a query id;
+the prefixes file: and id: settle it. With --input, ids and windows select from those files.`,
+		Example: `  chtrace diff FAST_QUERY_ID SLOW_QUERY_ID
+  chtrace diff 25h..24h 1h..now --normalize -o diff.html
+  chtrace diff before.chtrace after.pb.gz -o diff.pb.gz`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 2 {
+				return usagef("diff takes two sides, BASE and NEW: each a query id, a file or FROM..TO")
+			}
+			return nil
+		},
+		RunE: f.run,
+	}
+	f.out.registerReport(cmd, e, htmlFormat, svgFormat, diffFoldedFormat, pprofFormat)
+	flagGroup(cmd, "Comparison", func(set *pflag.FlagSet) {
+		set.BoolVar(&f.normalize, "normalize", false, "compare shares of each side's total")
+		set.Var(limitFlag(&f.limit), "limit", "list this `number` of functions; 0 is all (default 20, or all in JSON)")
+		set.Var(durationFlag(&f.periods[0]), "base-period", "--period for the base alone, as a `duration`")
+		set.Var(durationFlag(&f.periods[1]), "new-period", "--period for the new side alone, as a `duration`")
+	})
+	f.in.registerProfile(cmd, e)
+	return cmd
+}
+
+func (f *diffFlags) run(cmd *cobra.Command, args []string) error {
+	sides, err := diff.ParseSides(args[0], args[1], f.in.env)
+	if err != nil {
+		return usageError{err}
+	}
+	if err := f.checkSides(sides); err != nil {
+		return err
+	}
+	spec, err := f.in.spec(nil)
+	if err != nil {
+		return err
+	}
+	result, err := f.out.create(cmd, slices.Concat(f.in.files(), sides.Files()))
+	if err != nil {
+		return err
+	}
+	defer result.discard()
+
+	d, err := f.compare(cmd, spec, sides)
+	if err != nil {
+		return err
+	}
+	if result.name == pprofFormat.name {
+		return result.write(d.Notices, d.Pprof().Write)
+	}
+	if draw := diffDrawers[result.name]; draw != nil {
+		return result.write(d.Notices, func(w io.Writer) error { return draw(w, flame.DiffOf(d)) })
+	}
+	if result.name == reportJSONFormat.name && !cmd.Flags().Changed("limit") {
+		f.limit = 0
+	}
+	return result.writeReport(d.Report(f.limit))
+}
+
+var diffFoldedFormat = format{name: "folded", extensions: []string{".folded", ".collapsed"}, advice: "Each stack has two weights, as flamegraph.pl expects of a diff."}
+
+var diffDrawers = map[string]func(io.Writer, flame.Diff) error{
+	htmlFormat.name:       flame.WriteDiffHTML,
+	svgFormat.name:        flame.WriteDiffSVG,
+	diffFoldedFormat.name: flame.WriteDiffFolded,
+}

@@ -1,0 +1,113 @@
+package cli
+
+import (
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+var docsRoot = filepath.Join(packageDir, "..", "..", "..")
+
+func docsRead(t *testing.T, name string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(docsRoot, name))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+// docsPages maps the path of each page to its text.
+func docsPages(t *testing.T) map[string]string {
+	pages := map[string]string{}
+	names, _ := fs.Glob(os.DirFS(docsRoot), "docs/*.md")
+	for _, name := range append(names, "README.md") {
+		pages[name] = docsRead(t, name)
+	}
+	return pages
+}
+
+// docsHelp maps a command, and each one below it, to its help. Cobra's own are left out.
+func docsHelp(t *testing.T, path ...string) map[string]string {
+	text := mustRun(t, append(slices.Clone(path), "--help")...).stdout
+	all := map[string]string{strings.Join(path, " "): text}
+	for line := range strings.Lines(mustRun(t, slices.Concat([]string{"__complete"}, path, []string{""})...).stdout) {
+		if name, _, isCommand := strings.Cut(line, "\t"); isCommand && name != "help" && name != "completion" {
+			maps.Copy(all, docsHelp(t, append(slices.Clone(path), name)...))
+		}
+	}
+	return all
+}
+
+// docsExamples returns what follows "chtrace" in each indented or fenced command.
+func docsExamples(text string) (examples []string) {
+	fenced, command := false, regexp.MustCompile(`^( *)(?:\$ )?chtrace (.*)`)
+	for line := range strings.Lines(text) {
+		fenced = fenced != strings.HasPrefix(line, "```")
+		if m := command.FindStringSubmatch(line); m != nil && (fenced || m[1] != "") && !strings.Contains(line, "[flags]") && !strings.Contains(line, "[command]") {
+			examples = append(examples, m[2])
+		}
+	}
+	return examples
+}
+
+func TestDocsEveryHelpHasExamples(t *testing.T) {
+	all := docsHelp(t)
+	if all["export otlp"] == "" {
+		t.Error("subcommands were not found")
+	}
+	for command, text := range all {
+		if _, rest, _ := strings.Cut(text, "Examples:\n"); len(docsExamples(rest)) == 0 {
+			t.Errorf("chtrace %s --help has no examples", command)
+		}
+		if strings.Contains(text, "[=true") {
+			t.Errorf("chtrace %s --help shows its switches as if they took a value", command)
+		}
+	}
+}
+
+// Codes are found as literals: the first argument of Missing or Assumed, or a hyphenated word before a sentence.
+func TestDocsListEveryNoticeCode(t *testing.T) {
+	listed, found := docsRead(t, "docs/notices.md"), 0
+	code := regexp.MustCompile(`(?:notice\.(?:Missing|Assumed)\(\s*|\bCode:\s+)"([a-z0-9-]+)"|"([a-z]+(?:-[a-z]+)+)",\s+"[A-Z%][^"]* [^"]*\.[ "]`)
+	err := fs.WalkDir(os.DirFS(docsRoot), ".", func(name string, _ fs.DirEntry, err error) error {
+		if err != nil || !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") {
+			return err
+		}
+		for _, m := range code.FindAllStringSubmatch(docsRead(t, name), -1) {
+			found++
+			if !strings.Contains(listed, "`"+m[1]+m[2]+"`") {
+				t.Errorf("%s: %s is not in docs/notices.md", name, m[1]+m[2])
+			}
+		}
+		return nil
+	})
+	if err != nil || found < 50 {
+		t.Errorf("found %d codes: %v", found, err)
+	}
+}
+
+func TestDocsLinksResolve(t *testing.T) {
+	link, punctuation := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`), regexp.MustCompile(`[^\w\n# -]`)
+	for name, text := range docsPages(t) {
+		for _, m := range link.FindAllStringSubmatch(text, -1) {
+			target := name
+			if m[1] != "" {
+				target = filepath.Join(filepath.Dir(name), m[1])
+			}
+			if _, err := os.Stat(filepath.Join(docsRoot, target)); err != nil {
+				t.Errorf("%s: %v", name, err)
+			} else if m[2] != "" {
+				slugs := strings.ReplaceAll(strings.ToLower(punctuation.ReplaceAllString(docsRead(t, target), "")), " ", "-")
+				if !strings.Contains(slugs, "#-"+m[2]+"\n") {
+					t.Errorf("%s: %s has no heading %s", name, target, m[2])
+				}
+			}
+		}
+	}
+}

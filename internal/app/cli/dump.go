@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"io"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/chtrace/chtrace/internal/core/env"
+)
+
+var bundleFormat = format{name: "bundle", extensions: []string{".chtrace", ".zip"}, binary: true, advice: "See what it holds with: chtrace queries -i FILE"}
+
+func dumpCommand(e env.Env) *cobra.Command {
+	var in sourceFlags
+	var out outputFlags
+	var withText bool
+	cmd := &cobra.Command{
+		Use:   "dump [QUERY_ID...]",
+		Short: "Save the selection in one portable file",
+		Long:  "Writes the selection's rows, the names of their frames and what the logs say of its queries, with their spans and metrics, to a bundle, which other commands read with --input.",
+		Example: `  chtrace dump QUERY_ID -o slow.chtrace
+  chtrace dump --since 1h --type cpu,memory --include-query-text
+  chtrace dump -i dump.tsv.zst --binary clickhouse -o named.chtrace`,
+		RunE: func(cmd *cobra.Command, ids []string) error {
+			return ask(cmd, ids, &in, &out, func(q question) error { return writeBundle(q, withText) })
+		},
+	}
+	out.register(cmd, e, bundleFormat)
+	flagGroup(cmd, "Bundle", func(set *pflag.FlagSet) {
+		set.BoolVar(&withText, "include-query-text", false, "also save the queries' text and shapes, and user names")
+		set.Var(traceTypesFlag(&in.asked.Types), "type", "save only rows of this trace `type` (repeatable)")
+	})
+	in.register(cmd, e)
+	return cmd
+}
+
+func writeBundle(q question, withText bool) error {
+	ctx := q.cmd.Context()
+	draft, err := q.inspector.Bundle(ctx, q.spec)
+	if err != nil {
+		return err
+	}
+	defer draft.Close()
+	if err := draft.WhyEmpty(); err != nil {
+		return q.inspector.Failure(err)
+	}
+	q.sayRead(draft.Summary())
+	if len(draft.Rows) == 0 && draft.Trace.WhyEmpty != "" {
+		say(q.cmd, "%s", draft.Trace.WhyEmpty)
+	}
+	say(q.cmd, "%s", draft.Disclosure(withText))
+	return q.result.write(draft.Notices(), func(w io.Writer) error { return draft.Write(ctx, w, withText) })
+}

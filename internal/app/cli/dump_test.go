@@ -1,0 +1,165 @@
+package cli
+
+import (
+	"archive/zip"
+	"bytes"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/chtrace/chtrace/internal/testkit/testcluster"
+)
+
+func dumpedBundle(t *testing.T, args ...string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "saved.chtrace")
+	mustRun(t, slices.Concat([]string{"dump", "-o", path}, args)...)
+	return path
+}
+
+// expectSameFromBundle compares a command's bytes and notices.
+func expectSameFromBundle(t *testing.T, bundle string, source []string, command ...string) {
+	t.Helper()
+	notices := func(o outcome) []string {
+		return slices.DeleteFunc(strings.Split(o.stderr, "\n"), func(line string) bool { return !strings.HasPrefix(line, "Notice") })
+	}
+	want := mustRun(t, slices.Concat(command[:1], source, command[1:], []string{"-o", "-"})...)
+	got := mustRun(t, slices.Concat(command, []string{"-i", bundle, "-o", "-"})...)
+	if got.stdout != want.stdout || !slices.Equal(notices(got), notices(want)) {
+		t.Errorf("%q: the bundle gave\n%.1500q\n%s\nand its source\n%.1500q\n%s", command, got.stdout, got.stderr, want.stdout, want.stderr)
+	}
+}
+
+var commandsOnWorkload = [][]string{
+	{"timeline"}, {"timeline", "work-deep"}, {"queries", "--format", "json"}, {"queries", "--type", "memory"},
+	{"pprof", "--labels", "query,thread"}, {"pprof", "--type", "real"}, {"pprof", "--type", "memory"},
+	{"flamegraph", "--format", "svg", "--raw-frames"},
+}
+
+func TestBundleGivesWhatItsFileGives(t *testing.T) {
+	source := []string{"-i", insertedRows}
+	bundle := dumpedBundle(t, source...)
+	for _, command := range commandsOnWorkload {
+		expectSameFromBundle(t, bundle, source, command...)
+	}
+	expectSameFromBundle(t, bundle, source, "pprof", "--binary", "../../../testdata/workload/workload")
+	if mustRun(t, "dump", "-i", bundle, "-o", "-").stdout != mustRun(t, "dump", "-i", insertedRows, "-o", "-").stdout {
+		t.Error("a bundle of a bundle differs from it")
+	}
+}
+
+func TestBundleGivesWhatItsServerGives(t *testing.T) {
+	first, second := twoNodes(t)
+	insertWorkload(t, second)
+	// The window closes between the end of earlier statements and the flushes, so that no query joins it later.
+	time.Sleep(time.Second)
+	source := []string{"--dsn", first.DSN(), "--since", "2000-01-01", "--until", time.Now().Format(time.RFC3339)}
+	time.Sleep(time.Second)
+	second.Exec(t, "SYSTEM FLUSH LOGS")
+	// A timeline shows the queries' text.
+	bundle := dumpedBundle(t, append(source, "--include-query-text")...)
+	for _, command := range commandsOnWorkload {
+		expectSameFromBundle(t, bundle, source, command...)
+	}
+}
+
+func TestBundleKeepsInlinedFrames(t *testing.T) {
+	source := []string{"-i", insertedRows, "--binary", "../../../testdata/workload/workload"}
+	expectSameFromBundle(t, dumpedBundle(t, source...), source, "pprof")
+}
+
+func TestBundleSelectsAsItsServerDoes(t *testing.T) {
+	first, second := twoNodes(t)
+	child := distributed(t, first, second, "bundled-parent", url.Values{"query_profiler_cpu_time_period_ns": {"20000000"}})
+	first.QueryWith(t, "SELECT 'bundled literal'", url.Values{"query_id": {"bundled-other"}})
+	insertSamples(t, first, samples{id: "bundled-parent", leaf: "parent", count: 1}, samples{id: "bundled-other", leaf: "other", count: 2, thread: 2},
+		samples{leaf: "old", count: 8, at: "now() - 7200"})
+	insertSamples(t, second, samples{id: child, leaf: "child", count: 4})
+	source := []string{"--dsn", first.DSN(), "--since", "3h"}
+	bundle := dumpedBundle(t, append(source, "--include-query-text")...)
+	replica := listedQueries(t, append(source, child)...).Queries[0].Replicas[0]
+	for _, selection := range [][]string{
+		{"bundled-parent"}, {child}, {"bundled-parent", "--children", "none"}, {"--id-match", "^$"},
+		{"--since", "1h"}, {"--thread", "2"}, {"--replica", replica},
+	} {
+		expectSameFromBundle(t, bundle, source, append([]string{"pprof", "--labels", "query"}, selection...)...)
+		expectSameFromBundle(t, bundle, source, append([]string{"queries", "--format", "json"}, selection...)...)
+	}
+}
+
+func TestBundleSaysWhatItIncludes(t *testing.T) {
+	first, _ := twoNodes(t)
+	first.QueryWith(t, "SELECT 'private literal'", url.Values{"query_id": {"bundled-private"}})
+	insertSamples(t, first, samples{id: "bundled-private", leaf: "f", count: 1})
+	path := filepath.Join(t.TempDir(), "b.chtrace")
+	for flag, said := range map[string]string{"--include-query-text=false": "are left out", "--include-query-text": "also holds user names"} {
+		got := mustRun(t, "dump", "bundled-private", "--dsn", first.DSN(), "-o", path, flag)
+		q := listedQueries(t, "-i", path).Queries[0]
+		if !strings.Contains(got.stderr, said) || q.Kind != "Select" || (q.Text+q.User+q.Shape == "") != (said == "are left out") {
+			t.Errorf("%s: got %+v\n%s", flag, q, got.stderr)
+		}
+	}
+}
+
+func TestBundleRemembersMissingData(t *testing.T) {
+	for want, args := range map[string][]string{
+		"replica-unavailable": {"-i", "../../../testdata/bundle-v1.chtrace"},
+		"type-not-dumped":     {"-i", dumpedBundle(t, "-i", insertedRows, "--type", "real")},
+	} {
+		got := runChtrace(t, append([]string{"flamegraph", "--strict", "-o", "-"}, args...)...)
+		if got.status != failed || !strings.Contains(got.stderr, want) {
+			t.Errorf("want %s, got status %d\n%s", want, got.status, got.stderr)
+		}
+	}
+}
+
+func TestBundleWorksPipedAndMixed(t *testing.T) {
+	const other = "../../../testdata/named.tsv.zst"
+	cmd := exec.Command(builtBinary(t), "flamegraph", "-i", "-", "-i", other, "--format", "folded", "-o", "-")
+	cmd.Stdin = strings.NewReader(mustRun(t, "dump", "-i", insertedRows, "-o", "-").stdout)
+	got, err := cmd.Output()
+	if want := mustRun(t, "flamegraph", "-i", insertedRows, "-i", other, "--format", "folded", "-o", "-").stdout; err != nil || string(got) != want {
+		t.Errorf("got %.500s, %v\nwant %.500s", got, err, want)
+	}
+}
+
+func TestClickHouseLocalReadsABundle(t *testing.T) {
+	z, err := zip.OpenReader(dumpedBundle(t, "-i", insertedRows))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer z.Close()
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, z); err != nil {
+		t.Fatal(err)
+	}
+	local := func(sql string) []byte {
+		return testcluster.Local(t, "--query", strings.ReplaceAll(sql, "DIR", dir))
+	}
+	const digest = `SELECT count(), sum(cityHash64(hostname, timestamp_ns, toString(trace_type), thread_id, query_id, trace,
+		arrayStringConcat(symbols, ';'), size, ptr, event, increment, ifNull(function_name, ''), ifNull(duration_nanoseconds, 0), lower(build_id))) FROM `
+	want := local(digest + "file('" + filepath.Join(packageDir, insertedRows) + "', TSVWithNamesAndTypes)")
+	if got := local(digest + "file('DIR/trace_log.native.zst')"); !bytes.Equal(got, want) {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	got := local(`SELECT count() FROM (SELECT *, arrayJoin(frames) AS frame_index FROM file('DIR/stacks.native.zst')) AS s
+		JOIN file('DIR/frames.native.zst') AS f USING frame_index JOIN file('DIR/runs.native.zst') AS r ON r.run_index = f.run_index LIMIT 1 FORMAT Null;
+		SELECT (SELECT count() FROM file('DIR/queries.native.zst')), (SELECT uniqExact(thread_id) FROM file('DIR/threads.native.zst'))`)
+	if string(got) != "3\t7\n" {
+		t.Errorf("got %q queries and threads", got)
+	}
+}
+
+func TestABundleOfRowsWithoutIDsAssumesTheirPeriod(t *testing.T) {
+	rows := savedAs(t, "rows", "trace_type\ttimestamp_ns\tsymbols\nCPU\t1700000000000000000\t['f']\n")
+	bundle := savedAs(t, "bundle", mustRun(t, "dump", "-i", rows, "-o", "-").stdout)
+	want, _ := pprofOutput(t, "-i", rows)
+	if got, _ := pprofOutput(t, "-i", bundle); got.Sample[0].Value[1] != want.Sample[0].Value[1] {
+		t.Errorf("the bundle gives %v, and its rows %v", got.Sample[0].Value, want.Sample[0].Value)
+	}
+}

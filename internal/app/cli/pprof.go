@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/app/web"
+	"github.com/chtrace/chtrace/internal/core/env"
+)
+
+var pprofFormat = format{name: "pprof", extensions: []string{".pb.gz", ".pprof", ".prof", ".pb", ".pprof.gz"}, binary: true,
+	advice: "Open it with: go tool pprof -http=localhost: FILE", open: openInPprof}
+
+func pprofCommand(e env.Env) *cobra.Command {
+	var in sourceFlags
+	var out outputFlags
+	var address string
+	cmd := &cobra.Command{
+		Use:   "pprof [QUERY_ID...]",
+		Short: "Write a pprof profile, or serve pprof's web UI",
+		Long:  "Writes the selection as a pprof profile, with each sample labelled by its replica.",
+		Example: `  chtrace pprof QUERY_ID --type cpu -o cpu.pb.gz
+  chtrace pprof QUERY_ID --http :8080 --open
+  chtrace pprof --since 1h --type memory --labels query
+  chtrace pprof -i dump.tsv.zst --binary clickhouse`,
+		RunE: func(cmd *cobra.Command, ids []string) error {
+			if address != "" {
+				return serveSelection(cmd, address, &in, ids, &out)
+			}
+			return ask(cmd, ids, &in, &out, writePprof)
+		},
+	}
+	out.register(cmd, e, pprofFormat)
+	flagGroup(cmd, "Profile", func(set *pflag.FlagSet) {
+		details := []chtrace.Detail{chtrace.ByQuery, chtrace.ByThread, 0}
+		set.Var(someOf(func(i int) { in.asked.GroupBy |= details[i] }, "query", "thread", "replica"), "labels", "also label samples by `query,thread`")
+		set.Var(parsed(func(s string) (err error) {
+			address, err = web.ParseAddress(s)
+			return err
+		}), "http", "serve pprof's web UI at this `address` and write no file; 8080 and :8080 are loopback, :0 is any free port")
+	})
+	in.registerProfile(cmd, e)
+	return cmd
+}
+
+func writePprof(q question) error {
+	p, err := q.inspector.Profile(q.cmd.Context(), q.spec)
+	if err != nil {
+		return err
+	}
+	q.sayRead(p.Summary())
+	return q.result.write(p.Notices, p.Pprof().Write)
+}

@@ -1,0 +1,50 @@
+package cli
+
+import (
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/chtrace/chtrace/internal/analysis/querylist"
+	"github.com/chtrace/chtrace/internal/core/env"
+)
+
+func queriesCommand(e env.Env) *cobra.Command {
+	var in sourceFlags
+	var out outputFlags
+	options := querylist.Options{Limit: 20}
+	cmd := &cobra.Command{
+		Use:   "queries [QUERY_ID...]",
+		Short: "List the queries and background jobs that have rows",
+		Long:  "Lists each initial query that has rows, with its child queries folded in, and then merges and other background work by kind and table.",
+		Example: `  chtrace queries
+  chtrace queries --since 1h --sort memory --limit 5
+  chtrace queries --since 24h --by shape
+  chtrace queries -i dump.chtrace --format json`,
+		RunE: func(cmd *cobra.Command, ids []string) error {
+			return ask(cmd, ids, &in, &out, func(q question) error { return writeQueries(q, options) })
+		},
+	}
+	out.registerReport(cmd, e)
+	flagGroup(cmd, "List", func(set *pflag.FlagSet) {
+		set.Var(oneOf(func(i int) { options.ByShape = i == 1 }, "query", "shape"), "by", "a line for each `query|shape`; a shape is the text without its literals (default query)")
+		set.Var(oneOf(func(i int) { options.Order = querylist.Order(i) }, querylist.OrderNames...), "sort",
+			"the `order`, largest or latest first: "+strings.Join(querylist.OrderNames, ", ")+" (default samples)")
+		set.Var(limitFlag(&options.Limit), "limit", "show this `number` of lines in each table; 0 is all (default 20)")
+		set.Var(traceTypesFlag(&in.asked.Types), "type", "count only rows of this trace `type` (repeatable)")
+	})
+	in.registerFiles(cmd, e)
+	in.server.register(cmd, e)
+	return cmd
+}
+
+func writeQueries(q question, options querylist.Options) error {
+	list, err := q.inspector.Queries(q.cmd.Context(), q.spec, options)
+	if err != nil {
+		return err
+	}
+	say(q.cmd, "Read %s: %s", q.inspector.Name(), list.Summary())
+	return q.result.writeReport(list.Report(time.Local))
+}

@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/app/output"
+	"github.com/chtrace/chtrace/internal/app/web"
+	"github.com/chtrace/chtrace/internal/core/env"
+	"github.com/chtrace/chtrace/internal/core/progress"
+	"github.com/chtrace/chtrace/internal/core/report"
+	"github.com/chtrace/chtrace/internal/core/safetext"
+)
+
+// A result is an output that is ready to be written.
+type result struct {
+	format
+	cmd    *cobra.Command
+	env    env.Env
+	path   string       // as the user typed it
+	file   *output.File // nil for stdout
+	strict bool
+	show   bool
+}
+
+// discard removes a file that was not written to its end.
+func (r *result) discard() {
+	if r.file != nil {
+		r.file.Discard()
+	}
+}
+
+// write reports the notices and then, unless --strict forbids it, writes the result.
+func (r *result) write(notices []chtrace.Notice, write func(io.Writer) error) error {
+	if err := checkNotices(r.cmd, notices, r.strict); err != nil {
+		return err
+	}
+	ctx := r.cmd.Context()
+	line := progress.From(ctx)
+	line.Begin("Writing", nil)
+	defer line.End()
+	if r.file == nil {
+		return write(output.Interruptible(ctx, r.cmd.OutOrStdout()))
+	}
+	if err := r.file.Commit(ctx, write); err != nil {
+		return err
+	}
+	line.End()
+	if r.show {
+		say(r.cmd, "Wrote %s.", r.path)
+		return r.open(r)
+	}
+	advice := strings.ReplaceAll(r.advice, "FILE", safetext.ShellWord(r.path))
+	say(r.cmd, "%s", strings.TrimSpace("Wrote "+r.path+". "+advice))
+	return nil
+}
+
+// writeReport is write for one of the [reportFormats].
+func (r *result) writeReport(findings *report.Report) error {
+	return r.write(findings.Notices, func(w io.Writer) error { return r.render(w, findings) })
+}
+
+func (r *result) render(w io.Writer, findings *report.Report) error {
+	switch r.name {
+	case markdownFormat.name:
+		return findings.WriteMarkdown(w)
+	case reportJSONFormat.name:
+		return findings.WriteJSON(w)
+	}
+	return findings.WriteText(w, r.terminalWidth())
+}
+
+// terminalWidth is 0 for a file or a pipe.
+func (r *result) terminalWidth() int {
+	terminal, ok := terminalOf(r.cmd.OutOrStdout())
+	if !ok || r.file != nil {
+		return 0
+	}
+	width, _, err := term.GetSize(terminal)
+	if err != nil {
+		return 0
+	}
+	return width
+}
+
+// openInBrowser opens a format that a browser shows by itself.
+func openInBrowser(r *result) error { return web.OpenBrowser(r.env, r.env.Path(r.path)) }
+
+// openAddress opens an address that was just printed, and that is served whether or not a browser starts.
+func openAddress(cmd *cobra.Command, e env.Env, address string) {
+	if err := web.OpenBrowser(e, address); err != nil {
+		say(cmd, "Open that address yourself: %v", err)
+	}
+}

@@ -1,0 +1,147 @@
+package cli
+
+import (
+	"errors"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/chtrace/chtrace/internal/analysis/summary"
+	"github.com/chtrace/chtrace/internal/app/inspect"
+	"github.com/chtrace/chtrace/internal/core/env"
+	"github.com/chtrace/chtrace/internal/core/request"
+	"github.com/chtrace/chtrace/internal/core/safetext"
+)
+
+var tritonFormat = format{name: "triton", extensions: []string{".txt"}}
+
+// summaryFlags are the flags of the summary command.
+type summaryFlags struct {
+	in      sourceFlags
+	out     outputFlags
+	limit   int
+	each    bool
+	noCalls bool
+}
+
+func summaryCommand(e env.Env) *cobra.Command {
+	f := &summaryFlags{limit: 10}
+	cmd := &cobra.Command{
+		Use:   "summary [QUERY_ID...]",
+		Short: "Show where requests spend their time, phase by phase",
+		Long:  "Groups ClickHouse queries, Triton requests or OTLP traces by kind, and prints a tree of phases for each.",
+		Example: `  chtrace summary --since 1h
+  chtrace summary QUERY_ID --each
+  chtrace summary -i trace.json --format triton`,
+		RunE: func(cmd *cobra.Command, ids []string) error {
+			return ask(cmd, ids, &f.in, &f.out, f.write, f.check)
+		},
+	}
+	f.out.registerReport(cmd, e, tritonFormat)
+	flagGroup(cmd, "Summary", func(set *pflag.FlagSet) {
+		set.BoolVarP(&f.each, "each", "t", false, "first list each request's steps and the gaps between them")
+		noCallsFlag(set, &f.noCalls)
+		set.Var(limitFlag(&f.limit), "limit", "show this `number` of groups, heaviest first; 0 is all (default 10)")
+	})
+	f.in.register(cmd, e)
+	return cmd
+}
+
+var errNotTriton = usagef("--format triton is only for Triton trace files. Name those alone with --input, or choose table, markdown or json")
+
+func (f *summaryFlags) check(q question) error {
+	switch {
+	case q.result.name != tritonFormat.name:
+		return nil
+	case len(f.in.inputs) == 0:
+		return errNotTriton
+	case q.cmd.Flags().Changed("limit"):
+		return usagef("--format triton shows every model. Leave out --limit")
+	}
+	return nil
+}
+
+func (f *summaryFlags) write(q question) error {
+	if q.result.name == tritonFormat.name {
+		return f.writeTriton(q)
+	}
+	return f.writePhases(q)
+}
+
+func (f *summaryFlags) writePhases(q question) error {
+	layout := summary.Layout{
+		Markdown: q.result.name == markdownFormat.name,
+		Width:    q.result.terminalWidth(),
+		Wording:  asFlags,
+	}
+	options := inspect.RequestOptions{Calls: !f.noCalls}
+	var listings *summary.Spool
+	if f.each {
+		var err error
+		listings, err = summary.NewSpool(layout, q.result.name == reportJSONFormat.name)
+		if err != nil {
+			return err
+		}
+		defer listings.Close()
+		options.Each = listings.Add
+	}
+
+	all, coverage, err := q.inspector.Summary(q.cmd.Context(), q.spec, options)
+	if err != nil {
+		return err
+	}
+	sayRequestsRead(q.cmd, q.inspector, coverage.Requests)
+
+	findings := all.Result(f.limit, f.commandToShow).Report(layout)
+	findings.Notices = coverage.Notices
+	if !f.each {
+		return q.result.writeReport(findings)
+	}
+	return q.result.write(findings.Notices, func(w io.Writer) error { return listings.WriteBefore(w, findings) })
+}
+
+func (f *summaryFlags) writeTriton(q question) error {
+	all, coverage, err := q.inspector.TritonSummary(q.cmd.Context(), q.spec, f.each)
+	if errors.Is(err, inspect.ErrNotTriton) {
+		return errNotTriton
+	} else if err != nil {
+		return err
+	}
+	sayRequestsRead(q.cmd, q.inspector, coverage.Requests)
+	return q.result.write(coverage.Notices, all.Write)
+}
+
+// commandToShow returns a command line that reads the same source again, and shows one request.
+func (f *summaryFlags) commandToShow(r summary.Slowest) string {
+	words := []string{"chtrace", "timeline"}
+	if r.Origin == request.ClickHouse {
+		words[1] = "flamegraph"
+	}
+	inputs := f.in.inputs
+	if i := slices.Index(f.in.env.Paths(inputs), r.File); r.Origin == request.Triton && r.File != "" && i >= 0 {
+		inputs = inputs[i : i+1] // other files reuse the id
+	}
+	for _, path := range inputs {
+		words = append(words, "-i", path)
+	}
+	if f.in.inputFormat != "" {
+		words = append(words, "--input-format", f.in.inputFormat)
+	}
+	words = append(words, f.in.server.words()...)
+	if r.Origin == request.ClickHouse {
+		for _, path := range f.in.names.debugFiles.Binaries {
+			words = append(words, "--binary", path)
+		}
+	}
+	if strings.HasPrefix(r.ID, "-") {
+		words = append(words, "--")
+	}
+	words = append(words, r.ID)
+	for i, word := range words {
+		words[i] = safetext.ShellWord(word)
+	}
+	return strings.Join(words, " ")
+}

@@ -1,0 +1,131 @@
+// Package record runs one query with the profiler on, and reads what it left
+// in the logs. It is the one package that changes anything on a server.
+package record
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/app/inspect"
+	"github.com/chtrace/chtrace/internal/source/bundle"
+	"github.com/chtrace/chtrace/internal/source/conn"
+	"github.com/chtrace/chtrace/internal/source/server"
+)
+
+// A Job is a query to record.
+type Job struct {
+	SQL string
+	// ID is the query's id. If it is empty, the query gets a new one.
+	ID string
+	// Parent is the span that the query's own go under, if it is valid.
+	Parent trace.SpanContext
+	Options
+	// Functions are timed with XRay, unless they match more than MaxFunctions symbols.
+	Functions    []string
+	MaxFunctions int
+	// Wait limits the wait for the replicas' logs.
+	Wait time.Duration
+
+	// Server is where the query runs. Its ReadTimeout, if set, limits the query.
+	Server *clickhouse.Options
+	Reach  server.Options
+	// Inspect says how the frames of the recording are named.
+	Inspect inspect.Options
+
+	// Tell gets a sentence at each step. Some say what is left to do by hand,
+	// which must be seen even if the command is interrupted.
+	Tell func(format string, args ...any)
+}
+
+// A Recording is what the logs hold of a query. The caller must close it.
+type Recording struct {
+	*bundle.Draft
+	Selection chtrace.Selection
+	// From names the servers that were read.
+	From string
+}
+
+// Run carries out a job. A query that fails is still profiled, so there can be both a recording and an error.
+func (j *Job) Run(ctx context.Context) (*Recording, error) {
+	node, err := conn.Pin(ctx, j.Server)
+	if err != nil {
+		return nil, err
+	}
+	defer node.Close()
+	doubts, err := j.check(ctx, node)
+	if err != nil {
+		return nil, err
+	}
+	client, err := server.Open(ctx, node.Conn, j.Reach)
+	if err != nil {
+		return nil, err
+	}
+	watch, err := client.Watch(ctx)
+	if err != nil {
+		return nil, err
+	}
+	watch.Notices = doubts
+
+	added, err := j.instrument(ctx, node)
+	if err != nil {
+		return nil, errors.Join(err, j.removePoints(ctx, added))
+	}
+	id, failure := j.submit(ctx, node)
+	leftover := j.removePoints(ctx, added)
+	// These two mean that it never started, so an earlier recording is not replaced.
+	if ctx.Err() != nil || conn.HasCode(failure, conn.SyntaxError, conn.DuplicateQueryID) {
+		return nil, errors.Join(failure, leftover)
+	}
+
+	recording, err := j.collect(ctx, client, watch, id)
+	if failure == nil && watch.ErrorCode != 0 {
+		// Over HTTP, some formats carry the error inside the result.
+		failure = fmt.Errorf("the query failed: query_log has its error %d", watch.ErrorCode)
+	}
+	return recording, errors.Join(failure, leftover, err)
+}
+
+// submit runs the query, and returns the id under which it ran.
+func (j *Job) submit(ctx context.Context, node *conn.Pinned) (id string, err error) {
+	q := &conn.UserQuery{SQL: j.SQL, ID: cmp.Or(j.ID, newID()), Settings: j.settings(), Parent: j.Parent, Limit: j.Server.ReadTimeout}
+	if j.Processors && !q.Parent.IsValid() {
+		q.Parent = newTrace()
+	}
+	j.Tell("Running query %s on %s.", q.ID, node.Address())
+	if q.Parent.IsValid() {
+		j.Tell("Its spans go to opentelemetry_span_log, in trace %s.", q.Parent.TraceID())
+	}
+	running := beginStep(ctx, "Running")
+	q.Progress = running.add
+	err = node.Submit(ctx, q)
+	took := running.end()
+	if err != nil {
+		return q.ID, fmt.Errorf("the query failed after %s: %w", took, err)
+	}
+	j.Tell("The query took %s.", took)
+	return q.ID, nil
+}
+
+// collect waits for the logs and reads them.
+func (j *Job) collect(ctx context.Context, client *server.Client, watch *server.Watch, id string) (r *Recording, err error) {
+	r = &Recording{From: client.String()}
+	waiting := beginStep(ctx, "Waiting for the logs")
+	r.Selection, err = watch.Await(ctx, id, j.ID != "", j.Wait)
+	waiting.end()
+	if err == nil {
+		inspector := inspect.New(inspect.Input{Name: r.From, Source: watch, Server: client}, j.Inspect)
+		defer inspector.Close()
+		r.Draft, err = inspector.Bundle(ctx, inspect.Spec{Selection: r.Selection})
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w. Nothing was saved; to try again without running the query: chtrace dump %s", err, id)
+	}
+	return r, nil
+}

@@ -1,0 +1,26 @@
+// Package container holds general data structures.
+package container
+
+// DisjointSets partitions the numbers from 0 up to its length.
+type DisjointSets []int
+
+// NewDisjointSets puts each of n numbers in a set of its own.
+func NewDisjointSets(n int) DisjointSets {
+	s := make(DisjointSets, n)
+	for i := range s {
+		s[i] = i
+	}
+	return s
+}
+
+// Find returns the member that stands for i's set.
+func (s DisjointSets) Find(i int) int {
+	for s[i] != i {
+		s[i] = s[s[i]]
+		i = s[i]
+	}
+	return i
+}
+
+// Join merges i's set into j's, which keeps the member that stands for it.
+func (s DisjointSets) Join(i, j int) { s[s.Find(i)] = s.Find(j) }

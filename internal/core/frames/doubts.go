@@ -1,0 +1,35 @@
+package frames
+
+import (
+	"slices"
+
+	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/core/human"
+	"github.com/chtrace/chtrace/internal/core/notice"
+	"github.com/chtrace/chtrace/internal/core/option"
+)
+
+// Doubts returns notices about the quality of a resolved trace's stacks.
+func Doubts(t *chtrace.Trace) []chtrace.Notice {
+	var all, named int64
+	for _, run := range t.Runs {
+		for _, f := range run.Frames {
+			all++
+			if Symbol(f) != "" {
+				named++
+			}
+		}
+	}
+	var notices []chtrace.Notice
+	if named == 0 && all > 0 {
+		notices = append(notices, notice.New(notice.UnnamedFrames, "0 of %s have names, so all are shown by address. Pass the server's debug file with "+option.Binary+".", human.Count(all, "distinct frame")))
+	} else if named < all {
+		notices = append(notices, notice.New(notice.UnnamedFrames, "%s of %s have names (%s); the rest are shown by address. "+
+			"The server's full debug file (not a stripped executable), passed with "+option.Binary+", names all but those of system libraries.",
+			human.Number(named), human.Count(all, "distinct frame"), human.Share(named, all)))
+	}
+	if len(t.Stacks) > 0 && !slices.ContainsFunc(t.Stacks, func(s *chtrace.Stack) bool { return len(s.Frames) > 1 }) {
+		notices = append(notices, notice.New(notice.ShallowStacks, "No stack has more than one frame, so callers are unknown. Older ARM builds of ClickHouse cannot unwind."))
+	}
+	return notices
+}

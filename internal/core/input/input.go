@@ -1,0 +1,173 @@
+// Package input opens an input and undoes its compression, whatever it holds.
+package input
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/chtrace/chtrace/internal/core/progress"
+)
+
+const (
+	bufferSize = 256 << 10
+	// HeadSize is the most that Peek returns. It holds a row with a full stack of the longest names.
+	HeadSize = 1 << 20
+)
+
+// A Stream is the decompressed content of a file or of stdin. Its errors do not name the file.
+type Stream struct {
+	path       string
+	rest       io.ReadCloser // what follows head
+	compressed bool          // settled before the pipe yields a byte
+	head       []byte
+	unread     []byte // the end of head
+	file       *os.File
+	temporary  bool
+}
+
+// Name returns what messages call the file at a path.
+func Name(path string) string {
+	if path == "-" {
+		return "stdin"
+	}
+	return path
+}
+
+// Cut marks a cause as the result of a file that ends too early.
+func Cut(cause error) error { return fmt.Errorf("the file is cut short: %w", cause) }
+
+// Open starts to read a file, or stdin for "-".
+func Open(ctx context.Context, path string, stdin io.Reader) (*Stream, error) {
+	s := &Stream{path: path, rest: openPlain(ctx, path)}
+	if s.rest == nil {
+		s.rest = s.openPipe(ctx, stdin)
+	}
+	// An error is repeated, so one that follows some content can wait for Read.
+	head, err := io.ReadAll(io.LimitReader(s.rest, HeadSize))
+	if err != nil && len(head) == 0 {
+		s.Close()
+		return nil, err
+	}
+	if inner := compressionOf(head); inner != nil {
+		s.Close()
+		return nil, fmt.Errorf("it is compressed twice, with %s inside; undo the outer compression first", inner.name)
+	}
+	s.head, s.unread = head, head
+	return s, nil
+}
+
+// openPipe runs the work in a goroutine, so that it overlaps with parsing, and so
+// that a blocked open or read, which nothing can interrupt, is left behind when ctx ends.
+func (s *Stream) openPipe(ctx context.Context, stdin io.Reader) io.ReadCloser {
+	r, w := io.Pipe()
+	stop := context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })
+	go func() {
+		defer stop()
+		out := bufio.NewWriterSize(w, bufferSize)
+		err := s.copyTo(out, stdin, progress.From(ctx))
+		_ = out.Flush() // fails only when nobody is reading
+		w.CloseWithError(withoutPath(err))
+	}()
+	return r
+}
+
+func (s *Stream) copyTo(out io.Writer, stdin io.Reader, line *progress.Line) error {
+	file := stdin
+	if s.path != "-" {
+		opened, err := os.Open(s.path)
+		if err != nil {
+			return err
+		}
+		defer opened.Close()
+		file = opened
+	} else if stdin == nil {
+		return errors.New("there is no standard input")
+	}
+	source := &counter{Reader: file, line: line}
+	in := bufio.NewReaderSize(source, bufferSize)
+	magic, err := in.Peek(longestMagic)
+	if err != nil && err != io.EOF {
+		return err
+	}
+	if c := compressionOf(magic); c != nil {
+		s.compressed = true
+		return c.unpack(out, in, source)
+	}
+	_, err = io.Copy(out, in)
+	return err
+}
+
+// Name returns what messages call the stream.
+func (s *Stream) Name() string { return Name(s.path) }
+
+// Peek returns the first [HeadSize] bytes, or all if there are fewer, without consuming them.
+func (s *Stream) Peek() []byte { return s.head }
+
+// Read implements [io.Reader].
+func (s *Stream) Read(p []byte) (int, error) {
+	if len(s.unread) == 0 {
+		return s.rest.Read(p)
+	}
+	n := copy(p, s.unread)
+	s.unread = s.unread[n:]
+	return n, nil
+}
+
+// Text returns the stream as UTF-8 without a byte order mark.
+func (s *Stream) Text() io.Reader {
+	// The transformer's small buffers would slow down the usual file, which has no mark.
+	if start := s.head[:min(len(s.head), 4)]; bytes.Equal(Text(start), start) {
+		return s
+	}
+	return transform.NewReader(s, unicode.BOMOverride(transform.Nop))
+}
+
+// Text is [Stream.Text] for what Peek returned.
+func Text(head []byte) []byte {
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), head) // what is invalid is replaced
+	return text
+}
+
+// RandomAccess returns the whole content, and is called instead of Read. Pipes
+// and compressed files are copied to a temporary file, which Close removes.
+func (s *Stream) RandomAccess() (*io.SectionReader, error) {
+	if info, err := os.Stat(s.path); err == nil && info.Mode().IsRegular() && s.path != "-" && !s.compressed {
+		if s.file, err = os.Open(s.path); err != nil {
+			return nil, err
+		}
+		return io.NewSectionReader(s.file, 0, info.Size()), nil
+	}
+	var size int64
+	var err error
+	if s.file, err = os.CreateTemp("", "chtrace-input-"); err == nil {
+		// Where an open file can be removed, not even a crash leaves it behind.
+		s.temporary = os.Remove(s.file.Name()) != nil
+		size, err = io.Copy(s.file, s)
+	}
+	if _, ours := errors.AsType[*fs.PathError](err); ours {
+		return nil, fmt.Errorf("cannot keep a temporary copy: %w. Set TMPDIR to a folder with room", err)
+	} else if err != nil {
+		return nil, err
+	}
+	return io.NewSectionReader(s.file, 0, size), nil
+}
+
+// Close ends the read.
+func (s *Stream) Close() {
+	s.rest.Close()
+	if s.file != nil {
+		s.file.Close()
+	}
+	if s.temporary {
+		os.Remove(s.file.Name())
+	}
+}

@@ -1,0 +1,61 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"github.com/chtrace/chtrace/internal/core/safetext"
+)
+
+// WriteMarkdown writes the tables in GitHub's dialect, and then the notices.
+func (r *Report) WriteMarkdown(w io.Writer) error {
+	var blocks []string
+	for _, t := range r.Tables {
+		if len(t.Rows) == 0 {
+			continue
+		}
+		if t.Title != "" {
+			blocks = append(blocks, "### "+literal(t.Title)+"\n")
+		}
+		blocks = append(blocks, t.markdown())
+	}
+	for _, n := range r.Notices {
+		blocks = append(blocks, fmt.Sprintf("> Notice (%s): %s\n", literal(n.Code), literal(n.Message)))
+	}
+	_, err := io.WriteString(w, strings.Join(blocks, "\n"))
+	return err
+}
+
+func (t *Table) markdown() string {
+	var b strings.Builder
+	row := func(cells []string) {
+		for _, cell := range cells {
+			b.WriteString("| " + literal(cell) + " ")
+		}
+		b.WriteString("|\n")
+	}
+	row(t.names())
+	for _, c := range t.Columns {
+		if c.Right {
+			b.WriteString("|--:")
+		} else {
+			b.WriteString("|---")
+		}
+	}
+	b.WriteString("|\n")
+	for _, cells := range t.Rows {
+		row(cells)
+	}
+	return b.String()
+}
+
+// markup matches what can start emphasis, code, HTML, a link, a formula or a new cell.
+var markup = regexp.MustCompile("[\\\\`*_~\\[\\]<>&|$#@]|://|(?i:www)\\.")
+
+func literal(s string) string {
+	return markup.ReplaceAllStringFunc(safetext.Line(s), func(m string) string {
+		return m[:len(m)-1] + `\` + m[len(m)-1:]
+	})
+}

@@ -1,0 +1,55 @@
+package tracelog
+
+import "regexp"
+
+// Work says what the server was doing of its own accord.
+type Work struct {
+	// Kind is one of the constants below, or the name of a pool, such as BgSchPool.
+	Kind string
+	// Table is the table's UUID or, where it has none, database.table. It may be empty.
+	Table string
+}
+
+// The kinds of [Work] that are not named after a pool.
+const (
+	NoQuery  = "no query"
+	Merge    = "merge"
+	Mutation = "mutation"
+	// MergeOrMutation wrote a part that has been both merged and mutated. Its name does not tell which came last.
+	MergeOrMutation = "merge or mutation"
+	TableTask       = "table task"
+)
+
+const uuid = `[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}`
+
+var (
+	// A part is named partition_first_last_level, and after a mutation also _version.
+	partID      = regexp.MustCompile(`(?s)^(` + uuid + `|.+\..+)::(?:\d{8}_\d{8}|[0-9a-zA-Z-]+)_\d+_\d+_(\d+)(_\d+)?$`)
+	tableTaskID = regexp.MustCompile(`(?s)^(` + uuid + `)::`)
+	poolID      = regexp.MustCompile(`^(Bg\w+|\w+Pool)::` + uuid + `$`)
+)
+
+// Background tells background work by its id. A client may choose any id, so
+// a caller that finds the id in query_log should believe that instead.
+func Background(id string) (w Work, ok bool) {
+	if id == "" {
+		return Work{Kind: NoQuery}, true
+	}
+	if m := partID.FindStringSubmatch(id); m != nil {
+		switch table, level, version := m[1], m[2], m[3]; {
+		case version == "":
+			return Work{Merge, table}, true
+		case level == "0":
+			return Work{Mutation, table}, true
+		default:
+			return Work{MergeOrMutation, table}, true
+		}
+	}
+	if m := tableTaskID.FindStringSubmatch(id); m != nil {
+		return Work{TableTask, m[1]}, true
+	}
+	if m := poolID.FindStringSubmatch(id); m != nil {
+		return Work{Kind: m[1]}, true
+	}
+	return Work{}, false
+}

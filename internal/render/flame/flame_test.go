@@ -1,0 +1,97 @@
+package flame
+
+import (
+	"io"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/analysis/profile"
+	"github.com/chtrace/chtrace/internal/core/frames"
+	"github.com/chtrace/chtrace/internal/core/human"
+)
+
+// sampleOf makes a sample from names, root first. Each frame's line is its depth.
+func sampleOf(replica string, count int64, names ...string) profile.Sample {
+	s := profile.Sample{Replica: replica, Values: []int64{count, count * 1e7}}
+	for i, name := range slices.Backward(names) {
+		function := &frames.Function{Name: name, Symbol: name + "(int)"}
+		s.Stack = append(s.Stack, &frames.Location{Lines: []frames.Line{{Function: function, File: name + ".cpp", Line: i + 1}}})
+	}
+	return s
+}
+
+func profileOf(t chtrace.Type, samples ...profile.Sample) *profile.Profile {
+	columns := []profile.Column{{Name: "samples", Unit: human.UnitCount}, {Name: "time", Unit: human.UnitNanoseconds}}
+	return &profile.Profile{Type: t, Columns: columns, Samples: samples, Trace: &chtrace.Trace{}}
+}
+
+func written[T any](t testing.TB, write func(io.Writer, T) error, what T) string {
+	t.Helper()
+	var out strings.Builder
+	if err := write(&out, what); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+func smallDiff() Diff {
+	return Diff{Title: "diff", Unit: human.UnitCount, Noise: func(base, now int64) bool { return max(base-now, now-base) < 3 },
+		Stacks: []DiffStack{
+			{[]string{"main", "gone"}, 30, 0}, {[]string{"main", "new;er"}, 0, 20}, {[]string{"main", "new;er"}, 0, 20},
+			{[]string{"main", "steady", "leaf"}, 10, 11}, {[]string{"main", "wobbly", "leaf"}, 4, 6}, {nil, 1, 1}, {[]string{"nothing"}, 0, 0},
+		}}
+}
+
+func TestDiffFoldedHasBothWeights(t *testing.T) {
+	want := "[unknown] 1 1\nmain;gone 30 0\nmain;new\\x3ber 0 40\nmain;steady;leaf 10 11\nmain;wobbly;leaf 4 6\n"
+	if got := written(t, WriteDiffFolded, smallDiff()); got != want {
+		t.Errorf("got\n%swant\n%s", got, want)
+	}
+}
+
+func TestDiffSVGShowsWhatVanishedAndWhatIsNoise(t *testing.T) {
+	got := written(t, WriteDiffSVG, smallDiff())
+	for title, c := range map[string]change{
+		"gone (base 30, new 0: vanished)": vanished, "new;er (base 0, new 40: appeared)": appeared,
+		"steady (base 10, new 11: within noise)": noise, "main (base 44, new 57: more)": grew,
+	} {
+		_, rest, _ := strings.Cut(got, "<title>"+title+"</title>")
+		if rect, _, _ := strings.Cut(rest, "/>"); !strings.Contains(rect, changes[c].Colour) {
+			t.Errorf("%s is drawn as %q, want the colour of %v", title, rect, changes[c])
+		}
+	}
+}
+
+func TestTheOrderOfADiffsStacksChangesNoByte(t *testing.T) {
+	reversed := smallDiff()
+	slices.Reverse(reversed.Stacks)
+	for name, write := range map[string]func(io.Writer, Diff) error{"HTML": WriteDiffHTML, "SVG": WriteDiffSVG} {
+		if written(t, write, smallDiff()) != written(t, write, reversed) {
+			t.Errorf("the %s differs", name)
+		}
+	}
+}
+
+func TestManyQueriesDoNotGrowThePage(t *testing.T) {
+	one, many := profileOf(chtrace.CPU, sampleOf("a", 1000, "main", "f")), profileOf(chtrace.CPU)
+	query := &chtrace.Query{ID: "q", Log: &chtrace.QueryLog{Text: "SELECT 1"}}
+	one.Trace.Queries = []*chtrace.Query{query}
+	for range 1000 {
+		many.Samples = append(many.Samples, sampleOf("a", 1, "main", "f"))
+		many.Trace.Queries = append(many.Trace.Queries, query, &chtrace.Query{ID: "child", InitialID: "q", Log: &chtrace.QueryLog{Text: "SELECT 2"}})
+	}
+	got, want := written(t, WriteHTML, Page{"t", []*profile.Profile{many}}), written(t, WriteHTML, Page{"t", []*profile.Profile{one}})
+	if got != want || !strings.Contains(got, "<pre>SELECT 1</pre>") {
+		t.Errorf("the pages differ (%d and %d bytes), or lack the query", len(got), len(want))
+	}
+}
+
+func TestALabelKeepsTheFunctionBeforeItsClass(t *testing.T) {
+	for room, want := range map[int]string{30: "DB::BlockInputStream::readImpl", 26: "BlockInputStream::readImpl", 16: "Block…::readImpl", 14: "readImpl", 5: "read…", 4: "", 0: ""} {
+		if got := label("DB::BlockInputStream::readImpl", room); got != want {
+			t.Errorf("in %d characters: got %q, want %q", room, got, want)
+		}
+	}
+}

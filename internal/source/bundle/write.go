@@ -1,0 +1,187 @@
+package bundle
+
+import (
+	"archive/zip"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"time"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/core/plan"
+)
+
+// A Draft is a finished read that is ready to be written. Its rows wait in a
+// temporary file, because their frames are known only when the read has ended.
+type Draft struct {
+	Trace *chtrace.Trace
+	// Rows counts the rows that it holds.
+	Rows map[chtrace.Type]int64
+
+	types   []chtrace.Type
+	spool   *os.File
+	events  int64
+	queries numbering[*chtrace.Query]
+	threads numbering[*chtrace.Thread]
+}
+
+// Collect reads a selection, whose Detail it overrides. The caller must close the draft.
+func Collect(ctx context.Context, src plan.Source, sel chtrace.Selection) (*Draft, error) {
+	spool, err := os.CreateTemp("", "chtrace-rows-")
+	if err != nil {
+		return nil, spoolError(err)
+	}
+	// Where an open file can be removed, not even a crash leaves it behind.
+	os.Remove(spool.Name())
+	d := &Draft{Rows: map[chtrace.Type]int64{}, types: sel.Types, spool: spool}
+	if err := d.collect(ctx, src, sel); err != nil {
+		d.Close()
+		return nil, err
+	}
+	return d, nil
+}
+
+func (d *Draft) collect(ctx context.Context, src plan.Source, sel chtrace.Selection) error {
+	out, err := spooled.create(d.spool, zstd.SpeedFastest)
+	if err != nil {
+		return err
+	}
+	sel.Detail = chtrace.EachRow | chtrace.ByQuery | chtrace.ByThread | chtrace.QueryDetails | chtrace.Requests | chtrace.QueryMetrics
+	var row eventRow
+	visit := func(e *chtrace.Event) error {
+		d.Rows[e.Type] += e.Count
+		d.threads.number(e.Thread)
+		row.fromEvent(e, d.queries.number(e.Query))
+		return spoolError(out.add(&row))
+	}
+	d.Trace, err = src.Run(ctx, plan.Plan{Selection: sel}, plan.Sink{Event: visit})
+	if err != nil {
+		return err
+	}
+	for _, q := range d.Trace.Queries {
+		d.queries.number(q)
+	}
+	d.events = out.rows
+	return spoolError(out.close())
+}
+
+func spoolError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("cannot keep the rows in a temporary file: %w. Set TMPDIR to a folder with room", err)
+}
+
+// Close frees the temporary file.
+func (d *Draft) Close() {
+	d.spool.Close()
+	os.Remove(d.spool.Name())
+}
+
+// Write writes the bundle. Query texts, their shapes and user names are left out unless withText is set.
+func (d *Draft) Write(ctx context.Context, w io.Writer, withText bool) error {
+	z := &archive{Writer: zip.NewWriter(w), rows: map[string]int64{}}
+	writeAll(z, queryTable, d.queries.values, func(i uint32, q *chtrace.Query) queryRow { return newQueryRow(i, q, withText) })
+	names := map[threadKey]string{}
+	writeAll(z, threadTable, d.threads.values, func(_ uint32, t *chtrace.Thread) threadRow {
+		key := threadKey{t.Replica.Name, t.ID}
+		names[key] = t.Name
+		return threadRow{key, t.Name}
+	})
+	writeStacks(z, d.Trace)
+	d.writeRequests(z)
+	places := map[*chtrace.Frame]string{}
+	writeTable(z, traceLog, func(add func(*eventRow) error) error {
+		return spooled.read(ctx, io.NewSectionReader(d.spool, 0, math.MaxInt64), d.events, unlimited, func(r *eventRow) error {
+			r.describeStack(d.Trace.Stacks[r.stack], places)
+			r.of.query = d.queries.values[r.query]
+			r.of.thread = names[threadKey{r.of.query.Replica.Name, r.thread}]
+			return add(r)
+		})
+	})
+	if z.err != nil {
+		return z.err
+	}
+
+	m := manifest{formatName, version, withText, append([]chtrace.Type{}, d.types...), z.rows, []storedNotice{}}
+	for _, n := range d.Trace.Notices {
+		if !withText {
+			n.Message = withoutUser(n.Message)
+		}
+		m.Notices = append(m.Notices, storedNotice(n))
+	}
+	out, err := z.create(manifestName)
+	if err != nil {
+		return err
+	}
+	e := json.NewEncoder(out)
+	e.SetIndent("", "  ")
+	e.SetEscapeHTML(false)
+	return cmp.Or(e.Encode(m), z.Close())
+}
+
+// An archive is a bundle being written. After a failure, which it keeps, it takes no more tables.
+type archive struct {
+	*zip.Writer
+	rows map[string]int64
+	err  error
+}
+
+// create gives every member the earliest time that a zip can state, so that the same input gives the same bytes.
+func (z *archive) create(name string) (io.Writer, error) {
+	return z.CreateHeader(&zip.FileHeader{Name: name, Method: zip.Store, Modified: time.Date(1980, 1, 1, 0, 0, 0, 0, time.UTC)})
+}
+
+func writeTable[R any](z *archive, t table[R], fill func(add func(*R) error) error) {
+	if z.err != nil {
+		return
+	}
+	var member io.Writer
+	if member, z.err = z.create(t.name + tableSuffix); z.err != nil {
+		return
+	}
+	var out *tableWriter[R]
+	if out, z.err = t.create(member, zstd.SpeedDefault); z.err != nil {
+		return
+	}
+	if z.err = cmp.Or(fill(out.add), out.close()); z.err == nil {
+		z.err = pad(member, t.name, out.plain.n, out.stored.n)
+	}
+	z.rows[t.name] = out.rows
+}
+
+// writeAll writes a table with a row for each value.
+func writeAll[R, V any](z *archive, t table[R], values []V, row func(index uint32, v V) R) {
+	writeTable(z, t, func(add func(*R) error) error {
+		for i, v := range values {
+			if err := add(new(row(uint32(i), v))); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// A numbering counts values from 0, in order of first appearance.
+type numbering[V comparable] struct {
+	values  []V
+	numbers map[V]uint32
+}
+
+func (n *numbering[V]) number(v V) uint32 {
+	i, ok := n.numbers[v]
+	if !ok {
+		if n.numbers == nil {
+			n.numbers = map[V]uint32{}
+		}
+		i = uint32(len(n.values))
+		n.numbers[v], n.values = i, append(n.values, v)
+	}
+	return i
+}

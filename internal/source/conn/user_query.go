@@ -1,0 +1,86 @@
+package conn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/ClickHouse/clickhouse-go/v2/lib/column"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/chtrace/chtrace/internal/core/option"
+)
+
+const (
+	// userClient must not begin with OwnClient, or no selection would find the user's query.
+	userClient = "chtrace/record"
+	// forever stands in where the driver takes zero for its own default.
+	forever = 365 * 24 * time.Hour
+)
+
+// A UserQuery is SQL that is sent as it was given, without the marks of chtrace's own queries.
+type UserQuery struct {
+	SQL, ID  string
+	Settings map[string]any
+	Parent   trace.SpanContext // the zero value joins no trace
+	// Limit bounds the query as a whole; 0 does not.
+	Limit time.Duration
+	// Progress, if set, is told of further rows and bytes read, on another goroutine. HTTP reports none.
+	Progress func(rows, bytes uint64)
+}
+
+// A Pinned is a connection that keeps to one address and, over the native
+// protocol, to one socket for as long as that lasts.
+type Pinned struct{ *Conn }
+
+// Pin connects to the first of the addresses that answers.
+func Pin(ctx context.Context, options *clickhouse.Options) (*Pinned, error) {
+	err := errors.New("no server was named")
+	for _, address := range options.Addr {
+		o := *options
+		o.Addr = []string{address}
+		complete(&o)
+		c := &Conn{options: &o}
+		if o.Protocol == clickhouse.HTTP {
+			c.protocol = newHTTP(&o)
+		} else {
+			// Contexts limit the statements. The client's name belongs to the socket, so here only their ids mark chtrace's own.
+			one := o
+			one.ReadTimeout, one.ConnMaxLifetime, one.MaxOpenConns, one.MaxIdleConns = forever, forever, 1, 1
+			if c.protocol, err = newNative(one, userClient); err != nil {
+				return nil, err
+			}
+		}
+		if err = c.Exec(ctx, Render("record_hello", nil, nil)); err == nil {
+			return &Pinned{c}, nil
+		}
+		c.Close()
+	}
+	return nil, err
+}
+
+// Submit runs a query once and discards its result. The query is cancelled
+// when ctx ends. If a proxy gives it another id, Submit updates q.ID.
+func (p *Pinned) Submit(parent context.Context, q *UserQuery) error {
+	ctx := parent
+	if q.Limit > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(parent, q.Limit)
+		defer cancel()
+	}
+	err := p.protocol.submit(ctx, q)
+	switch {
+	case err == nil:
+		return nil
+	case parent.Err() != nil:
+		return context.Cause(parent)
+	case ctx.Err() != nil:
+		return fmt.Errorf("it was cancelled after the "+option.Timeout+" of %s", q.Limit)
+	}
+	if e, ok := errors.AsType[*column.UnsupportedColumnTypeError](err); ok {
+		return fmt.Errorf("the native driver cannot read its result (%w). Connect over HTTP, with "+option.DSN+" http://HOST:8123", e)
+	}
+	return p.explain(err)
+}

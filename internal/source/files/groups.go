@@ -1,0 +1,94 @@
+package files
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+
+	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/core/human"
+	"github.com/chtrace/chtrace/internal/core/intern"
+	"github.com/chtrace/chtrace/internal/core/notice"
+	"github.com/chtrace/chtrace/internal/core/option"
+	"github.com/chtrace/chtrace/internal/core/tracelog"
+	"github.com/chtrace/chtrace/internal/source/rows"
+)
+
+// countColumns hold the number of rows that a line of a GROUP BY stands for.
+var countColumns = []string{"count()", "count(*)", "count", "cnt", "samples"}
+
+// maxCount keeps sums far from overflowing.
+const maxCount = 1 << 40
+
+// maxSamples is the most CPU or Real samples whose time, at the longest default period, 64 bits hold.
+const maxSamples = math.MaxInt64 / int64(tracelog.DefaultGlobalPeriod)
+
+// addSamples fails once counted rows stand for more than maxSamples.
+func (r *reader) addSamples(t chtrace.Type, count int64) error {
+	if !intern.Sampled(t) {
+		return nil
+	}
+	if count > maxSamples-r.samples {
+		return fmt.Errorf("the counts add up to more than the limit of %s samples; if they are bytes, pass "+option.Type+" Memory", human.Number(maxSamples))
+	}
+	r.samples += count
+	return nil
+}
+
+// count returns how many rows the record stands for.
+func (d *decoder) count() int64 {
+	if d.col.count == absent || d.copying {
+		return 1
+	}
+	n := d.rec.signed(d.col.count, -1)
+	if n < 0 || n > maxCount {
+		d.rec.fail(d.col.count, errors.New("not a number of rows"))
+		return 0
+	}
+	// WITH TOTALS adds a last line that has no stack and counts all the others.
+	if n == d.counted && d.stackless() {
+		return 0
+	}
+	d.counted += n
+	return n
+}
+
+func (d *decoder) stackless() bool {
+	a := readArrays(&d.rec, &d.col, d.table)
+	return len(a.addresses)+len(a.symbols) == 0
+}
+
+// checkGroups fails when grouping lost what events of a type need.
+func (c *columns) checkGroups(t chtrace.Type, eachRow bool) error {
+	switch {
+	case c.count == absent:
+	case eachRow || t == chtrace.MemoryPeak:
+		return fmt.Errorf("the rows are grouped and counted, but this use of %s rows needs each one; export them without GROUP BY", t)
+	case t == chtrace.CPU || t == chtrace.Real || t == chtrace.Instrumentation:
+	case t == chtrace.ProfileEvent && !c.summedIncrement:
+		return errNotSummed("increment")
+	case t != chtrace.ProfileEvent && c.size != absent && !c.summedSize:
+		return errNotSummed("size")
+	}
+	return nil
+}
+
+func errNotSummed(name string) error {
+	return fmt.Errorf("the rows are grouped and counted, and %[1]s could be one row's or their sum; export it as sum(%[1]s), without an alias", name)
+}
+
+var wholeNumber = regexp.MustCompile(`^\d+$`)
+
+// noticeCounts warns of a number that may be a count under a name of the user's own.
+func (d *decoder) noticeCounts(row *rows.Row) {
+	if d.col.count != absent || d.col.hasTime() || d.copying {
+		return
+	}
+	for i, name := range row.Header.Columns {
+		if text, _ := row.Header.Syntax.Text(row.Fields[i]); !rows.IsColumn(name) && wholeNumber.Match(text) {
+			d.assume(notice.AssumedUngrouped, "Each line of %s was counted as one row. If its column %s is a count, rename it to count.", d.file, name)
+			return
+		}
+	}
+}

@@ -1,0 +1,56 @@
+package files
+
+import (
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/core/request"
+)
+
+func TestRequestFilesHonourOrRefuseTheSelection(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const traceID = "0123456789abcdef0123456789abcdef"
+	const stamps = `[{"id":1,"timestamps":[{"name":"REQUEST_START","ns":5}]},{"id":2,"timestamps":[{"name":"REQUEST_START","ns":6}]}]`
+	for name, text := range map[string]string{
+		"t.0": stamps, "t.1": "\ufeff" + stamps,
+		"o": `{"resourceSpans":[{"resource":{"attributes":[{"key":"host.name","value":{"stringValue":"h"}}]},"scopeSpans":[{"spans":[{"traceId":"` +
+			traceID + `","spanId":"0123456789abcdef","startTimeUnixNano":"100","endTimeUnixNano":"200"}]}]}]}`,
+	} {
+		if err := os.WriteFile(name, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	at := func(ns int64) time.Time { return time.Unix(0, ns) }
+	for _, c := range []struct {
+		name, paths   string
+		sel           chtrace.Selection
+		want, failure string
+	}{
+		{"ids are per file", "t.0 t.1 o", chtrace.Selection{QueryIDs: []string{"2"}}, "t.0:2 t.1:2", ""},
+		{"trace id", "t.0 o", chtrace.Selection{QueryIDs: []string{traceID}}, ":" + traceID, ""},
+		{"window within a trace", "o", chtrace.Selection{Since: at(120), Until: at(130)}, ":" + traceID, ""},
+		{"window after a trace", "o", chtrace.Selection{Since: at(201)}, "", ""},
+		{"host", "t.0 o", chtrace.Selection{Replicas: []string{"h"}}, ":" + traceID, ""},
+		{"Triton has no dates", "t.0", chtrace.Selection{Since: at(1)}, "", "--since"},
+		{"no query_log", "o", chtrace.Selection{Last: true}, "", "--last"},
+		{"only numbered files", "t", chtrace.Selection{}, "", "t.0 does"},
+	} {
+		var got []string
+		f := Formatted{Paths: strings.Fields(c.paths), OnRequest: func(r *request.Request) error {
+			got = append(got, r.File+":"+r.ID)
+			return nil
+		}}
+		_, err := f.Read(t.Context(), c.sel, nil)
+		if strings.Join(got, " ") != c.want || (err == nil) != (c.failure == "") || err != nil && !strings.Contains(err.Error(), c.failure) {
+			t.Errorf("%s: got %q, %v; want %q, %q", c.name, got, err, c.want, c.failure)
+		}
+	}
+	for _, path := range []string{"t.0", "o"} {
+		if _, err := (Source{path}).Read(t.Context(), chtrace.Selection{}, nil); err == nil || !strings.Contains(err.Error(), "chtrace summary") {
+			t.Errorf("%s as stacks: got %v", path, err)
+		}
+	}
+}

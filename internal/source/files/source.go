@@ -1,0 +1,101 @@
+// Package files turns input files into events: rows of trace_log, bundles and
+// finished profiles. It hands the requests of Triton and OTLP files on as they are.
+package files
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/core/input"
+	"github.com/chtrace/chtrace/internal/core/plan"
+	"github.com/chtrace/chtrace/internal/source/rows"
+)
+
+// A Source is a [plan.Source] that reads files in order.
+type Source struct {
+	// Paths names the files. The path "-" is Stdin.
+	Paths []string
+	// Format is the format of all the files. If it is empty, each file's is recognised.
+	Format string
+	Stdin  io.Reader
+}
+
+// Traits implements [plan.Source].
+func (f Source) Traits() plan.Traits {
+	return plan.Traits{Local: true, Once: slices.ContainsFunc(f.Paths, IsPipe)}
+}
+
+// IsPipe reports whether what a path names can be read only once.
+func IsPipe(path string) bool {
+	if path == "-" {
+		return true
+	}
+	info, err := os.Stat(path)
+	return err == nil && !info.Mode().IsRegular()
+}
+
+// Snapshot implements [plan.Source].
+func (f Source) Snapshot() plan.Source { return f }
+
+// Run implements [plan.Source].
+func (f Source) Run(ctx context.Context, p plan.Plan, sink plan.Sink) (*chtrace.Trace, error) {
+	r := newReader(p, false, func(_ *rows.Row, e *chtrace.Event) error { return sink.Event(e) })
+	r.onRequest = sink.Request
+	return f.read(ctx, r)
+}
+
+// ReadRows is Run for a caller that copies rows rather than weighs them: it
+// passes each row as it was written, and needs no column but the stack's.
+func (f Source) ReadRows(ctx context.Context, sel chtrace.Selection, visit func(*rows.Row, *chtrace.Event) error) (*chtrace.Trace, error) {
+	return f.read(ctx, newReader(plan.Plan{Selection: sel}, true, visit))
+}
+
+func (f Source) read(ctx context.Context, r *reader) (*chtrace.Trace, error) {
+	if err := cmp.Or(CheckFormat(f.Format), checkPaths(f.Paths)); err != nil {
+		return nil, err
+	}
+	r.stdin = f.Stdin
+	for _, path := range f.Paths {
+		if err := r.readFile(ctx, path, shortName(f.Paths, path), f.Format); err != nil {
+			return nil, err
+		}
+	}
+	if err := r.finishOTLP(ctx); err != nil {
+		return nil, err
+	}
+	return r.finish()
+}
+
+func checkPaths(paths []string) error {
+	if len(paths) == 0 {
+		return errors.New("no dump file was named")
+	}
+	infos := make([]os.FileInfo, len(paths))
+	for i, path := range paths {
+		if path != "-" {
+			infos[i], _ = os.Stat(path) // opening the file reports the error
+		}
+		for j := range i {
+			if paths[j] == path || os.SameFile(infos[j], infos[i]) {
+				return fmt.Errorf("%s is given twice, which would count its rows twice; name it once", input.Name(path))
+			}
+		}
+	}
+	return nil
+}
+
+// shortName leaves out a file's folder, unless only that tells it from another.
+func shortName(paths []string, path string) string {
+	base := filepath.Base(path)
+	if slices.ContainsFunc(paths, func(p string) bool { return p != path && filepath.Base(p) == base }) {
+		return path
+	}
+	return input.Name(base)
+}

@@ -1,0 +1,76 @@
+package addr2line
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/core/notice"
+	"github.com/chtrace/chtrace/internal/core/option"
+)
+
+const maxText = 64 << 20
+
+// ReadText reads stdin to its end. A read cannot be interrupted, so it is left behind when ctx ends.
+func ReadText(ctx context.Context, stdin io.Reader) (string, error) {
+	var text strings.Builder
+	done := make(chan error, 1)
+	go func() {
+		_, err := io.Copy(&text, io.LimitReader(stdin, maxText+1))
+		done <- err
+	}()
+	select {
+	case <-ctx.Done():
+		return "", ctx.Err()
+	case err := <-done:
+		if err != nil {
+			return "", fmt.Errorf("cannot read addresses from stdin: %w", err)
+		}
+	}
+	if text.Len() > maxText {
+		return "", fmt.Errorf("stdin holds more than %d MiB, which is the limit. Split the addresses over several runs", maxText>>20)
+	}
+	return text.String(), nil
+}
+
+// Parse reads a list, or arrays as ClickHouse prints them. The radix is that of addresses
+// without 0x. If it is 0, they must all be decimal or all be plainly hexadecimal: a list of
+// hexadecimal addresses has some with digits alone, and one of those read as decimal gets a wrong name.
+func Parse(text string, radix int) (addresses []uint64, notices []chtrace.Notice, err error) {
+	var decimal, hexadecimal string // the first of each kind without 0x
+	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",[]'\"\ufeff", r) }) {
+		digits, prefixed := strings.CutPrefix(strings.ToLower(word), "0x")
+		base := radix
+		switch {
+		case prefixed:
+			base = 16
+		case radix != 0:
+		case digits == "0":
+			base = 10
+		case digits[0] == '0' || strings.ContainsAny(digits, "abcdef"):
+			base, hexadecimal = 16, cmp.Or(hexadecimal, word)
+		default:
+			base, decimal = 10, cmp.Or(decimal, word)
+		}
+		address, err := strconv.ParseUint(digits, base, 64)
+		if err != nil {
+			return nil, nil, fmt.Errorf("%.40q is not an address. Write 64-bit numbers, such as 0x1263f4c0 or 308540608", word)
+		}
+		addresses = append(addresses, address)
+	}
+	switch {
+	case len(addresses) == 0:
+		return nil, nil, errors.New("there are no addresses. Pass them as arguments or on stdin")
+	case decimal != "" && hexadecimal != "":
+		return nil, nil, fmt.Errorf("%.40s is hexadecimal, and %.40s could be decimal. Pass "+option.Radix+" 16, or write 0x before each hexadecimal address", hexadecimal, decimal)
+	case decimal != "":
+		notices = append(notices, notice.New(notice.AssumedDecimal, "Addresses such as %s were read as decimal, as trace_log prints them. For hexadecimal, write 0x or pass "+option.Radix+" 16.", decimal))
+	}
+	return addresses, notices, nil
+}

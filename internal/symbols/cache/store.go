@@ -1,0 +1,115 @@
+// Package cache keeps work between runs: tables of small answers, and sets of large files.
+//
+// It takes no locks. Whatever a run writes gets a temporary name and is then renamed, and is
+// never changed afterwards, so another run sees all of it or none. No such name is used twice, so a run that
+// deletes what it found damaged cannot hit another run's replacement.
+package cache
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/chtrace/chtrace/internal/core/env"
+)
+
+const (
+	// defaultLimit holds a handful of ClickHouse's debug files, which near 4 GB each.
+	defaultLimit = 20 << 30
+	// inUse is how long a set of files is spared after a run asked for it, since that run may be about to open them.
+	inUse = 10 * time.Minute
+	// abandoned is how long after its last write a temporary entry is taken for the remains of a killed run.
+	abandoned = time.Hour
+)
+
+// Each entry of the store has one of these prefixes.
+const (
+	tablePrefix     = "table-"
+	filesPrefix     = "files-"
+	temporaryPrefix = "temporary-"
+)
+
+// A Store is a folder of bounded size. The entry that was used longest ago goes first.
+type Store struct {
+	dir   string
+	limit int64
+}
+
+// At returns the store in dir. It keeps to a folder of its own there, and deletes nothing outside it.
+func At(dir string) *Store {
+	return &Store{dir: filepath.Join(dir, "symbols-v1"), limit: defaultLimit}
+}
+
+// User returns the store in $CHTRACE_CACHE_DIR, else under the user's cache directory, else nil.
+func User(environment env.Env) *Store {
+	if dir := environment.Get("CHTRACE_CACHE_DIR"); dir != "" {
+		return At(dir)
+	}
+	if environment.CacheDir == "" {
+		return nil
+	}
+	return At(filepath.Join(environment.CacheDir, "chtrace"))
+}
+
+// entry hashes the name, so that no name can shape a path.
+func (s *Store) entry(prefix, name string) string {
+	sum := sha256.Sum256([]byte(name))
+	return filepath.Join(s.dir, prefix+hex.EncodeToString(sum[:16]))
+}
+
+// touch records a use. A store that is only readable still serves.
+func touch(entry string) {
+	now := time.Now()
+	_ = os.Chtimes(entry, now, now)
+}
+
+// children lists a folder. What cannot be read, or vanishes meanwhile, is left out.
+func children(dir string) (infos []os.FileInfo) {
+	list, _ := os.ReadDir(dir)
+	for _, child := range list {
+		if info, err := child.Info(); err == nil {
+			infos = append(infos, info)
+		}
+	}
+	return infos
+}
+
+// trim deletes the remains of killed runs, and then entries until the store is within its limit.
+func (s *Store) trim() {
+	entries := children(s.dir)
+	slices.SortFunc(entries, func(a, b os.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })
+	sizes := make([]int64, len(entries))
+	var total int64
+	for i, entry := range entries {
+		path, written := filepath.Join(s.dir, entry.Name()), entry.ModTime()
+		for _, file := range children(path) {
+			sizes[i] += file.Size()
+			if file.ModTime().After(written) {
+				written = file.ModTime()
+			}
+		}
+		if strings.HasPrefix(entry.Name(), temporaryPrefix) && time.Since(written) > abandoned {
+			os.RemoveAll(path)
+		} else {
+			total += sizes[i]
+		}
+	}
+	for i, entry := range entries {
+		if path := filepath.Join(s.dir, entry.Name()); total > s.limit && spare(path) && os.RemoveAll(path) == nil {
+			total -= sizes[i]
+		}
+	}
+}
+
+// spare reports whether no run depends on an entry. It looks afresh, since deleting the ones before may have taken seconds.
+func spare(entry string) bool {
+	if strings.HasPrefix(filepath.Base(entry), filesPrefix) {
+		info, err := os.Lstat(entry)
+		return err != nil || time.Since(info.ModTime()) > inUse
+	}
+	return strings.HasPrefix(filepath.Base(entry), tablePrefix)
+}

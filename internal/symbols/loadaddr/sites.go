@@ -1,0 +1,102 @@
+package loadaddr
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/core/container"
+	"github.com/chtrace/chtrace/internal/core/frames"
+)
+
+// A site is one distinct address of some stacks, with what the rows say of it.
+type site struct {
+	address     uint64
+	interrupted bool
+	name        string
+	// probe is the function of an XRay probe whose handler's frames may end here.
+	probe string
+	// callee is the address above this one in a stack.
+	callee uint64
+	// shallow marks a site seen only near the leaf of samples, where it may be a pc under a signal handler.
+	shallow bool
+}
+
+// These bound how many frames the profiler's handlers put on a stack, with the trampoline.
+const (
+	signalFrames = 6
+	xrayFrames   = 12
+)
+
+// sitesOf returns the distinct addresses of stacks, in order.
+func sitesOf(stacks []*chtrace.Stack) []*site {
+	sites := map[uint64]*site{}
+	for _, stack := range stacks {
+		for i, f := range stack.Frames {
+			if f.Address == 0 {
+				continue
+			}
+			s := sites[f.Address]
+			if s == nil {
+				s = &site{address: f.Address, interrupted: true, shallow: true}
+				sites[f.Address] = s
+			}
+			s.name = max(s.name, frames.Symbol(f))
+			if f.Interrupted {
+				continue
+			}
+			s.interrupted = false
+			s.shallow = s.shallow && stack.Frames[0].Interrupted && i >= 2 && i <= signalFrames
+			if i > 0 {
+				s.callee = max(s.callee, stack.Frames[i-1].Address)
+			}
+			if stack.Probe != nil && i <= xrayFrames {
+				s.probe = max(s.probe, stack.Probe.Function)
+			}
+		}
+	}
+	return slices.SortedFunc(maps.Values(sites), func(a, b *site) int { return cmp.Compare(a.address, b.address) })
+}
+
+// within returns those of the sorted sites that lie in the code at base. Libraries' lie elsewhere.
+func (im *Image) within(sites []*site, base uint64) []*site {
+	search := func(address uint64) int {
+		i, _ := slices.BinarySearchFunc(sites, address, func(s *site, a uint64) int { return cmp.Compare(s.address, a) })
+		return i
+	}
+	from := search(base + im.start)
+	return sites[from:max(from, search(base+im.end))]
+}
+
+// reaching returns the stacks that have a frame in the code at base.
+func (im *Image) reaching(stacks []*chtrace.Stack, base uint64) []*chtrace.Stack {
+	return slices.DeleteFunc(slices.Clone(stacks), func(s *chtrace.Stack) bool {
+		return !slices.ContainsFunc(s.Frames, func(f *chtrace.Frame) bool { return f.Address != 0 && im.Holds(base, f.Address) })
+	})
+}
+
+// families divides stacks into sets that share two adjacent addresses in the
+// code at base. Each is of one life of the server, even where a run holds two.
+func (im *Image) families(stacks []*chtrace.Stack, base uint64) [][]*chtrace.Stack {
+	sets := container.NewDisjointSets(len(stacks))
+	holders := map[[2]uint64]int{}
+	for i, s := range stacks {
+		for j := 1; j < len(s.Frames); j++ {
+			pair := [2]uint64{s.Frames[j-1].Address, s.Frames[j].Address}
+			if !im.Holds(base, pair[0]) || !im.Holds(base, pair[1]) {
+				continue
+			}
+			if other, ok := holders[pair]; ok {
+				sets.Join(i, other)
+			} else {
+				holders[pair] = i
+			}
+		}
+	}
+	families := make([][]*chtrace.Stack, len(stacks))
+	for i, s := range stacks {
+		families[sets.Find(i)] = append(families[sets.Find(i)], s)
+	}
+	return slices.DeleteFunc(families, func(f []*chtrace.Stack) bool { return f == nil })
+}
