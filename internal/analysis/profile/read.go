@@ -127,7 +127,7 @@ func (b *builder) finish(trace *chtrace.Trace) (p *Profile, err error) {
 		return nil, err
 	}
 	p.fill(weights, b.View)
-	p.Notices = append(p.Notices, frames.Doubts(p.Trace)...)
+	p.Notices = append(p.Notices, frames.Notices(p.Trace)...)
 
 	unfiltered := len(p.Samples)
 	if err := p.filter(b.Filter); err != nil {

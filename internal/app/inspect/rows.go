@@ -50,7 +50,7 @@ func (in *Inspector) Symbolize(ctx context.Context, spec Spec, encoding rows.Enc
 			return nil, in.Failure(err)
 		}
 	}
-	copied.Trace.Notices = append(copied.Trace.Notices, frames.Doubts(copied.Trace)...)
+	copied.Trace.Notices = append(copied.Trace.Notices, frames.Notices(copied.Trace)...)
 	in.wording.Trace(copied.Trace)
 	return copied, nil
 }

@@ -22,7 +22,7 @@ const (
 // review adds the notices about the timeline as a whole.
 func (t *Timeline) review() {
 	if len(t.samples)+len(t.heaps) > 0 {
-		t.Notices = append(t.Notices, frames.Doubts(t.Trace)...)
+		t.Notices = append(t.Notices, frames.Notices(t.Trace)...)
 	}
 	if left := t.leftOut(); left != "" && t.WhyEmpty() == nil {
 		t.say(notice.New(notice.SamplesLeftOut, "Chrome JSON cannot hold the selection's %s. Write a .pftrace file to see them.", left))

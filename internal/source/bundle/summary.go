@@ -57,7 +57,7 @@ func (d *Draft) Disclosure(withText bool) string {
 // Notices returns those that the bundle keeps, and then the doubts about its
 // frames, which are best settled while the server is at hand.
 func (d *Draft) Notices() []chtrace.Notice {
-	return slices.Concat(d.Trace.Notices, frames.Doubts(d.Trace))
+	return slices.Concat(d.Trace.Notices, frames.Notices(d.Trace))
 }
 
 // WhyEmpty returns nil if the draft is worth saving, and otherwise a [notice.EmptyError].

@@ -9,8 +9,8 @@ import (
 	"github.com/chtrace/chtrace/internal/core/option"
 )
 
-// Doubts returns notices about the quality of a resolved trace's stacks.
-func Doubts(t *chtrace.Trace) []chtrace.Notice {
+// Notices returns notices about the quality of a resolved trace's stacks.
+func Notices(t *chtrace.Trace) []chtrace.Notice {
 	var all, named int64
 	for _, run := range t.Runs {
 		for _, f := range run.Frames {
