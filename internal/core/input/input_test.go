@@ -20,7 +20,7 @@ func open(t *testing.T, data []byte) (*Stream, error) {
 	if err := os.WriteFile(path, data, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	s, err := Open(t.Context(), path)
+	s, err := Open(t.Context(), path, nil)
 	if err == nil {
 		t.Cleanup(s.Close)
 	}
@@ -76,7 +76,7 @@ func TestPlainXZIsReadAndTheEnginesGetsAdvice(t *testing.T) {
 	}
 	path := filepath.Join(t.TempDir(), "d.xz")
 	testcluster.Local(t, "--query", "SELECT 1 INTO OUTFILE '"+path+"'")
-	if _, err := Open(t.Context(), path); err == nil || !strings.Contains(err.Error(), "xz -dc") {
+	if _, err := Open(t.Context(), path, nil); err == nil || !strings.Contains(err.Error(), "xz -dc") {
 		t.Errorf("the engine's xz: got %v", err)
 	}
 }

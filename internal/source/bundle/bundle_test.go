@@ -20,6 +20,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/core/plan"
 	"github.com/chtrace/chtrace/internal/source/native"
 	"github.com/chtrace/chtrace/internal/testkit/testcluster"
 )
@@ -93,7 +94,7 @@ func versionOneWhole() *read {
 
 func written(t testing.TB, src chtrace.Source, withText bool) []byte {
 	t.Helper()
-	d, err := Collect(t.Context(), src, chtrace.Selection{})
+	d, err := Collect(t.Context(), plan.Adapt(src), chtrace.Selection{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -12,6 +12,8 @@ import (
 	pprof "github.com/google/pprof/profile"
 
 	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/core/option"
+	"github.com/chtrace/chtrace/internal/core/plan"
 	"github.com/chtrace/chtrace/internal/core/request"
 )
 
@@ -22,14 +24,18 @@ const (
 )
 
 func saved(t *testing.T, text string) Source {
+	t.Helper()
 	path := filepath.Join(t.TempDir(), "input")
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return Source{path}
+	return Source{Paths: []string{path}}
 }
 
-func ignoreEvent(*chtrace.Event) error { return nil }
+// eventsOnly is the sink of a command that cannot use requests.
+var eventsOnly = plan.Sink{Event: plan.Discard}
+
+var weighed = plan.Plan{Selection: chtrace.Selection{Detail: chtrace.Weighed}}
 
 func TestAdviceFitsTheFileAndTheCommand(t *testing.T) {
 	const export = "export a dump"
@@ -44,7 +50,7 @@ func TestAdviceFitsTheFileAndTheCommand(t *testing.T) {
 		{"span log for stacks", spanCSV, false, "line 1: these are rows of system.opentelemetry_span_log", true},
 		{"span log for requests", `{"parent_span_id":1,"operation_name":"query"}`, true, "`chtrace dump` made there", false},
 		{"another table", "Monday\nid,start\nx,1\ny,1\n1234567,7654321\n", false, `line 2: not a trace_log dump: it has no trace or symbols column among "id, start"`, true},
-		{"a program", "\x7fELF\x02\x01\x01\x00\x00\n", false, "pass it with --binary", false},
+		{"a program", "\x7fELF\x02\x01\x01\x00\x00\n", false, "pass it with " + option.Binary, false},
 		{"prose for requests", "hello\n", true, "a Triton trace file, OTLP JSON", false},
 		{"cut rows for requests", "trace\n[1", true, "cut short", true},
 		{"Triton in an array", "[\n" + tritonText + "]", true, "is a Triton trace inside an array", false},
@@ -52,14 +58,15 @@ func TestAdviceFitsTheFileAndTheCommand(t *testing.T) {
 		{"OTLP below a title", "Monday\n```\n" + otlpText + "```\n", true, "is OTLP JSON below other text", false},
 		{"Triton below a title for stacks", "Monday\n" + tritonText, false, "has requests but no stacks", false},
 	} {
-		f := Formatted{Paths: saved(t, c.text)}
+		f := saved(t, c.text)
+		sink := eventsOnly
 		if c.text == "" {
 			f.Paths[0] += ".absent"
 		}
 		if c.requests {
-			f.OnRequest = func(*request.Request) error { return nil }
+			sink.Request = func(*request.Request) error { return nil }
 		}
-		_, err := f.Read(t.Context(), chtrace.Selection{}, ignoreEvent)
+		_, err := f.Run(t.Context(), plan.Plan{}, sink)
 		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), export) != c.exports {
 			t.Errorf("%s: got %v; want %q, with the export command: %v", c.name, err, c.want, c.exports)
 		}
@@ -69,13 +76,14 @@ func TestAdviceFitsTheFileAndTheCommand(t *testing.T) {
 func TestRequestsAreReadFromAMarkdownFence(t *testing.T) {
 	for text, want := range map[string]string{tritonText: "request", otlpText: "`"} {
 		var got []string
-		f := Formatted{Paths: saved(t, "\n```json\r\n"+text+" ```\n"), OnRequest: func(r *request.Request) error {
+		f := saved(t, "\n```json\r\n"+text+" ```\n")
+		sink := plan.Sink{Request: func(r *request.Request) error {
 			for s := range r.Spans() {
 				got = append(got, s.Name)
 			}
 			return nil
 		}}
-		if _, err := f.Read(t.Context(), chtrace.Selection{}, nil); err != nil || len(got) != 1 || got[0] != want {
+		if _, err := f.Run(t.Context(), plan.Plan{}, sink); err != nil || len(got) != 1 || got[0] != want {
 			t.Errorf("got the spans %q, %v; want %q", got, err, want)
 		}
 	}
@@ -83,7 +91,7 @@ func TestRequestsAreReadFromAMarkdownFence(t *testing.T) {
 
 func TestNoticesAreSentences(t *testing.T) {
 	sentences := regexp.MustCompile(`^[A-Z].*\.$`)
-	profile := chtrace.Selection{Detail: chtrace.Weighed | hint.OwnType}
+	profile := chtrace.Selection{Detail: chtrace.Weighed}
 	for _, c := range []struct {
 		texts []string
 		sel   chtrace.Selection
@@ -96,11 +104,11 @@ func TestNoticesAreSentences(t *testing.T) {
 		{[]string{"trace_type\tquery_id\ttrace\nCPU\ta\t[1]\n", "trace_type\tquery_id\ttrace\nCPU\tb\t[1]\n"},
 			chtrace.Selection{QueryIDs: []string{"a"}}, "children-not-followed"},
 	} {
-		var paths Source
+		var paths []string
 		for _, text := range c.texts {
-			paths = append(paths, saved(t, text)...)
+			paths = append(paths, saved(t, text).Paths...)
 		}
-		trace, err := paths.Read(t.Context(), c.sel, ignoreEvent)
+		trace, err := Source{Paths: paths}.Run(t.Context(), plan.Plan{Selection: c.sel, OwnType: true}, eventsOnly)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -125,7 +133,7 @@ func TestAProfileKeepsItsNotices(t *testing.T) {
 	if err := p.Write(&file); err != nil {
 		t.Fatal(err)
 	}
-	trace, err := saved(t, file.String()).Read(t.Context(), chtrace.Selection{Detail: chtrace.Weighed}, ignoreEvent)
+	trace, err := saved(t, file.String()).Run(t.Context(), weighed, eventsOnly)
 	if err != nil || len(trace.Notices) != 3 || !slices.Contains(trace.Notices, chtrace.Notice{Code: "silent-replica", Message: "A.", MissingData: true}) {
 		t.Errorf("got %v, %v", trace, err)
 	}

@@ -2,16 +2,20 @@ package files
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/core/env"
+	"github.com/chtrace/chtrace/internal/core/option"
+	"github.com/chtrace/chtrace/internal/core/plan"
 	"github.com/chtrace/chtrace/internal/core/request"
 )
 
 func TestRequestFilesHonourOrRefuseTheSelection(t *testing.T) {
-	t.Chdir(t.TempDir())
+	dir := env.Env{Dir: t.TempDir()}
 	const traceID = "0123456789abcdef0123456789abcdef"
 	const stamps = `[{"id":1,"timestamps":[{"name":"REQUEST_START","ns":5}]},{"id":2,"timestamps":[{"name":"REQUEST_START","ns":6}]}]`
 	for name, text := range map[string]string{
@@ -19,7 +23,7 @@ func TestRequestFilesHonourOrRefuseTheSelection(t *testing.T) {
 		"o": `{"resourceSpans":[{"resource":{"attributes":[{"key":"host.name","value":{"stringValue":"h"}}]},"scopeSpans":[{"spans":[{"traceId":"` +
 			traceID + `","spanId":"0123456789abcdef","startTimeUnixNano":"100","endTimeUnixNano":"200"}]}]}]}`,
 	} {
-		if err := os.WriteFile(name, []byte(text), 0o600); err != nil {
+		if err := os.WriteFile(dir.Path(name), []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -34,22 +38,24 @@ func TestRequestFilesHonourOrRefuseTheSelection(t *testing.T) {
 		{"window within a trace", "o", chtrace.Selection{Since: at(120), Until: at(130)}, ":" + traceID, ""},
 		{"window after a trace", "o", chtrace.Selection{Since: at(201)}, "", ""},
 		{"host", "t.0 o", chtrace.Selection{Replicas: []string{"h"}}, ":" + traceID, ""},
-		{"Triton has no dates", "t.0", chtrace.Selection{Since: at(1)}, "", "--since"},
-		{"no query_log", "o", chtrace.Selection{Last: true}, "", "--last"},
+		{"Triton has no dates", "t.0", chtrace.Selection{Since: at(1)}, "", option.Since},
+		{"no query_log", "o", chtrace.Selection{Last: true}, "", option.Last},
 		{"only numbered files", "t", chtrace.Selection{}, "", "t.0 does"},
 	} {
 		var got []string
-		f := Formatted{Paths: strings.Fields(c.paths), OnRequest: func(r *request.Request) error {
-			got = append(got, r.File+":"+r.ID)
+		f := Source{Paths: dir.Paths(strings.Fields(c.paths))}
+		sink := plan.Sink{Request: func(r *request.Request) error {
+			got = append(got, strings.TrimPrefix(r.File, dir.Dir+string(filepath.Separator))+":"+r.ID)
 			return nil
 		}}
-		_, err := f.Read(t.Context(), c.sel, nil)
+		_, err := f.Run(t.Context(), plan.Plan{Selection: c.sel}, sink)
 		if strings.Join(got, " ") != c.want || (err == nil) != (c.failure == "") || err != nil && !strings.Contains(err.Error(), c.failure) {
 			t.Errorf("%s: got %q, %v; want %q, %q", c.name, got, err, c.want, c.failure)
 		}
 	}
 	for _, path := range []string{"t.0", "o"} {
-		if _, err := (Source{path}).Read(t.Context(), chtrace.Selection{}, nil); err == nil || !strings.Contains(err.Error(), "chtrace summary") {
+		_, err := Source{Paths: []string{dir.Path(path)}}.Run(t.Context(), plan.Plan{}, eventsOnly)
+		if err == nil || !strings.Contains(err.Error(), "chtrace summary") {
 			t.Errorf("%s as stacks: got %v", path, err)
 		}
 	}
