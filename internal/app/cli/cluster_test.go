@@ -1,14 +1,26 @@
 package cli
 
+// How a test gets a ClickHouse engine, cheapest first. With each of these it can call t.Parallel.
+//
+//   - sharedNodes: two nodes that other tests use meanwhile. The test selects rows by query ids of its own
+//     (rand.Text), or keeps them in a privateTable and passes --table. It removes and stops nothing.
+//   - borrowNode or borrowNodes: one or two nodes from a pool, with empty logs, for a test that reads all of
+//     trace_log or query_log, as a time window, --last or an export does, or that needs fixed query ids.
+//     It may create tables in the database "default", and may stop a node. It changes nothing else.
+//   - testcluster.Start: new nodes, for a test that needs other users or settings, or alters a system table.
+//
+// Pooled nodes have the users default, secret, reader and odd. The subtests of a borrower should not be parallel:
+// they would queue behind every other test, and the pool would start more clusters meanwhile.
+
 import (
 	"bytes"
 	"cmp"
+	"crypto/rand"
 	"fmt"
 	"maps"
 	"net/url"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	pprof "github.com/google/pprof/profile"
@@ -20,29 +32,47 @@ import (
 // oddPassword is that of the user "odd".
 const oddPassword = `p@ss/w?rd#%&'"\ é`
 
-var launchTwoNodes = sync.OnceValues(func() (*testcluster.Cluster, error) {
-	c, err := testcluster.Launch(testcluster.Options{Nodes: 2,
-		Users: []testcluster.User{{Name: "odd", Password: oddPassword, Grants: []string{"GRANT SELECT ON *.*"}}}})
-	if err == nil {
-		afterTests = append(afterTests, c.Close)
-	}
-	return c, err
-})
+var oddUser = testcluster.User{Name: "odd", Password: oddPassword, Grants: []string{"GRANT SELECT ON *.*"}}
 
-// twoNodes returns the shared cluster, with empty trace logs. Its tests may not run in parallel.
+var (
+	singleNodes = &testcluster.Pool{Options: testcluster.Options{Users: []testcluster.User{oddUser}}}
+	nodePairs   = &testcluster.Pool{Options: testcluster.Options{Nodes: 2, Users: []testcluster.User{oddUser}}}
+)
+
+func init() { afterTests = append(afterTests, singleNodes.Close, nodePairs.Close) }
+
+// sharedNodes returns the cluster that other tests use at the same time.
+func sharedNodes(t testing.TB) (first, second *testcluster.Node) {
+	t.Helper()
+	nodes := nodePairs.Shared(t).Nodes
+	return nodes[0], nodes[1]
+}
+
+// borrowNode returns a server with empty logs, which the test has to itself. Its cluster has no other node.
+func borrowNode(t testing.TB) *testcluster.Node {
+	t.Helper()
+	return singleNodes.Borrow(t).Nodes[0]
+}
+
+// borrowNodes returns a cluster with empty logs, which the test has to itself.
+func borrowNodes(t testing.TB) (first, second *testcluster.Node) {
+	t.Helper()
+	nodes := nodePairs.Borrow(t).Nodes
+	return nodes[0], nodes[1]
+}
+
+// twoNodes is borrowNodes.
 func twoNodes(t testing.TB) (first, second *testcluster.Node) {
 	t.Helper()
-	if testing.Short() {
-		t.Skip("needs the ClickHouse engine")
-	}
-	c, err := launchTwoNodes()
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, n := range c.Nodes {
-		n.Exec(t, "TRUNCATE TABLE system.trace_log")
-	}
-	return c.Nodes[0], c.Nodes[1]
+	return borrowNodes(t)
+}
+
+// privateTable creates an empty copy of trace_log under a new name, and returns that name for --table.
+func privateTable(t testing.TB, n *testcluster.Node) string {
+	t.Helper()
+	name := "default.t" + rand.Text()
+	n.Exec(t, "CREATE TABLE "+name+" AS system.trace_log")
+	return name
 }
 
 // samples are rows whose stack is main and one leaf. By default they are CPU samples of now, on thread 1.
@@ -54,13 +84,18 @@ type samples struct {
 
 func insertSamples(t testing.TB, n *testcluster.Node, all ...samples) {
 	t.Helper()
+	insertSamplesInto(t, n, "system.trace_log", all...)
+}
+
+func insertSamplesInto(t testing.TB, n *testcluster.Node, table string, all ...samples) {
+	t.Helper()
 	var selects []string
 	for _, s := range all {
 		selects = append(selects, fmt.Sprintf(`SELECT hostName(), toDate(%s AS at), at, toUnixTimestamp64Nano(toDateTime64(at, 9)), revision(), '%s', %d, %s,
 			[4096 + cityHash64(%s AS leaf) %% 100000000, 1000], [leaf, 'main'], ['', ''] FROM numbers(%d)`,
 			cmp.Or(s.at, "now()"), cmp.Or(s.typ, "CPU"), cmp.Or(s.thread, 1), conn.Quote(s.id), conn.Quote(s.leaf), s.count))
 	}
-	n.Exec(t, "INSERT INTO system.trace_log (hostname, event_date, event_time, timestamp_ns, revision, trace_type, thread_id, query_id, trace, symbols, lines) "+
+	n.Exec(t, "INSERT INTO "+table+" (hostname, event_date, event_time, timestamp_ns, revision, trace_type, thread_id, query_id, trace, symbols, lines) "+
 		strings.Join(selects, " UNION ALL "))
 }
 

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"testing"
 )
@@ -68,11 +69,7 @@ func Start(t testing.TB, opts Options) *Cluster {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		for _, n := range c.Nodes {
-			if err := n.crash(); err != nil {
-				t.Error(err)
-			}
-		}
+		c.reportCrashes(t)
 		c.Close()
 	})
 	return c
@@ -134,4 +131,18 @@ func (c *Cluster) Close() {
 	}
 	c.ports.release()
 	os.RemoveAll(c.dir)
+}
+
+// reportCrashes fails the test for each node that has exited without Stop.
+func (c *Cluster) reportCrashes(t testing.TB) {
+	for _, n := range c.Nodes {
+		if err := n.crash(); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+// running reports whether no node is stopped.
+func (c *Cluster) running() bool {
+	return !slices.ContainsFunc(c.Nodes, func(n *Node) bool { return n.process == nil })
 }
