@@ -6,9 +6,12 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/chtrace/chtrace/internal/core/env"
 )
 
 func TestAFileIsReplacedWholeThroughItsLinkAndKeepsItsMode(t *testing.T) {
+	t.Parallel()
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
 	for want, ctx := range map[string]context.Context{"new": t.Context(), "old": ended} {
@@ -19,7 +22,7 @@ func TestAFileIsReplacedWholeThroughItsLinkAndKeepsItsMode(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		f, err := Create(link, nil)
+		f, err := Create(env.Env{}, link, nil)
 		if err != nil {
 			t.Fatal(err)
 		}
