@@ -52,10 +52,11 @@ func hideMistypedPassword(_ *cobra.Command, err error) error {
 
 // withoutStrayPassword replaces an error that quotes a DSN with a password, such as one given for a command.
 func withoutStrayPassword(err error, args []string) error {
-	if err != nil && slices.ContainsFunc(args, func(word string) bool {
-		return conn.HoldsPassword(word) && (strings.Contains(err.Error(), word) || strings.Contains(err.Error(), strconv.Quote(word)))
-	}) {
-		return errStrayPassword
+	for _, word := range args {
+		quoted := strings.Contains(err.Error(), word) || strings.Contains(err.Error(), strconv.Quote(word))
+		if quoted && conn.HoldsPassword(word) {
+			return errStrayPassword
+		}
 	}
 	return err
 }

@@ -59,7 +59,7 @@ func (j *Job) Run(ctx context.Context) (*Recording, error) {
 		return nil, err
 	}
 	defer node.Close()
-	doubts, err := j.check(ctx, node)
+	notices, err := j.check(ctx, node)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +71,7 @@ func (j *Job) Run(ctx context.Context) (*Recording, error) {
 	if err != nil {
 		return nil, err
 	}
-	watch.Notices = doubts
+	watch.Notices = notices
 
 	added, err := j.instrument(ctx, node)
 	if err != nil {
@@ -94,7 +94,13 @@ func (j *Job) Run(ctx context.Context) (*Recording, error) {
 
 // submit runs the query, and returns the id under which it ran.
 func (j *Job) submit(ctx context.Context, node *conn.Pinned) (id string, err error) {
-	q := &conn.UserQuery{SQL: j.SQL, ID: cmp.Or(j.ID, newID()), Settings: j.settings(), Parent: j.Parent, Limit: j.Server.ReadTimeout}
+	q := &conn.UserQuery{
+		SQL:      j.SQL,
+		ID:       cmp.Or(j.ID, newID()),
+		Settings: j.settings(),
+		Parent:   j.Parent,
+		Limit:    j.Server.ReadTimeout,
+	}
 	if j.Processors && !q.Parent.IsValid() {
 		q.Parent = newTrace()
 	}

@@ -14,8 +14,8 @@ import (
 	"github.com/chtrace/chtrace/internal/core/env"
 )
 
-// patience is how long a browser has to fail. One that was not running yet does not return until it is closed.
-const patience = 2 * time.Second
+// launchTimeout is how long a browser has to fail. One that was not running yet does not return until it is closed.
+const launchTimeout = 2 * time.Second
 
 // The launcher's chatter must not mix with a result on stdout.
 func init() { system.Stdout, system.Stderr = nil, nil }
@@ -29,7 +29,9 @@ func OpenBrowser(environment env.Env, pathOrURL string) error {
 		if err != nil {
 			return err
 		}
-		address = (&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}).String()
+		// A Windows path lacks the first slash.
+		fileURL := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}
+		address = fileURL.String()
 	}
 	done := make(chan error, 1)
 	go func() { done <- launch(environment.Get("BROWSER"), address) }()
@@ -38,7 +40,7 @@ func OpenBrowser(environment env.Env, pathOrURL string) error {
 		if err != nil {
 			return fmt.Errorf("cannot open %s in a browser: %w. Open it yourself, or set BROWSER to a browser's command", pathOrURL, err)
 		}
-	case <-time.After(patience):
+	case <-time.After(launchTimeout):
 	}
 	return nil
 }
@@ -48,6 +50,7 @@ func launch(command, address string) error {
 	if len(words) == 0 {
 		return system.OpenURL(address)
 	}
+	// A program's path may hold spaces.
 	if _, err := exec.LookPath(command); err == nil {
 		words = []string{command}
 	}

@@ -34,21 +34,26 @@ func ServePerfetto(ctx context.Context, address, path string, ready func(link st
 	}
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
-		return fmt.Errorf("cannot hand %s to the Perfetto UI, which fetches only from %s: %w. Free that port, or drop the file on %s", path, address, err, PerfettoOrigin)
+		return fmt.Errorf("cannot hand %s to the Perfetto UI, which fetches only from %s: %w. "+
+			"Free that port, or drop the file on %s", path, address, err, PerfettoOrigin)
 	}
 	ctx, finish := context.WithCancel(ctx)
 	defer finish()
 	// Other users of this machine can forge an origin, but cannot guess the path.
 	secret := "/" + rand.Text() + "/trace"
-	server := &http.Server{ReadHeaderTimeout: 10 * time.Second, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path != secret {
+	handle := func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.URL.Path != secret:
 			http.NotFound(w, r)
-		} else if r.Header.Get("Origin") != PerfettoOrigin {
+		case r.Header.Get("Origin") != PerfettoOrigin:
 			http.Error(w, "only "+PerfettoOrigin+" may fetch this trace", http.StatusForbidden)
-		} else if send(w, r, io.NewSectionReader(file, 0, info.Size())) {
-			finish()
+		default:
+			if sentAll := sendTrace(w, r, io.NewSectionReader(file, 0, info.Size())); sentAll {
+				finish()
+			}
 		}
-	})}
+	}
+	server := &http.Server{Handler: http.HandlerFunc(handle), ReadHeaderTimeout: 10 * time.Second}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	defer server.Close()
@@ -61,8 +66,8 @@ func ServePerfetto(ctx context.Context, address, path string, ready func(link st
 	}
 }
 
-// send answers the UI, and reports whether all of the file has left.
-func send(w http.ResponseWriter, r *http.Request, file *io.SectionReader) bool {
+// sendTrace answers the UI, and reports whether all of the file has left.
+func sendTrace(w http.ResponseWriter, r *http.Request, file *io.SectionReader) bool {
 	w.Header().Set("Access-Control-Allow-Origin", PerfettoOrigin)
 	w.Header().Set("Cache-Control", "no-store")
 	switch r.Method {

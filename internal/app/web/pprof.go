@@ -33,7 +33,7 @@ func ParseAddress(text string) (string, error) {
 	return net.JoinHostPort(host, port), nil
 }
 
-// A PprofServer holds a port.
+// A PprofServer serves pprof's web UI. It takes its port before it has a profile to show.
 type PprofServer struct{ listener net.Listener }
 
 // ListenPprof takes an address from [ParseAddress]. The caller must call Close.
@@ -109,6 +109,7 @@ func newHandler(p *profile.Profile, loopback bool) (http.Handler, error) {
 	}), nil
 }
 
+// A refusal is a handler that answers every request with its text and status 403.
 type refusal string
 
 func (why refusal) ServeHTTP(w http.ResponseWriter, _ *http.Request) {

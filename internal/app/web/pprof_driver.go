@@ -16,11 +16,11 @@ import (
 func pages(p *profile.Profile) (handlers map[string]http.Handler, err error) {
 	err = driver.PProf(&driver.Options{
 		Flagset:       flags{flag.NewFlagSet("pprof", flag.ContinueOnError)},
-		Fetch:         sealed{p},
-		Sym:           sealed{},
-		Obj:           sealed{},
-		UI:            sealed{},
-		HTTPTransport: sealed{},
+		Fetch:         isolated{p},
+		Sym:           isolated{},
+		Obj:           isolated{},
+		UI:            isolated{},
+		HTTPTransport: isolated{},
 		HTTPServer: func(args *driver.HTTPServerArgs) error {
 			handlers = args.Handlers
 			return nil
@@ -46,27 +46,28 @@ func (f flags) Parse(func()) []string {
 	return f.Args()
 }
 
-// sealed is pprof's outside world: one profile, and no binaries, network or terminal.
-type sealed struct{ profile *profile.Profile }
+// isolated implements pprof's plug-in interfaces. It supplies one profile, and refuses
+// every request for a binary, the network or the terminal.
+type isolated struct{ profile *profile.Profile }
 
-var errSealed = errors.New("chtrace gives pprof only the profile")
+var errIsolated = errors.New("chtrace gives pprof only the profile")
 
 // Fetch names no source, because pprof saves a profile that has one under the home directory.
-func (s sealed) Fetch(string, time.Duration, time.Duration) (*profile.Profile, string, error) {
+func (s isolated) Fetch(string, time.Duration, time.Duration) (*profile.Profile, string, error) {
 	return s.profile, "", nil
 }
 
-func (sealed) Symbolize(string, driver.MappingSources, *profile.Profile) error { return nil }
+func (isolated) Symbolize(string, driver.MappingSources, *profile.Profile) error { return nil }
 
-func (sealed) Open(string, uint64, uint64, uint64, string) (driver.ObjFile, error) {
-	return nil, errSealed
+func (isolated) Open(string, uint64, uint64, uint64, string) (driver.ObjFile, error) {
+	return nil, errIsolated
 }
-func (sealed) Disasm(string, uint64, uint64, bool) ([]driver.Inst, error) { return nil, errSealed }
-func (sealed) RoundTrip(*http.Request) (*http.Response, error)            { return nil, errSealed }
+func (isolated) Disasm(string, uint64, uint64, bool) ([]driver.Inst, error) { return nil, errIsolated }
+func (isolated) RoundTrip(*http.Request) (*http.Response, error)            { return nil, errIsolated }
 
-func (sealed) ReadLine(string) (string, error)     { return "", io.EOF }
-func (sealed) Print(...any)                        {}
-func (sealed) PrintErr(...any)                     {} // the pages show these themselves
-func (sealed) IsTerminal() bool                    { return false }
-func (sealed) WantBrowser() bool                   { return false }
-func (sealed) SetAutoComplete(func(string) string) {}
+func (isolated) ReadLine(string) (string, error)     { return "", io.EOF }
+func (isolated) Print(...any)                        {}
+func (isolated) PrintErr(...any)                     {} // the pages show these themselves
+func (isolated) IsTerminal() bool                    { return false }
+func (isolated) WantBrowser() bool                   { return false }
+func (isolated) SetAutoComplete(func(string) string) {}
