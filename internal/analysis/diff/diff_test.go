@@ -13,6 +13,7 @@ import (
 	"github.com/chtrace/chtrace/internal/analysis/profile"
 	"github.com/chtrace/chtrace/internal/core/frames"
 	"github.com/chtrace/chtrace/internal/core/human"
+	"github.com/chtrace/chtrace/internal/core/option"
 )
 
 var (
@@ -73,7 +74,7 @@ func TestStacksMatchAcrossBuilds(t *testing.T) {
 			t.Errorf("%s: got %q with %q, want %q with %q", tt.name, stacks, codes, tt.want, tt.notice)
 		}
 	}
-	if _, err := compare(cpu(true, counts{"m;f": 5}), cpu(true, counts{"?;?": 5}), false); err == nil || !strings.Contains(err.Error(), "--binary") {
+	if _, err := compare(cpu(true, counts{"m;f": 5}), cpu(true, counts{"?;?": 5}), false); err == nil || !strings.Contains(err.Error(), option.Binary) {
 		t.Errorf("a side without names gave %v", err)
 	}
 }

@@ -12,9 +12,12 @@ import (
 	"github.com/chtrace/chtrace/chtrace"
 )
 
-func heapOf(t *testing.T, rows []Row, origins int, at Moment) (h *Heap, inUse []int64) {
+// batchRows is small, so that a few thousand rows reach the temporary file.
+const batchRows = 1000
+
+func heapOf(t *testing.T, rows []Row, groups int, at Moment) (h *Heap, inUse []int64) {
 	t.Helper()
-	var l Ledger
+	l := Ledger{batchRows: batchRows}
 	defer l.Close()
 	for _, r := range rows {
 		if err := l.Add(r); err != nil {
@@ -24,9 +27,9 @@ func heapOf(t *testing.T, rows []Row, origins int, at Moment) (h *Heap, inUse []
 	if cap(l.batch) > 2*batchRows {
 		t.Errorf("the ledger holds %d rows in memory", cap(l.batch))
 	}
-	all, run := make([]Origin, origins), &chtrace.Run{}
+	all, run := make([]Group, groups), &chtrace.Run{}
 	for i := range all {
-		all[i] = Origin{Run: run, Rank: i}
+		all[i] = Group{Run: run, Rank: i}
 	}
 	h, err := l.Heap(t.Context(), all, at)
 	if err != nil {
@@ -39,6 +42,7 @@ func heapOf(t *testing.T, rows []Row, origins int, at Moment) (h *Heap, inUse []
 }
 
 func TestPairingIgnoresTheOrderOfArrival(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		name            string
 		rows            []Row
@@ -64,19 +68,20 @@ func TestPairingIgnoresTheOrderOfArrival(t *testing.T) {
 }
 
 func TestShuffledRowsOnDiskGiveTheSimulatedHeap(t *testing.T) {
+	t.Parallel()
 	random := rand.New(rand.NewPCG(1, 2))
 	var rows []Row
 	var slots [500]Row
 	var held, atPeak [4]int64
 	var total, peak, peakTime int64
-	for now := int64(1); now <= 2*batchRows+1000; now++ {
+	for now := int64(1); now <= 20*batchRows+500; now++ {
 		i := random.IntN(len(slots))
-		row := Row{now, uint64(i + 1), -slots[i].Size, slots[i].Origin}
+		row := Row{now, uint64(i + 1), -slots[i].Size, slots[i].Group}
 		if slots[i] = (Row{}); row.Size == 0 {
-			row.Size, row.Origin = 1+random.Int64N(8), random.Uint32N(4)
+			row.Size, row.Group = 1+random.Int64N(8), random.Uint32N(4)
 			slots[i] = row
 		}
-		held[row.Origin] += row.Size
+		held[row.Group] += row.Size
 		if total += row.Size; total > peak {
 			peak, peakTime, atPeak = total, now, held
 		}
@@ -92,6 +97,7 @@ func TestShuffledRowsOnDiskGiveTheSimulatedHeap(t *testing.T) {
 }
 
 func TestScalingRecoversWhatWasSampledByBytes(t *testing.T) {
+	t.Parallel()
 	random := rand.New(rand.NewPCG(3, 4))
 	const interval, size, n = 4096, 1000, 200_000
 	var got Amount
@@ -108,8 +114,8 @@ func TestScalingRecoversWhatWasSampledByBytes(t *testing.T) {
 }
 
 func TestNoTemporaryFolderIsExplained(t *testing.T) {
-	t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "absent"))
-	var l Ledger
+	t.Parallel()
+	l := Ledger{batchRows: batchRows, tempDir: filepath.Join(t.TempDir(), "absent")}
 	defer l.Close()
 	var err error
 	for range batchRows {

@@ -7,7 +7,8 @@ import (
 	"github.com/chtrace/chtrace/chtrace"
 )
 
-// DefaultJemallocInterval is the mean number of bytes between jemalloc's samples unless the server sets another.
+// DefaultJemallocInterval is the mean number of bytes between jemalloc's samples,
+// unless the server sets another.
 const DefaultJemallocInterval = 512 << 10
 
 // A Rate says how likely an allocation was to be sampled. The zero value leaves samples unscaled.
@@ -18,7 +19,8 @@ type Rate struct {
 	Interval int64
 }
 
-// RateOf returns the rate of a query's rows, where the user has not given one. If it is not known, the default applies.
+// RateOf returns the rate at which a query's rows of a type were sampled. A rate that the user
+// has given wins over the query's. If neither has one, it returns the default, with known false.
 func RateOf(t chtrace.Type, q *chtrace.Query, given Rate) (rate Rate, known bool) {
 	if t == chtrace.JemallocSample && given.Probability == 0 {
 		interval := cmp.Or(given.Interval, q.JemallocInterval)
@@ -40,10 +42,14 @@ const partsPerObject = 1 << 16
 func (a Amount) Objects() int64 { return (a.parts + partsPerObject/2) / partsPerObject }
 
 // Add adds b to a.
-func (a *Amount) Add(b Amount) { a.Bytes, a.parts = a.Bytes+b.Bytes, a.parts+b.parts }
+func (a *Amount) Add(b Amount) {
+	a.Bytes += b.Bytes
+	a.parts += b.parts
+}
 
 func (a Amount) negated() Amount { return Amount{-a.Bytes, -a.parts} }
 
+// weigh returns what one sampled allocation of a size stands for.
 func (r Rate) weigh(size int64) Amount {
 	p := r.Probability
 	if r.Interval > 0 {
@@ -52,5 +58,8 @@ func (r Rate) weigh(size int64) Amount {
 	if p == 0 || p == 1 {
 		return Amount{size, partsPerObject}
 	}
-	return Amount{int64(math.Round(float64(size) / p)), int64(math.Round(partsPerObject / p))}
+	return Amount{
+		Bytes: int64(math.Round(float64(size) / p)),
+		parts: int64(math.Round(partsPerObject / p)),
+	}
 }

@@ -10,16 +10,25 @@ import (
 	"github.com/chtrace/chtrace/chtrace"
 )
 
-// An Origin is what some rows have in common.
-type Origin struct {
-	// Run is the process whose addresses they hold. Rows without one are passed over.
+// A Group describes rows whose amounts are added up together, such as those of one stack.
+type Group struct {
+	// Run is the process whose addresses the rows hold. If it is nil, the rows are ignored.
 	Run  *chtrace.Run
 	Rate Rate
-	// Foreign marks frees from outside the selection. They count only between the two times, unless Until is 0.
-	Foreign      bool
+	// Foreign marks frees from outside the selection, which are read only to pair them with its allocations.
+	Foreign bool
+	// Since and Until bound the times of the foreign frees that count. An Until of 0 lets all count.
 	Since, Until int64
 	// Rank orders allocations that agree in time, address and size.
 	Rank int
+}
+
+// ignores reports whether the group's rows of an instant are left out.
+func (g *Group) ignores(instant int64) bool {
+	if g.Run == nil {
+		return true
+	}
+	return g.Foreign && g.Until != 0 && (instant < g.Since || instant > g.Until)
 }
 
 // A Moment says when to look at the heap. The zero value is the end of each run's rows.
@@ -32,37 +41,47 @@ type Moment struct {
 type Heap struct {
 	// Time is the moment, or zero for the end.
 	Time time.Time
-	// Allocated and InUse are indexed by origin.
+	// Allocated and InUse are indexed by group.
 	Allocated, InUse []Amount
 
-	// Rows counts the selection's rows up to the moment, and Unmatched the allocations in use.
-	Rows, Unmatched int64
+	// Rows counts the selection's rows up to the moment.
+	Rows int64
+	// Unmatched counts the allocations that are in use.
+	Unmatched int64
 	// Reused counts the unmatched allocations that a later one of the same address and size proves to be gone.
 	Reused int64
-	// Orphans counts the selection's frees that had no allocation, and ForeignFrees the others' frees that had one.
-	Orphans, ForeignFrees int64
+	// Orphans counts the selection's frees that had no allocation.
+	Orphans int64
+	// ForeignFrees counts the frees from outside the selection that had one.
+	ForeignFrees int64
 }
 
 // Heap replays the rows up to a moment. The peak is the first instant after which the most bytes were in use.
-func (l *Ledger) Heap(ctx context.Context, origins []Origin, at Moment) (*Heap, error) {
+// At the peak or at a time, a server process that has been restarted holds nothing. The end adds up all runs.
+func (l *Ledger) Heap(ctx context.Context, groups []Group, at Moment) (*Heap, error) {
 	until := int64(math.MaxInt64)
 	if !at.Time.IsZero() {
 		until = int64(at.Time.Sub(time.Unix(0, 0))) // saturates, unlike UnixNano
 	}
-	r, err := l.replay(ctx, origins, until, at != Moment{})
+	var ends []runEnd
+	if at != (Moment{}) {
+		ends = runEnds(groups)
+	}
+	r, err := l.replay(ctx, groups, ends, until)
 	if err == nil && at.Peak && r.peak > 0 {
+		// The first pass found when the peak was. The second stops there.
 		at.Time = time.Unix(0, r.peakTime)
-		r, err = l.replay(ctx, origins, r.peakTime, true)
+		r, err = l.replay(ctx, groups, ends, r.peakTime)
 	}
 	if err != nil {
 		return nil, err
 	}
 	r.Time = at.Time
-	for _, holders := range r.live {
-		r.Unmatched += int64(len(holders))
-		r.Reused += int64(len(holders) - 1)
+	for _, allocations := range r.live {
+		r.Unmatched += int64(len(allocations))
+		r.Reused += int64(len(allocations) - 1)
 	}
-	return new(r.Heap), nil
+	return new(r.Heap), nil // a copy, which does not keep the live allocations in memory
 }
 
 // A block is what a free must share with its allocation.
@@ -72,34 +91,37 @@ type block struct {
 	size int64
 }
 
+// A replay is the state of one pass over the sorted rows.
 type replay struct {
 	Heap
-	origins []Origin
-	live    map[block][]uint32 // the origins of unmatched allocations, latest last
-	deaths  []death            // still to come, earliest first
+	groups []Group
+	live   map[block][]uint32 // the group of each unmatched allocation, latest last
+	ends   []runEnd           // those still to come, earliest first
 
-	inUse, peak, peakTime int64
+	inUse    int64 // bytes, over all groups
+	peak     int64
+	peakTime int64
 }
 
-func (l *Ledger) replay(ctx context.Context, origins []Origin, until int64, mortal bool) (*replay, error) {
-	r := &replay{origins: origins, live: map[block][]uint32{}}
-	r.Allocated, r.InUse = make([]Amount, len(origins)), make([]Amount, len(origins))
-	if mortal {
-		r.deaths = deaths(origins)
-	}
-	var tie []Row
+func (l *Ledger) replay(ctx context.Context, groups []Group, ends []runEnd, until int64) (*replay, error) {
+	r := &replay{groups: groups, live: map[block][]uint32{}, ends: ends}
+	r.Allocated = make([]Amount, len(groups))
+	r.InUse = make([]Amount, len(groups))
+
+	var tie []Row // rows that agree in time, address and size
 	err := l.each(ctx, func(row Row) bool {
-		o := &origins[row.Origin]
 		if row.Time > until {
 			return false
-		} else if o.Run == nil || o.Foreign && o.Until != 0 && (row.Time < o.Since || row.Time > o.Until) {
+		}
+		if groups[row.Group].ignores(row.Time) {
 			return true
 		}
 		if len(tie) > 0 && compareRows(tie[0], row) != 0 {
 			r.apply(tie, row.Time != tie[0].Time)
 			tie = tie[:0]
 		}
-		if tie = append(tie, row); row.Ptr == 0 { // such rows never pair, and may be all there are
+		tie = append(tie, row)
+		if row.Ptr == 0 { // such rows never pair, and may be all there are
 			r.apply(tie, true)
 			tie = tie[:0]
 		}
@@ -108,7 +130,7 @@ func (l *Ledger) replay(ctx context.Context, origins []Origin, until int64, mort
 	if len(tie) > 0 {
 		r.apply(tie, true)
 	}
-	r.bury(until)
+	r.releaseEndedRuns(until)
 	return r, err
 }
 
@@ -117,62 +139,68 @@ func (l *Ledger) replay(ctx context.Context, origins []Origin, until int64, mort
 // earlier allocations, and then to those of this instant.
 func (r *replay) apply(tie []Row, endsInstant bool) {
 	now := tie[0].Time
-	r.bury(now)
+	r.releaseEndedRuns(now)
 	slices.SortFunc(tie, func(a, b Row) int {
-		return cmp.Or(cmp.Compare(a.Size, b.Size), cmp.Compare(r.origins[a.Origin].Rank, r.origins[b.Origin].Rank))
+		return cmp.Or(cmp.Compare(a.Size, b.Size), cmp.Compare(r.groups[a.Group].Rank, r.groups[b.Group].Rank))
 	})
-	waiting := tie[:0]
+	unpaired := tie[:0]
 	for _, row := range tie {
-		if !r.origins[row.Origin].Foreign {
+		if !r.groups[row.Group].Foreign {
 			r.Rows++
 		}
 		if row.Size > 0 {
 			r.allocate(row)
 		} else if row.Size < 0 && !r.free(row) {
-			waiting = append(waiting, row)
+			unpaired = append(unpaired, row)
 		}
 	}
-	for _, row := range waiting {
-		if !r.free(row) && !r.origins[row.Origin].Foreign {
+	for _, row := range unpaired {
+		paired := r.free(row)
+		if !paired && !r.groups[row.Group].Foreign {
 			r.Orphans++
 		}
 	}
 	if endsInstant && r.inUse > r.peak {
-		r.peak, r.peakTime = r.inUse, now
+		r.peak = r.inUse
+		r.peakTime = now
 	}
 }
 
 func (r *replay) allocate(row Row) {
-	o := &r.origins[row.Origin]
-	amount := o.Rate.weigh(row.Size)
-	r.Allocated[row.Origin].Add(amount)
-	r.hold(row.Origin, amount)
+	group := &r.groups[row.Group]
+	amount := group.Rate.weigh(row.Size)
+	r.Allocated[row.Group].Add(amount)
+	r.addInUse(row.Group, amount)
 	if row.Ptr == 0 {
 		r.Unmatched++
 		return
 	}
-	b := block{o.Run, row.Ptr, row.Size}
-	r.live[b] = append(r.live[b], row.Origin)
+	b := block{group.Run, row.Ptr, row.Size}
+	r.live[b] = append(r.live[b], row.Group)
 }
 
+// free releases the latest allocation that the row fits, and reports whether there was one.
 func (r *replay) free(row Row) (paired bool) {
-	b := block{r.origins[row.Origin].Run, row.Ptr, -row.Size}
-	holders := r.live[b]
-	if len(holders) == 0 {
+	b := block{r.groups[row.Group].Run, row.Ptr, -row.Size}
+	allocations := r.live[b]
+	if len(allocations) == 0 {
 		return false
 	}
-	last := len(holders) - 1
-	r.hold(holders[last], r.origins[holders[last]].Rate.weigh(b.size).negated())
-	if r.live[b] = holders[:last]; last == 0 {
+	last := len(allocations) - 1
+	owner := allocations[last]
+	r.addInUse(owner, r.groups[owner].Rate.weigh(b.size).negated())
+	if last == 0 {
 		delete(r.live, b)
+	} else {
+		r.live[b] = allocations[:last]
 	}
-	if r.origins[row.Origin].Foreign {
+	if r.groups[row.Group].Foreign {
 		r.ForeignFrees++
 	}
 	return true
 }
 
-func (r *replay) hold(origin uint32, amount Amount) {
-	r.InUse[origin].Add(amount)
+func (r *replay) addInUse(group uint32, amount Amount) {
+	r.InUse[group].Add(amount)
 	r.inUse += amount.Bytes
 }

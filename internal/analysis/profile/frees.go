@@ -79,7 +79,7 @@ func (s *heapScale) addForeign(e *chtrace.Event, k key) error {
 	if e.Size >= 0 || e.Ptr == 0 {
 		return nil
 	}
-	return s.ledger.Add(heap.Row{Time: e.Time, Ptr: e.Ptr, Size: e.Size, Origin: origin})
+	return s.ledger.Add(heap.Row{Time: e.Time, Ptr: e.Ptr, Size: e.Size, Group: origin})
 }
 
 // readOthers reads all rows of the trace's replicas and times. Those include the selection's

@@ -28,7 +28,7 @@ type heapScale struct {
 	ledger  heap.Ledger
 	numbers map[holder]uint32
 	holders []holder
-	origins []heap.Origin // by holder
+	origins []heap.Group // by holder
 	heap    *heap.Heap
 
 	rows, addressless, timeless, unrated int64
@@ -58,7 +58,7 @@ func (s *heapScale) add(e *chtrace.Event) error {
 	if !known && e.Size > 0 {
 		s.unrated++
 	}
-	return s.ledger.Add(heap.Row{Time: e.Time, Ptr: e.Ptr, Size: e.Size, Origin: s.number(holder{key: keyOf(e, s.Labels), rate: rate})})
+	return s.ledger.Add(heap.Row{Time: e.Time, Ptr: e.Ptr, Size: e.Size, Group: s.number(holder{key: keyOf(e, s.Labels), rate: rate})})
 }
 
 func (s *heapScale) number(h holder) uint32 {
@@ -76,12 +76,12 @@ func (s *heapScale) pair(ctx context.Context, trace *chtrace.Trace, runOf func(k
 	if at != (heap.Moment{}) && s.timeless > 0 {
 		return errors.New(option.At + " needs the time of each row, which the input lacks. Export timestamp_ns too")
 	}
-	s.origins = make([]heap.Origin, len(s.holders))
+	s.origins = make([]heap.Group, len(s.holders))
 	var own []int
 	for i, h := range s.holders {
 		if !h.foreign {
-			s.origins[i], own = heap.Origin{Run: h.stack.Run, Rate: h.rate}, append(own, i)
-		} else if s.origins[i] = (heap.Origin{Run: runOf(h.key), Foreign: true}); !until.IsZero() {
+			s.origins[i], own = heap.Group{Run: h.stack.Run, Rate: h.rate}, append(own, i)
+		} else if s.origins[i] = (heap.Group{Run: runOf(h.key), Foreign: true}); !until.IsZero() {
 			s.origins[i].Since, s.origins[i].Until = since.UnixNano(), until.UnixNano()
 		}
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/chtrace/dump"
 	"github.com/chtrace/chtrace/internal/core/notice"
+	"github.com/chtrace/chtrace/internal/core/plan"
 	"github.com/chtrace/chtrace/internal/export/follow"
 	"github.com/chtrace/chtrace/internal/export/retry"
 )
@@ -66,7 +67,7 @@ func TestVersion1StateResumes(t *testing.T) {
 		t.Fatal(err)
 	}
 	resume := func(name string) (*Follower, error) {
-		return client.Follow(filepath.Join(dir, name), follow.Owner{Exporter: "pyroscope", Selection: "everything"}, chtrace.Selection{}, Options{Interval: 15 * time.Second, Service: "clickhouse"}, 0)
+		return client.Follow(filepath.Join(dir, name), follow.Owner{Exporter: "pyroscope", Selection: "everything --profile-interval 15s"}, chtrace.Selection{}, Options{Interval: 15 * time.Second, Service: "clickhouse"}, 0)
 	}
 	if _, err := resume("no times"); err == nil || !strings.Contains(err.Error(), "damaged") {
 		t.Errorf("a state without times: %v", err)
@@ -77,7 +78,7 @@ func TestVersion1StateResumes(t *testing.T) {
 	}
 	defer f.Close()
 	for result := (follow.Result{Behind: true}); result.Behind; {
-		if result, _, err = f.Step(t.Context(), dump.Files(filepath.Join(dir, "rows.tsv")), time.Unix(epoch+45, 0)); err != nil {
+		if result, _, err = f.Step(t.Context(), plan.Adapt(dump.Files(filepath.Join(dir, "rows.tsv"))), time.Unix(epoch+45, 0)); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -92,7 +93,7 @@ type partlyRead struct{ chtrace.Source }
 func (p partlyRead) Read(ctx context.Context, sel chtrace.Selection, visit func(*chtrace.Event) error) (*chtrace.Trace, error) {
 	t, err := p.Source.Read(ctx, sel, visit)
 	if err == nil {
-		t.Notices = append(t.Notices, notice.Missing("replica-lost", "Replica b was lost."))
+		t.Notices = append(t.Notices, notice.New(notice.ReplicaLost, "Replica b was lost."))
 	}
 	return t, err
 }
@@ -115,10 +116,10 @@ func TestAReplicaThatWasPartlyReadIsPushedOnlyOnceWhole(t *testing.T) {
 		t.Fatal(err)
 	}
 	now := time.Unix(1700000025, 0)
-	if _, _, err := f.Step(t.Context(), partlyRead{dump.Files(rows)}, now); err == nil || pushes.Load() != 0 {
+	if _, _, err := f.Step(t.Context(), plan.Adapt(partlyRead{dump.Files(rows)}), now); err == nil || pushes.Load() != 0 {
 		t.Errorf("a partial read gave %d pushes and the error %v", pushes.Load(), err)
 	}
-	if _, _, err := f.Step(t.Context(), dump.Files(rows), now); err != nil || pushes.Load() != 1 {
+	if _, _, err := f.Step(t.Context(), plan.Adapt(dump.Files(rows)), now); err != nil || pushes.Load() != 1 {
 		t.Errorf("the whole read gave %d pushes and the error %v", pushes.Load(), err)
 	}
 }

@@ -75,7 +75,7 @@ func (r *heapRows) add(e *chtrace.Event) error {
 		origin = uint32(len(l.numbers))
 		l.numbers[allocator{e.Stack, rate}] = origin
 	}
-	return l.Add(heap.Row{Time: e.Time, Ptr: e.Ptr, Size: e.Size, Origin: origin})
+	return l.Add(heap.Row{Time: e.Time, Ptr: e.Ptr, Size: e.Size, Group: origin})
 }
 
 func (r *heapRows) close() {
@@ -91,12 +91,12 @@ func (l *layout) placeHeaps(ctx context.Context, rows *heapRows) error {
 	}) {
 		ledger := rows.ledgers[key]
 		h := heapProfile{typ: key.typ, stacks: make([]*chtrace.Stack, len(ledger.numbers))}
-		origins := make([]heap.Origin, len(h.stacks))
+		origins := make([]heap.Group, len(h.stacks))
 		for rank, a := range slices.SortedFunc(maps.Keys(ledger.numbers), func(a, b allocator) int {
 			return cmp.Or(frames.CompareStacks(a.stack, b.stack), cmp.Compare(a.rate.Probability, b.rate.Probability), cmp.Compare(a.rate.Interval, b.rate.Interval))
 		}) {
 			i := ledger.numbers[a]
-			origins[i], h.stacks[i], h.order = heap.Origin{Run: a.stack.Run, Rate: a.rate, Rank: rank}, a.stack, append(h.order, int(i))
+			origins[i], h.stacks[i], h.order = heap.Group{Run: a.stack.Run, Rate: a.rate, Rank: rank}, a.stack, append(h.order, int(i))
 		}
 		end, err := ledger.Heap(ctx, origins, heap.Moment{})
 		if err != nil {
