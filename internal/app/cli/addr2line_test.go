@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -32,10 +31,12 @@ func addr2lineInlined(t *testing.T) uint64 {
 }
 
 func TestAddr2lineShowsFullNamesLinesAndInlinedCalls(t *testing.T) {
+	t.Parallel()
 	address := addr2lineInlined(t)
 	text := fmt.Sprintf("%#x shapes::square(int) at program.cpp:2\n  inlined into shapes::area(int) at program.cpp:3\n0x1 ??\n", address)
 	lines := fmt.Sprintf(`{"address":"%#x","frames":[{"function":"shapes::square(int)","linkage_name":"_ZN6shapes6squareEi","file":"program.cpp","line":2},`+
 		`{"function":"shapes::area(int)","linkage_name":"_ZN6shapes4areaEi","file":"program.cpp","line":3}]}`+"\n"+`{"address":"0x1","frames":[]}`+"\n", address)
+	sh := newShell(t)
 	for _, c := range []struct {
 		name, want string
 		args       []string
@@ -46,7 +47,7 @@ func TestAddr2lineShowsFullNamesLinesAndInlinedCalls(t *testing.T) {
 		{"as JSON", lines, []string{"--format", "json"}},
 		{"picked by an upper-case id", text, []string{"--binary", addr2lineOther, "--build-id", strings.ToUpper(addr2lineID)}},
 	} {
-		got := mustRun(t, slices.Concat([]string{"addr2line", "--binary", addr2lineProgram, fmt.Sprintf("%#x", address), "0x1"}, c.args)...)
+		got := sh.mustRun(slices.Concat([]string{"addr2line", "--binary", addr2lineProgram, fmt.Sprintf("%#x", address), "0x1"}, c.args)...)
 		if got.stdout != c.want || !strings.Contains(got.stderr, "1 of 2 addresses") {
 			t.Errorf("%s: got\n%s%swant\n%s", c.name, got.stdout, got.stderr, c.want)
 		}
@@ -54,6 +55,7 @@ func TestAddr2lineShowsFullNamesLinesAndInlinedCalls(t *testing.T) {
 }
 
 func TestAddr2lineKeepsNamesFromActingOnTheTerminal(t *testing.T) {
+	t.Parallel()
 	data, err := os.ReadFile(addr2lineProgram)
 	if err != nil {
 		t.Fatal(err)
@@ -75,16 +77,19 @@ func TestAddr2lineKeepsNamesFromActingOnTheTerminal(t *testing.T) {
 }
 
 func TestAddr2lineReadsStdin(t *testing.T) {
-	cmd := exec.Command(builtBinary(t), "addr2line", "--binary", addr2lineProgram, "--format", "json")
-	cmd.Stdin = strings.NewReader(fmt.Sprintf("[%d]\r\n", addr2lineInlined(t)))
-	out, err := cmd.Output()
+	t.Parallel()
+	sh := newShell(t)
+	sh.Stdin = strings.NewReader(fmt.Sprintf("[%d]\r\n", addr2lineInlined(t)))
+	out := sh.mustRun("addr2line", "--binary", addr2lineProgram, "--format", "json").stdout
 	var got struct{ Frames []struct{ Function string } }
-	if err != nil || json.Unmarshal(out, &got) != nil || len(got.Frames) == 0 || got.Frames[len(got.Frames)-1].Function != "shapes::area(int)" {
+	err := json.Unmarshal([]byte(out), &got)
+	if err != nil || len(got.Frames) == 0 || got.Frames[len(got.Frames)-1].Function != "shapes::area(int)" {
 		t.Errorf("got %s, %v", out, err)
 	}
 }
 
 func TestAddr2lineRefusals(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		name   string
 		args   []string

@@ -12,6 +12,7 @@ import (
 const freeBSDFixtures = "../../../testdata/loadaddr/"
 
 func TestBinaryIsCheckedAgainstRawAddresses(t *testing.T) {
+	t.Parallel()
 	for _, tt := range []struct {
 		args           string
 		status         int
@@ -36,6 +37,7 @@ func TestBinaryIsCheckedAgainstRawAddresses(t *testing.T) {
 }
 
 func TestOutputDoesNotDependOnTheBinarysFolder(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	if err := os.CopyFS(dir, os.DirFS(freeBSDFixtures+"debug")); err != nil {
 		t.Fatal(err)
@@ -49,6 +51,7 @@ func TestOutputDoesNotDependOnTheBinarysFolder(t *testing.T) {
 }
 
 func TestEveryTypeOfRowVerifiesItsBinaryWithoutAnID(t *testing.T) {
+	t.Parallel()
 	rows := dumpRows(t, workloadDump)
 	withID, bare := savedRows(t, rows, "symbols", "lines"), savedRows(t, rows, "symbols", "lines", "build_id")
 	for _, typ := range []string{"CPU", "Real", "Memory"} {

@@ -123,7 +123,7 @@ func (c *collector) stop(t *testing.T) (spans []collectedSpan) {
 }
 
 func TestCollectorReceivesEverySpan(t *testing.T) {
-	first, second := twoNodes(t)
+	first, second := borrowNodes(t)
 	const spread = "SELECT sum(number) AS collected FROM cluster(default, numbers(10))"
 	// The caller's trace id and span id start with zero bytes.
 	queryInCallersTrace(t, first, spread, url.Values{"query_id": {"collected-traced"}, "opentelemetry_trace_processors": {"1"}})
@@ -213,7 +213,7 @@ func expectPredictionOfRule(t *testing.T, total int, source []string, rule strin
 }
 
 func TestCollectorKeepsThePredictedQueries(t *testing.T) {
-	first, second := twoNodes(t)
+	first, second := borrowNodes(t)
 	const total = 48
 	for i := range total {
 		sql := fmt.Sprintf("SELECT sleep(%g) AS tail_%c", float64(i%8)*0.01, 'a'+i%7)

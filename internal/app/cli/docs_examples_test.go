@@ -4,13 +4,11 @@ package cli
 
 import (
 	"archive/tar"
-	"bufio"
 	"bytes"
+	"crypto/rand"
 	"fmt"
 	"io"
 	"maps"
-	"net/http"
-	"net/http/httptest"
 	"net/url"
 	"os"
 	"os/exec"
@@ -19,9 +17,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/chtrace/chtrace/internal/testkit/testcluster"
+	"github.com/chtrace/chtrace/internal/testkit/receivers"
 	"github.com/chtrace/chtrace/symbolize"
 )
 
@@ -46,149 +43,183 @@ func examplePackage(t *testing.T) string {
 	return "!<arch>\n" + fmt.Sprintf(member, "debian-binary", 4, "2.0\n") + fmt.Sprintf(member, "data.tar", data.Len(), &data)
 }
 
-// exampleFolder moves to a new folder with the files that a line reads.
-func exampleFolder(t *testing.T, line string) {
-	t.Chdir(t.TempDir())
-	for name, from := range map[string]string{
-		"dump.tsv.zst": exampleRows, "trace_log.tsv.zst": exampleRows, "clickhouse": exampleELF, "clickhouse.debug": exampleELF, "testdata": "testdata",
+// exampleShell returns a shell whose folder has the files that an example reads.
+func exampleShell(t *testing.T, example string) *shell {
+	sh := newShell(t)
+	sh.setenv("BROWSER", "true")
+	for name, target := range map[string]string{
+		"dump.tsv.zst":      exampleRows,
+		"trace_log.tsv.zst": exampleRows,
+		"clickhouse":        exampleELF,
+		"clickhouse.debug":  exampleELF,
+		"testdata":          "testdata",
 	} {
-		if err := os.Symlink(filepath.Join(docsRoot, from), name); err != nil {
+		if err := os.Symlink(filepath.Join(docsRoot, target), sh.Path(name)); err != nil {
 			t.Fatal(err)
 		}
 	}
-	words := strings.Fields(line)
+	words := strings.Fields(example)
 	for i, name := range words {
-		var text string
 		switch {
 		case i > 0 && words[i-1] == "-o":
 		case strings.HasSuffix(name, ".chtrace"):
-			mustRun(t, "dump", "-i", "dump.tsv.zst", "-o", name)
+			sh.mustRun("dump", "-i", "dump.tsv.zst", "-o", name)
 		case strings.HasSuffix(name, ".pb.gz"):
-			mustRun(t, "pprof", "-i", "dump.tsv.zst", "-o", name)
+			sh.mustRun("pprof", "-i", "dump.tsv.zst", "-o", name)
 		case name == "traces.json" || name == "otlp.jsonl":
-			mustRun(t, "export", "otlp", "-i", "dump.tsv.zst", "-o", name)
+			sh.mustRun("export", "otlp", "-i", "dump.tsv.zst", "-o", name)
 		case strings.HasPrefix(name, "trace.json"):
-			text = strings.ReplaceAll(exampleTriton, `"id":1`, fmt.Sprint(`"id":`, i))
+			sh.saveFile(name, strings.ReplaceAll(exampleTriton, `"id":1`, fmt.Sprint(`"id":`, i)))
 		case strings.HasSuffix(name, ".deb"):
-			text = examplePackage(t)
+			sh.saveFile(name, examplePackage(t))
 		case name == "slow.sql":
-			text = "SELECT count() FROM hits"
+			sh.saveFile(name, "SELECT count() FROM hits")
 		case name == "addresses.txt":
-			text = "0x1000\n"
-		}
-		if text != "" {
-			if err := os.WriteFile(name, []byte(text), 0o644); err != nil {
-				t.Fatal(err)
-			}
+			sh.saveFile(name, "0x1000\n")
 		}
 	}
+	return sh
 }
 
-// runExample gives a line to a shell. A command that says how to stop it is stopped that way.
-func runExample(t *testing.T, line string) {
-	cmd := exec.CommandContext(t.Context(), "sh", "-c", `exec "$0" `+line, builtBinary(t))
-	cmd.Stdin = strings.NewReader(docsRead(t, exampleRows))
-	stderr, err := cmd.StderrPipe()
-	if err == nil {
-		err = cmd.Start()
+// parseExample returns the arguments that a real shell makes of an example, and the path of its standard input.
+func parseExample(t *testing.T, sh *shell, example string) (args []string, stdin string) {
+	stdin = workloadDump
+	if redirection := regexp.MustCompile(` < (\S+)`).FindStringSubmatch(example); redirection != nil {
+		stdin = sh.Path(redirection[1])
+		example = strings.Replace(example, redirection[0], "", 1)
 	}
-	if err != nil {
-		t.Fatal(err)
+	split := exec.Command("sh", "-c", `printf '%s\0' `+example)
+	split.Dir = sh.Dir
+	words, err := split.Output()
+	if err != nil || len(words) == 0 {
+		t.Fatalf("chtrace %s is not one command that prints to the terminal: %v", example, err)
 	}
-	defer time.AfterFunc(2*time.Minute, func() { cmd.Process.Kill() }).Stop()
-	var said []string
-	for lines := bufio.NewScanner(stderr); lines.Scan(); {
-		if said = append(said, lines.Text()); strings.Contains(lines.Text(), "Ctrl-C") {
-			cmd.Process.Signal(os.Interrupt)
-		}
-	}
-	if err := cmd.Wait(); err != nil {
-		t.Errorf("chtrace %s: %v\n%s", line, err, strings.Join(said, "\n"))
-	}
+	return strings.Split(strings.TrimSuffix(string(words), "\x00"), "\x00"), stdin
 }
 
-func TestDocsExamplesWork(t *testing.T) {
-	var examples []string
-	for _, text := range slices.Concat(slices.Collect(maps.Values(docsPages(t))), slices.Collect(maps.Values(docsHelp(t)))) {
-		examples = append(examples, docsExamples(text)...)
+// runExample runs what follows "chtrace" in an example, and returns its arguments.
+// A command that says how to stop it is stopped that way.
+func runExample(t *testing.T, sh *shell, example string) []string {
+	args, stdin := parseExample(t, sh, example)
+	sh.Stdin = bytes.NewReader(contentOf(t, stdin))
+	command := sh.start(args...)
+	command.await("the end", func() bool { return command.hasEnded() || command.said("Ctrl-C") })
+	command.interrupt()
+	if got := command.wait(); got.status != 0 {
+		t.Fatalf("chtrace %s: status %d\n%s", example, got.status, got.stderr)
 	}
-	slices.Sort(examples)
-	examples = slices.Compact(examples)
-	if len(examples) < 50 {
-		t.Fatalf("found only %d examples", len(examples))
-	}
+	return args
+}
 
-	trap := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("an example for files asked a server") }))
-	defer trap.Close()
-	receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { io.Copy(io.Discard, r.Body) }))
-	defer receiver.Close()
-	t.Setenv("CHTRACE_DSN", trap.URL)
-	t.Setenv("BROWSER", "true")
-	program, err := symbolize.Open(filepath.Join(docsRoot, exampleELF))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer program.Close()
-	standIns := [][2]string{
+// withStandIns replaces what an example names and a test cannot have.
+func withStandIns(example, receiverURL string) string {
+	for _, s := range []struct{ pattern, standIn string }{
 		{`--(host|dsn|connection) \S+|--ask-password`, ""},
-		{`--endpoint https?://[^/ ]+`, "--endpoint " + receiver.URL},
+		{`--endpoint https?://[^/ ]+`, "--endpoint " + receiverURL},
 		{`--http \S+`, "--http :0"},
 		{`^(timeline .*)--open`, "$1 --format pftrace"}, // the Perfetto UI's port is fixed, and may be taken
 		{`^record .*--instrument.*`, "--version"},       // the engine has no XRay
 		{`FAST_QUERY_ID`, "docs-fast"},
 		{`(SLOW_)?QUERY_ID|--last`, "docs-slow"},
+	} {
+		example = regexp.MustCompile(s.pattern).ReplaceAllString(example, s.standIn)
 	}
-	try := func(t *testing.T, example, more string) {
-		t.Run(example, func(t *testing.T) {
-			example := strings.Replace(example, "--build-id ID", "--binary clickhouse --build-id "+program.BuildID(), 1)
-			line := example
-			for _, s := range standIns {
-				line = regexp.MustCompile(s[0]).ReplaceAllString(line, s[1])
-			}
-			exampleFolder(t, example)
-			if line != example {
-				runExample(t, example+" --help") // parses the flags as they are written, and does nothing
-			}
-			runExample(t, line+more)
-		})
-	}
-	offline := regexp.MustCompile(`-i |--input |^addr2line |^diff \S+\.chtrace|^--version`).MatchString
-	for _, example := range examples {
-		if offline(example) {
-			try(t, example, "")
-		}
-	}
-	t.Run("server", func(t *testing.T) {
-		node := testcluster.Start(t, testcluster.Options{}).Nodes[0]
-		t.Setenv("CHTRACE_DSN", node.DSN())
-		node.Exec(t, "CREATE VIEW hits AS SELECT toString(number) AS url FROM numbers(10)")
-		for _, id := range []string{"docs-fast", "docs-slow"} {
-			node.QueryWith(t, "SELECT count() FROM hits", url.Values{"query_id": {id}})
-			insertSamples(t, node, samples{id: id, leaf: "work", count: 50}, samples{id: id, leaf: "read", count: 50, typ: "Real"})
-		}
-		node.Exec(t, `INSERT INTO system.trace_log SELECT * REPLACE (t AS trace_type, 4194304 AS size, 4096 AS ptr)
-			FROM system.trace_log ARRAY JOIN ['Memory', 'MemoryPeak', 'MemorySample'] AS t WHERE system.trace_log.trace_type = 'CPU'`)
-		insertSamples(t, node, samples{id: "yesterday", leaf: "work", count: 50, at: "now() - INTERVAL 1470 MINUTE"},
-			samples{id: "earlier", leaf: "work", count: 50, at: "now() - INTERVAL 5 MINUTE"})
-		for _, example := range slices.DeleteFunc(examples, offline) {
-			var more string
-			if strings.HasPrefix(example, "record ") && !strings.Contains(example, "--instrument") {
-				more = " --query-id " + newRecording(t, node).id // the engine has no profiler, so its rows come first
-			}
-			try(t, example, more)
-		}
-	})
+	return example
 }
 
-func TestDocsFirstCommandWritesOneFile(t *testing.T) {
-	m := regexp.MustCompile(`(?m)^ *go run \./cmd/chtrace (.*-i .*)`).FindStringSubmatch(docsRead(t, "README.md"))
-	if m == nil {
-		t.Fatal("the README has no go run line that reads a file")
+// tryExample runs an example with more flags, and with dsn as the default server.
+func tryExample(t *testing.T, example, more, dsn string) {
+	if strings.Contains(example, "--build-id ID") {
+		program, err := symbolize.Open(workloadELF)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer program.Close()
+		example = strings.Replace(example, "--build-id ID", "--binary clickhouse --build-id "+program.BuildID(), 1)
 	}
-	exampleFolder(t, m[1])
-	before, _ := os.ReadDir(".")
-	runExample(t, m[1])
-	if after, _ := os.ReadDir("."); len(after) != len(before)+1 {
-		t.Errorf("the folder went from %v to %v", before, after)
+	sh := exampleShell(t, example)
+	sh.setenv("CHTRACE_DSN", dsn)
+	runnable := withStandIns(example, receivers.StartStub(t, nil).URL)
+	if runnable != example {
+		// This parses the flags as they are written, and does nothing.
+		args, _ := parseExample(t, sh, example)
+		sh.mustRun(append(args, "--help")...)
+	}
+	args := runExample(t, sh, runnable+more)
+
+	// record adds extensions to the name.
+	if i := slices.Index(args, "-o"); i >= 0 && args[i+1] != "-" {
+		written, _ := filepath.Glob(sh.Path(args[i+1]) + "*")
+		if len(written) == 0 {
+			t.Errorf("%s was not written. The folder holds %s", args[i+1], sh.listFiles())
+		}
+	}
+}
+
+// sortedExamples returns the distinct examples of the docs and the help: those for files, and those for a server.
+func sortedExamples(t *testing.T) (forFiles, forServer []string) {
+	all := map[string]bool{}
+	for _, texts := range []map[string]string{docsPages(t), docsHelp(t)} {
+		for _, text := range texts {
+			for _, example := range docsExamples(text) {
+				all[example] = true
+			}
+		}
+	}
+	needsNoServer := regexp.MustCompile(`-i |--input |^addr2line |^diff \S+\.chtrace|^--version`)
+	for _, example := range slices.Sorted(maps.Keys(all)) {
+		if needsNoServer.MatchString(example) {
+			forFiles = append(forFiles, example)
+		} else {
+			forServer = append(forServer, example)
+		}
+	}
+	if len(forFiles) < 20 || len(forServer) < 30 {
+		t.Fatalf("found only %d examples for files and %d for a server", len(forFiles), len(forServer))
+	}
+	return forFiles, forServer
+}
+
+func TestDocsExamplesForFilesWork(t *testing.T) {
+	t.Parallel()
+	examples, _ := sortedExamples(t)
+	for _, example := range examples {
+		t.Run(example, func(t *testing.T) {
+			t.Parallel()
+			server := receivers.StartStub(t, nil)
+			tryExample(t, example, "", server.URL)
+			if server.Posts() > 0 {
+				t.Error("an example for files asked a server")
+			}
+		})
+	}
+}
+
+func TestDocsExamplesForAServerWork(t *testing.T) {
+	t.Parallel()
+	node := borrowNode(t)
+	node.Exec(t, "CREATE VIEW hits AS SELECT toString(number) AS url FROM numbers(10)")
+	for _, id := range []string{"docs-fast", "docs-slow"} {
+		node.QueryWith(t, "SELECT count() FROM hits", url.Values{"query_id": {id}})
+		insertSamples(t, node, samples{id: id, leaf: "work", count: 50}, samples{id: id, leaf: "read", count: 50, typ: "Real"})
+	}
+	node.Exec(t, `INSERT INTO system.trace_log SELECT * REPLACE (t AS trace_type, 4194304 AS size, 4096 AS ptr)
+		FROM system.trace_log ARRAY JOIN ['Memory', 'MemoryPeak', 'MemorySample'] AS t WHERE system.trace_log.trace_type = 'CPU'`)
+	insertSamples(t, node,
+		samples{id: "yesterday", leaf: "work", count: 50, at: "now() - INTERVAL 1470 MINUTE"},
+		samples{id: "earlier", leaf: "work", count: 50, at: "now() - INTERVAL 5 MINUTE"})
+
+	_, examples := sortedExamples(t)
+	for _, example := range examples {
+		t.Run(example, func(t *testing.T) {
+			var more string
+			if strings.HasPrefix(example, "record ") && !strings.Contains(example, "--instrument") {
+				// The engine has no profiler, so the query's rows come first.
+				id := rand.Text()
+				insertSamples(t, node, samples{id: id, leaf: "hot", count: 7}, samples{id: id, leaf: "waiting", count: 2, typ: "Real"})
+				more = " --query-id " + id
+			}
+			tryExample(t, example, more, node.DSN())
+		})
 	}
 }

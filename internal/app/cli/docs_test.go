@@ -57,6 +57,7 @@ func docsExamples(text string) (examples []string) {
 }
 
 func TestDocsEveryHelpHasExamples(t *testing.T) {
+	t.Parallel()
 	all := docsHelp(t)
 	if all["export otlp"] == "" {
 		t.Error("subcommands were not found")
@@ -71,28 +72,8 @@ func TestDocsEveryHelpHasExamples(t *testing.T) {
 	}
 }
 
-// Codes are found as literals: the first argument of Missing or Assumed, or a hyphenated word before a sentence.
-func TestDocsListEveryNoticeCode(t *testing.T) {
-	listed, found := docsRead(t, "docs/notices.md"), 0
-	code := regexp.MustCompile(`(?:notice\.(?:Missing|Assumed)\(\s*|\bCode:\s+)"([a-z0-9-]+)"|"([a-z]+(?:-[a-z]+)+)",\s+"[A-Z%][^"]* [^"]*\.[ "]`)
-	err := fs.WalkDir(os.DirFS(docsRoot), ".", func(name string, _ fs.DirEntry, err error) error {
-		if err != nil || !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") {
-			return err
-		}
-		for _, m := range code.FindAllStringSubmatch(docsRead(t, name), -1) {
-			found++
-			if !strings.Contains(listed, "`"+m[1]+m[2]+"`") {
-				t.Errorf("%s: %s is not in docs/notices.md", name, m[1]+m[2])
-			}
-		}
-		return nil
-	})
-	if err != nil || found < 50 {
-		t.Errorf("found %d codes: %v", found, err)
-	}
-}
-
 func TestDocsLinksResolve(t *testing.T) {
+	t.Parallel()
 	link, punctuation := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`), regexp.MustCompile(`[^\w\n# -]`)
 	for name, text := range docsPages(t) {
 		for _, m := range link.FindAllStringSubmatch(text, -1) {

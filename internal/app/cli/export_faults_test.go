@@ -3,262 +3,219 @@
 package cli
 
 import (
+	"context"
+	"crypto/rand"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/creack/pty"
+	"github.com/chtrace/chtrace/internal/testkit/receivers"
 )
-
-// An exportTarget is a receiver for either exporter, to which an empty answer is an acknowledgement.
-type exportTarget struct {
-	url     string
-	posts   atomic.Int32
-	arrived chan struct{}
-}
-
-func newExportTarget(t *testing.T, answer http.HandlerFunc) *exportTarget {
-	target := &exportTarget{arrived: make(chan struct{}, 1)}
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		io.Copy(io.Discard, r.Body) // or the server would not see the client leave
-		if target.posts.Add(1) == 1 {
-			close(target.arrived)
-		}
-		if answer != nil {
-			answer(w, r)
-		}
-	}))
-	t.Cleanup(server.Close)
-	target.url = server.URL
-	return target
-}
-
-func (target *exportTarget) await(t *testing.T) {
-	t.Helper()
-	select {
-	case <-target.arrived:
-	case <-time.After(time.Minute):
-		t.Error("nothing was sent")
-	}
-}
-
-func exportStalls(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
 
 func eachExporter(t *testing.T, test func(t *testing.T, exporter string)) {
 	for _, exporter := range []string{"otlp", "pyroscope"} {
-		t.Run(exporter, func(t *testing.T) { test(t, exporter) })
+		t.Run(exporter, func(t *testing.T) {
+			t.Parallel()
+			test(t, exporter)
+		})
 	}
 }
 
 func exportOnce(exporter, endpoint string, more ...string) []string {
-	return slices.Concat([]string{"export", exporter, "--endpoint", endpoint, "-i", filepath.Join(docsRoot, "testdata/workload/rows.tsv.zst")}, more)
+	return slices.Concat([]string{"export", exporter, "--endpoint", endpoint, "-i", workloadDump}, more)
 }
 
-func exportFollowing(exporter, dsn, endpoint string, more ...string) []string {
-	return slices.Concat([]string{"export", exporter, "--endpoint", endpoint, "--dsn", dsn, "--follow", "--state", "state", "--lag", "0s", "--interval", "100ms"}, more)
+// A backlog is one request with one profile, which a server has and a follower has yet to send.
+type backlog struct {
+	dsn, id      string
+	since, until time.Time
 }
 
-// exportBacklog gives a server one request with one profile, and returns the flags that select them.
-func exportBacklog(t *testing.T) (dsn string, selection []string) {
-	first, _ := twoNodes(t)
-	id := fmt.Sprint("export-fault-", time.Now().UnixNano())
-	since := time.Now().Add(-20 * time.Second).Format(time.RFC3339)
-	runFollowed(t, first, id, 1)
-	insertSamples(t, first, samples{id: id + "0", leaf: "work", count: 3, at: "now() - 15"})
-	return first.DSN(), []string{"--id-match", "^" + id, "--since", since}
+func newBacklog(t *testing.T) backlog {
+	node, _ := sharedNodes(t)
+	b := backlog{dsn: node.DSN(), id: rand.Text(), since: time.Now().Add(-20 * time.Second)}
+	insertSamples(t, node, samples{id: b.id, leaf: "work", count: 3, at: sqlTime(b.since.Add(time.Second))})
+	runFollowed(t, node, b.id)
+	b.until = time.Now().Add(time.Second)
+	return b
 }
 
-func startExport(t *testing.T, args ...string) *faultRun {
-	r := newFaultRun(t, builtBinary(t), args...)
-	if err := r.Start(); err != nil {
-		t.Fatal(err)
-	}
-	return r
+// shell returns a shell whose clock stands at the backlog's end, so a follower reads it at once and then idles.
+func (b backlog) shell(t *testing.T) *shell {
+	sh := newShell(t)
+	sh.stopClock(b.until)
+	return sh
 }
 
-// mustStop checks a follower after Ctrl-C. What it says is a pattern.
-func (r *faultRun) mustStop(t *testing.T, says string, left ...string) {
+// follow returns a command line that sends the backlog, and keeps its state in the file "state".
+func (b backlog) follow(exporter, endpoint string, more ...string) []string {
+	return append([]string{
+		"export", exporter, "--endpoint", endpoint, "--dsn", b.dsn, "--cluster", "",
+		"--id-match", b.id, "--since", b.since.Format(time.RFC3339),
+		"--follow", "--state", "state", "--lag", "0s", "--interval", "100ms",
+	}, more...)
+}
+
+// awaitPosts waits until a follower has sent so many requests.
+func awaitPosts(follower *job, receiver *receivers.Stub, posts int) {
+	follower.t.Helper()
+	follower.await(fmt.Sprint(posts, " requests"), func() bool { return receiver.Posts() >= posts })
+}
+
+// expectStopped interrupts a follower. It must end well, say what a pattern matches, and leave only its state.
+func expectStopped(t *testing.T, sh *shell, follower *job, says string) {
 	t.Helper()
-	if !r.ProcessState.Success() || !regexp.MustCompile(says).MatchString(r.stderr.String()) {
-		t.Errorf("%v with %q, want an orderly stop with %q", r.ProcessState, &r.stderr, says)
+	if said := follower.stop().stderr; !regexp.MustCompile(says).MatchString(said) {
+		t.Errorf("want %q in:\n%s", says, said)
 	}
-	r.mustLeave(t, left...)
+	if left := sh.listFiles(); left != "state state.lock" {
+		t.Errorf("left %q", left)
+	}
 }
 
-func TestExportFaultCtrlCWhileReading(t *testing.T) {
-	eachExporter(t, func(t *testing.T, exporter string) {
-		target := newExportTarget(t, nil)
-		endWhileReading(t, os.Interrupt, faultRows, strings.SplitAfter(faultRows, "\n")[1], "export", exporter, "--endpoint", target.url, "-i", "-")
-
-		server := newExportTarget(t, exportStalls)
-		r := startExport(t, exportFollowing(exporter, server.url, target.url)...)
-		server.await(t)
-		r.interrupt(t)
-		r.mustStop(t, "(Sent|Pushed) 0 ", "state.lock")
-		if target.posts.Load() > 0 {
-			t.Error("part of a read was sent")
-		}
-	})
+// expectFollowFails runs a follower that must fail by itself, name a cause, and leave only some files.
+func expectFollowFails(t *testing.T, sh *shell, args []string, cause, left string) outcome {
+	t.Helper()
+	got := sh.start(args...).wait()
+	if got.status != failed || !strings.Contains(got.stderr, cause) {
+		t.Errorf("got %+v, want a failure with %q", got, cause)
+	}
+	if files := sh.listFiles(); files != left {
+		t.Errorf("left %q, want %q", files, left)
+	}
+	return got
 }
 
-func TestExportFaultCtrlCWhileTheReceiverStallsOrIsBusy(t *testing.T) {
-	busy := func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Retry-After", "3000")
-		w.WriteHeader(http.StatusServiceUnavailable)
-	}
-	for name, answer := range map[string]http.HandlerFunc{"stalls": exportStalls, "busy": busy} {
-		t.Run(name+"/once", func(t *testing.T) {
+func TestFollowStopsWhileTheReceiverStallsOrIsBusy(t *testing.T) {
+	t.Parallel()
+	b := newBacklog(t)
+	for name, answer := range map[string]http.HandlerFunc{"stalls": receivers.Stall, "busy": receivers.Busy} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			eachExporter(t, func(t *testing.T, exporter string) {
-				target := newExportTarget(t, answer)
-				r := startExport(t, exportOnce(exporter, target.url, "--send-timeout", "1h", "--retry-for", "1h")...)
-				target.await(t)
-				r.interrupt(t)
-				r.mustFail(t, "interrupted")
-			})
-		})
-		t.Run(name+"/following", func(t *testing.T) {
-			dsn, backlog := exportBacklog(t)
-			eachExporter(t, func(t *testing.T, exporter string) {
-				target := newExportTarget(t, answer)
-				r := startExport(t, exportFollowing(exporter, dsn, target.url, append(backlog, "--send-timeout", "1h")...)...)
-				target.await(t)
-				r.interrupt(t)
-				r.mustStop(t, "(Sent|Pushed) 0 ", "state", "state.lock")
+				sh := b.shell(t)
+				receiver := receivers.StartStub(t, answer)
+				follower := sh.start(b.follow(exporter, receiver.URL, "--send-timeout", "1h")...)
+				awaitPosts(follower, receiver, 1)
+				expectStopped(t, sh, follower, "(Sent|Pushed) 0 ")
 
 				// What was not acknowledged is sent on resuming. Ctrl-C waits for the answer to that.
-				pressed := make(chan struct{})
-				target = newExportTarget(t, func(http.ResponseWriter, *http.Request) {
-					<-pressed
+				pressed, press := context.WithCancel(t.Context())
+				defer press()
+				receiver = receivers.StartStub(t, func(http.ResponseWriter, *http.Request) {
+					<-pressed.Done()
 					time.Sleep(100 * time.Millisecond)
 				})
-				resumed := startExport(t, exportFollowing(exporter, dsn, target.url, append(backlog, "--state", filepath.Join(r.Dir, "state"))...)...)
-				target.await(t)
-				close(pressed)
-				resumed.interrupt(t)
-				resumed.mustStop(t, "(Sent|Pushed) 1 ")
+				resumed := sh.start(b.follow(exporter, receiver.URL)...)
+				awaitPosts(resumed, receiver, 1)
+				resumed.interrupt()
+				press()
+				expectStopped(t, sh, resumed, "(Sent|Pushed) 1 ")
 			})
 		})
 	}
 }
 
-func TestExportFaultAStalledReceiverIsNotWaitedForWithoutEnd(t *testing.T) {
+func TestExportGivesUpOnAStalledReceiver(t *testing.T) {
+	t.Parallel()
 	inTheBody := func(w http.ResponseWriter, r *http.Request) {
 		w.(http.Flusher).Flush()
-		exportStalls(w, r)
+		receivers.Stall(w, r)
 	}
 	eachExporter(t, func(t *testing.T, exporter string) {
-		for _, answer := range []http.HandlerFunc{exportStalls, inTheBody} {
-			got := runChtrace(t, exportOnce(exporter, newExportTarget(t, answer).url, "--send-timeout", "200ms", "--retry-for", "0s")...)
+		for _, answer := range []http.HandlerFunc{receivers.Stall, inTheBody} {
+			endpoint := receivers.StartStub(t, answer).URL
+			got := runChtrace(t, exportOnce(exporter, endpoint, "--send-timeout", "200ms", "--retry-for", "0s")...)
 			if got.status != failed || !strings.Contains(got.stderr, "no answer within 200ms (--send-timeout). Gave up") {
 				t.Errorf("got %+v", got)
 			}
 		}
-		t.Run("following", func(t *testing.T) {
-			dsn, backlog := exportBacklog(t)
-			again := make(chan struct{}, 100)
-			target := newExportTarget(t, func(w http.ResponseWriter, r *http.Request) {
-				again <- struct{}{}
-				exportStalls(w, r)
-			})
-			r := startExport(t, exportFollowing(exporter, dsn, target.url, append(backlog, "--send-timeout", "200ms")...)...)
-			for range 2 {
-				select {
-				case <-again:
-				case <-time.After(time.Minute):
-					t.Error("the batch was not sent twice")
-				}
-			}
-			r.interrupt(t)
-			r.mustStop(t, "no answer within 200ms", "state", "state.lock")
-		})
 	})
 }
 
-func TestExportFaultsOfTheStateLoseNothing(t *testing.T) {
-	dsn, backlog := exportBacklog(t)
+func TestFollowSendsAgainToAStalledReceiver(t *testing.T) {
+	t.Parallel()
+	b := newBacklog(t)
 	eachExporter(t, func(t *testing.T, exporter string) {
-		target := newExportTarget(t, nil)
-		first := startExport(t, exportFollowing(exporter, dsn, target.url, backlog...)...)
-		state := filepath.Join(first.Dir, "state")
-		target.await(t)
-		unused := newExportTarget(t, nil)
-		with := func(path string, more ...string) []string {
-			return exportFollowing(exporter, dsn, unused.url, slices.Concat(backlog, []string{"--state", path}, more)...)
-		}
-		refused := func(t *testing.T, cause string, args []string, left ...string) {
+		sh := b.shell(t)
+		receiver := receivers.StartStub(t, receivers.Stall)
+		follower := sh.start(b.follow(exporter, receiver.URL, "--send-timeout", "200ms")...)
+		awaitPosts(follower, receiver, 2)
+		expectStopped(t, sh, follower, "no answer within 200ms")
+	})
+}
+
+func TestFaultsOfTheStateLoseNothing(t *testing.T) {
+	t.Parallel()
+	b := newBacklog(t)
+	eachExporter(t, func(t *testing.T, exporter string) {
+		sh := b.shell(t)
+		receiver := receivers.StartStub(t, nil)
+		first := sh.start(b.follow(exporter, receiver.URL)...)
+		awaitPosts(first, receiver, 1)
+		state := sh.Path("state")
+
+		unused := receivers.StartStub(t, nil)
+		refused := func(t *testing.T, cause, left string, more ...string) {
 			t.Helper()
-			r := startExport(t, args...)
-			defer time.AfterFunc(time.Minute, func() { r.Process.Kill() }).Stop()
-			r.Wait()
-			r.mustFail(t, cause, left...)
+			expectFollowFails(t, b.shell(t), b.follow(exporter, unused.URL, more...), cause, left)
 		}
 		t.Run("two followers", func(t *testing.T) {
 			link := filepath.Join(t.TempDir(), "link")
 			if err := os.Symlink(state, link); err != nil {
 				t.Fatal(err)
 			}
-			refused(t, "another process", with(state))
-			refused(t, "another process", with(link))
+			refused(t, "another process", "", "--state", state)
+			refused(t, "another process", "", "--state", link)
 		})
-		first.interrupt(t)
-		first.mustStop(t, "(Sent|Pushed) 1 ", "state", "state.lock")
+		expectStopped(t, sh, first, "(Sent|Pushed) 1 ")
 		saved := string(contentOf(t, state))
 
-		t.Run("full disk", func(t *testing.T) {
-			underFullDisk(t, "", with(state)...).mustFail(t, "cannot write the state "+state+": file too large", "old")
-			first.mustLeave(t, "state", "state.lock")
-			if now := string(contentOf(t, state)); now != saved {
-				t.Errorf("the state went from %s to %s", saved, now)
-			}
-		})
 		t.Run("unwritable", func(t *testing.T) {
-			refused(t, "another --state", with(builtBinary(t)+"/state"))
-			refused(t, "not a plain file", with("."))
+			refused(t, "another --state", "", "--state", savedAs(t, "no folder", "")+"/state")
+			refused(t, "not a plain file", "", "--state", ".")
 		})
 		t.Run("a mistake leaves no state to refuse its correction", func(t *testing.T) {
-			refused(t, "absent", with("state", "--table", "system.absent", "--lag", "1h"), "state.lock")
+			refused(t, "absent", "state.lock", "--table", "system.absent", "--lag", "1h")
 		})
+		newer := strings.Replace(saved, `"chtrace_state":1`, `"chtrace_state":2`, 1)
 		for name, c := range map[string]struct{ text, cause string }{
 			"empty":    {"", "damaged"},
 			"cut":      {saved[:len(saved)/2], "damaged"},
 			"no times": {saved[:strings.Index(saved, `"state":`)] + `"state":{}}`, "damaged"},
-			"newer":    {strings.Replace(saved, `"chtrace_state":1`, `"chtrace_state":2`, 1), "has version 2, and this chtrace reads up to 1. Upgrade"},
-			"an input": {string(contentOf(t, filepath.Join(docsRoot, "testdata/workload/workload"))), "not a state file"},
+			"newer":    {newer, "has version 2, and this chtrace reads up to 1. Upgrade"},
+			"an input": {string(contentOf(t, workloadELF)), "not a state file"},
 		} {
 			t.Run(name, func(t *testing.T) {
 				path := savedAs(t, "file", c.text)
-				refused(t, c.cause, with(path, "--binary", path))
+				refused(t, c.cause, "", "--state", path, "--binary", path)
 				if entries, _ := os.ReadDir(filepath.Dir(path)); len(entries) != 1 || string(contentOf(t, path)) != c.text {
 					t.Errorf("the file was changed, or has company: %v", entries)
 				}
 			})
 		}
-		if unused.posts.Load() > 0 {
+		if unused.Posts() > 0 {
 			t.Error("something was sent that no state could record")
 		}
 	})
 }
 
-func TestExportFaultAStateThatFailsLaterEndsTheExport(t *testing.T) {
-	dsn, backlog := exportBacklog(t)
+func TestAStateThatFailsLaterEndsTheExport(t *testing.T) {
+	t.Parallel()
+	b := newBacklog(t)
 	eachExporter(t, func(t *testing.T, exporter string) {
 		folder := filepath.Join(t.TempDir(), "folder")
-		target := newExportTarget(t, func(http.ResponseWriter, *http.Request) { os.Rename(folder, folder+"-moved") })
-		r := startExport(t, exportFollowing(exporter, dsn, target.url, append(backlog, "--state", folder+"/state")...)...)
-		defer time.AfterFunc(time.Minute, func() { r.Process.Kill() }).Stop()
-		r.Wait()
-		r.mustFail(t, "cannot write the state")
+		receiver := receivers.StartStub(t, func(http.ResponseWriter, *http.Request) { os.Rename(folder, folder+"-moved") })
+		expectFollowFails(t, b.shell(t), b.follow(exporter, receiver.URL, "--state", folder+"/state"), "cannot write the state", "")
 	})
 }
 
@@ -272,7 +229,8 @@ func exportEcho(w http.ResponseWriter, r *http.Request) {
 	http.Error(w, fmt.Sprint("echo ", []any{user, password, r.URL.RawQuery, r.URL.Query(), r.Header["Authorization"], r.Header["X-Key"], cookies}), http.StatusUnauthorized)
 }
 
-func TestExportFaultsShowNoCredential(t *testing.T) {
+func TestFaultsOfAnExportShowNoCredential(t *testing.T) {
+	t.Parallel()
 	const secret, encoded = "hunter2", "aHVudGVyM" // the second starts the first's base64
 	notHTTP := func(w http.ResponseWriter, r *http.Request) {
 		if c, _, err := w.(http.Hijacker).Hijack(); err == nil {
@@ -281,7 +239,7 @@ func TestExportFaultsShowNoCredential(t *testing.T) {
 		}
 	}
 	at := func(userinfo string, answer http.HandlerFunc) string {
-		return strings.Replace(newExportTarget(t, answer).url, "//", "//"+userinfo, 1)
+		return strings.Replace(receivers.StartStub(t, answer).URL, "//", "//"+userinfo, 1)
 	}
 	// The password starts with the port, so that it spills into a URL that parses.
 	_, port, _ := net.SplitHostPort(strings.TrimPrefix(at("", exportEcho), "http://"))
@@ -310,75 +268,64 @@ func TestExportFaultsShowNoCredential(t *testing.T) {
 				continue
 			}
 			t.Run(name+"/"+exporter, func(t *testing.T) {
+				sh := newShell(t)
 				if c.env != nil {
-					t.Setenv(c.env[0], c.env[1])
+					sh.setenv(c.env[0], c.env[1])
 				}
 				if c.endpoint == "" {
 					c.endpoint = at("", exportEcho)
 				}
-				got := runChtrace(t, exportOnce(exporter, c.endpoint, append(c.args, "--retry-for", "0s")...)...)
+				got := sh.run(exportOnce(exporter, c.endpoint, append(c.args, "--retry-for", "0s")...)...)
 				if got.status == 0 || !strings.Contains(got.stderr, c.says) || strings.Contains(got.stderr, secret) || strings.Contains(got.stderr, encoded) {
 					t.Errorf("want %q and no secret, got %+v", c.says, got)
 				}
 			})
 		}
 	}
-	t.Run("following", func(t *testing.T) {
-		dsn, backlog := exportBacklog(t)
-		eachExporter(t, func(t *testing.T, exporter string) {
-			r := startExport(t, exportFollowing(exporter, dsnAs(dsn, url.UserPassword("odd", oddPassword)), at("me:hunter2@", exportEcho)+"?key=hunter2q",
-				append(backlog, "--header", "X-Key=hunter2h")...)...)
-			defer time.AfterFunc(time.Minute, func() { r.Process.Kill() }).Stop()
-			r.Wait()
-			r.mustFail(t, "echo", "state", "state.lock")
-			if all := r.stderr.String() + string(contentOf(t, filepath.Join(r.Dir, "state"))); strings.Contains(all, secret) || strings.Contains(all, "w?rd") || strings.Contains(all, "w%3Frd") {
-				t.Errorf("a secret is in %s", all)
+}
+
+func TestFaultsOfAFollowerShowNoCredential(t *testing.T) {
+	t.Parallel()
+	b := newBacklog(t)
+	b.dsn = dsnAs(b.dsn, url.UserPassword("odd", oddPassword))
+	eachExporter(t, func(t *testing.T, exporter string) {
+		sh := b.shell(t)
+		endpoint := strings.Replace(receivers.StartStub(t, exportEcho).URL, "//", "//me:hunter2@", 1) + "?key=hunter2q"
+		got := expectFollowFails(t, sh, b.follow(exporter, endpoint, "--header", "X-Key=hunter2h"), "echo", "state state.lock")
+		written := got.stderr + string(contentOf(t, sh.Path("state")))
+		for _, secret := range []string{"hunter2", "w?rd", "w%3Frd"} {
+			if strings.Contains(written, secret) {
+				t.Errorf("%s is in %s", secret, written)
 			}
-		})
+		}
 	})
 }
 
-func TestExportShowsNoProgressWhileIdle(t *testing.T) {
-	dsn, backlog := exportBacklog(t)
+func TestFollowShowsNoProgressWhileIdle(t *testing.T) {
+	t.Parallel()
+	b := newBacklog(t)
 	eachExporter(t, func(t *testing.T, exporter string) {
-		screen, terminal, err := pty.Open()
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer screen.Close()
-		// A slow answer makes the line appear.
-		target := newExportTarget(t, func(http.ResponseWriter, *http.Request) { time.Sleep(1200 * time.Millisecond) })
-		r := newFaultRun(t, builtBinary(t), exportFollowing(exporter, dsn, target.url, append(backlog, "--interval", "1h")...)...)
-		r.Env, r.Stderr = append(r.Env, "TERM=xterm"), terminal
-		time.Sleep(time.Second) // there is one poll, by which the request's second must be over
-		if err := r.Start(); err != nil {
-			t.Fatal(err)
-		}
-		terminal.Close()
-		defer r.interrupt(t)
-		drawn := make(chan string, 1000)
-		go func() {
-			for buffer := make([]byte, 4096); ; {
-				n, err := screen.Read(buffer)
-				if err != nil {
-					return
-				}
-				drawn <- string(buffer[:n])
+		// The receiver keeps the follower at work until the line has appeared.
+		seen, see := context.WithCancel(t.Context())
+		defer see()
+		receiver := receivers.StartStub(t, func(http.ResponseWriter, *http.Request) { <-seen.Done() })
+		screen, terminal := openTerminal(t)
+		follower := &job{t: t}
+		go io.Copy(&follower.stderr, screen)
+		follower.begin(b.shell(t).With("TERM", "xterm"), b.follow(exporter, receiver.URL, "--interval", "1h"), terminal)
+		follower.awaitSaid(" s  Exporting from")
+		see()
+		awaitPosts(follower, receiver, 1)
+
+		// A line that is shown is drawn again five times a second.
+		follower.await("a still screen without the line", func() bool {
+			shown := follower.stderr.String()
+			if strings.LastIndex(shown, "\r\x1b[K") < strings.LastIndex(shown, "Exporting from") {
+				return false
 			}
-		}()
-		target.await(t)
-		shown := ""
-		for deadline := time.After(30 * time.Second); ; {
-			select {
-			case text := <-drawn:
-				shown += text
-			case <-time.After(time.Second):
-				if strings.Contains(shown, " s  Exporting from") && strings.LastIndex(shown, "\r\x1b[K") > strings.LastIndex(shown, "Exporting from") {
-					return
-				}
-			case <-deadline:
-				t.Fatalf("want progress, and then a still screen without it: %q", shown)
-			}
-		}
+			time.Sleep(time.Second)
+			return follower.stderr.String() == shown
+		})
+		follower.stop()
 	})
 }

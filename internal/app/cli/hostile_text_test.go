@@ -28,6 +28,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/chtrace/chtrace/internal/source/conn"
+	"github.com/chtrace/chtrace/internal/testkit/receivers"
 )
 
 // A hostileText is a name as a server holds it, and as people must see it if that differs.
@@ -207,6 +208,7 @@ func parsedPprof(t *testing.T, data string) *pprof.Profile {
 }
 
 func TestHostileTextStaysTextInProfiles(t *testing.T) {
+	t.Parallel()
 	in := []string{"-i", hostileDump(t), "--names", "full", "--period", "1ns"}
 	output := func(args ...string) string { return harmlessOutput(t, slices.Concat(args, in, []string{"-o", "-"})...) }
 	underMain := func(h hostileText) string { return "main;" + h.folded() }
@@ -223,6 +225,14 @@ func TestHostileTextStaysTextInProfiles(t *testing.T) {
 			}
 		}
 		expectHostileWeights(t, "frames", got, hostileText.shown)
+	})
+	t.Run("an id in the title and the summary, and a frame in its tooltip and label", func(t *testing.T) {
+		markup := hostileTexts[0].raw
+		picture := markupTexts(t, output("flamegraph", markup, "--format", "svg"), svgElements)
+		shown := strings.Join(slices.Concat(picture["title"], picture["text"]), "\n")
+		if got := strings.Count(shown, "</script></title>"); got != 4 {
+			t.Errorf("the text is shown %d times, want 4:\n%s", got, shown)
+		}
 	})
 	t.Run("an id or an event in the title and the unit", func(t *testing.T) {
 		for _, h := range hostileTexts {
@@ -311,13 +321,14 @@ func TestHostileTextStaysTextInProfiles(t *testing.T) {
 		}
 	})
 	t.Run("pyroscope", func(t *testing.T) {
-		receiver := startPushReceiver(t, &pushReceiver{anyAge: true})
+		receiver := receivers.StartPyroscope(t, receivers.PyroscopeOptions{AnyAge: true})
 		harmlessOutput(t, slices.Concat([]string{"export", "pyroscope", "--type", "CPU", "--endpoint", receiver.URL}, in)...)
-		expectHostileWeights(t, "pushed", receiver.weights("process_cpu", "cpu"), func(h hostileText) string { return h.shown() + ";" + h.shown() + ";main" })
+		expectHostileWeights(t, "pushed", receiver.Weights("process_cpu", "cpu"), func(h hostileText) string { return h.shown() + ";" + h.shown() + ";main" })
 	})
 }
 
 func TestHostileTextStaysTextInRequestsFromRows(t *testing.T) {
+	t.Parallel()
 	in := []string{"-i", hostileDump(t)}
 	expectInReports(t, hostileTexts, append([]string{"queries"}, in...)...)
 	in = append(in, "--names", "full")
@@ -400,6 +411,7 @@ func hostileSpans(t *testing.T) (path string, texts []hostileText) {
 }
 
 func TestHostileTextStaysTextInSpanFiles(t *testing.T) {
+	t.Parallel()
 	path, texts := hostileSpans(t)
 	expectInReports(t, texts, "summary", "-i", path, "--limit", "0")
 	expectInReports(t, texts, "summary", "-i", path, "--each", "--limit", "1")
@@ -424,6 +436,7 @@ func TestHostileTextStaysTextInSpanFiles(t *testing.T) {
 }
 
 func TestHostileTextStaysTextInErrors(t *testing.T) {
+	t.Parallel()
 	dump, text := hostileDump(t), hostileMix.raw
 	refusing := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, text, http.StatusBadRequest) }))
 	defer refusing.Close()
@@ -448,7 +461,8 @@ func TestHostileTextStaysTextInErrors(t *testing.T) {
 }
 
 func TestHostileTextStaysTextFromAServer(t *testing.T) {
-	node, _ := twoNodes(t)
+	t.Parallel()
+	node, _ := borrowNodes(t)
 	user := hostileText{raw: "user" + hostileMix.raw}
 	// White space in a query's text is not kept in tables, and the server refuses controls in an id that it must send back in a header.
 	id := hostileText{"<b x=\"'>&;|\\\u009b\u202e\xff.", `<b x="'>&;|\\u009b\u202e\xff.`}

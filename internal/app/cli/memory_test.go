@@ -1,9 +1,9 @@
 package cli
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -35,19 +35,8 @@ func memoryDump(t *testing.T, typ string, rows ...string) string {
 	return savedAs(t, "rows.tsv", text)
 }
 
-// memoryStdin makes a file the standard input of the next command.
-func memoryStdin(t *testing.T, path string) {
-	t.Helper()
-	f, err := os.Open(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	before := os.Stdin
-	os.Stdin = f
-	t.Cleanup(func() { os.Stdin = before; f.Close() })
-}
-
 func TestMemoryQuestionsAreAnsweredFromFilesAndPipes(t *testing.T) {
+	t.Parallel()
 	story := []string{"a 01 1 q 1 small 8 100 -", "a 01 2 q 1 big 16 1000 -", "a 01 3 q 1 drop 16 -1000 -", "a 01 4 q 1 late 16 30 -"}
 	handedOver := []string{"a 01 1 q 1 given 8 100 -", "a 01 2 q 1 kept 16 7 -", "a 01 9 other 2 drop 8 -100 -", "a 01 3 other 2 theirs 24 5 -",
 		"a 01 500 other 2 drop 16 -7 -", "a 01 0 other 2 drop 16 -7 -"}
@@ -94,8 +83,15 @@ func TestMemoryQuestionsAreAnsweredFromFilesAndPipes(t *testing.T) {
 			slices.Reverse(reversed)
 			expectLeaves(t, c.want, append(args, memoryDump(t, c.typ, reversed...))...)
 			path := memoryDump(t, c.typ, c.rows...)
-			memoryStdin(t, path)
-			expectLeaves(t, c.want, append(args, "-")...)
+			sh := newShell(t)
+			sh.Stdin = bytes.NewReader(contentOf(t, path))
+			piped := leaves{}
+			for stack, weight := range sh.folded(append(args, "-")...) {
+				piped[strings.TrimPrefix(stack, "main;")] = weight
+			}
+			if !maps.Equal(piped, c.want) {
+				t.Errorf("from a pipe: got %v, want %v", piped, c.want)
+			}
 			_, stderr := pprofOutput(t, append(args, path)...)
 			if !strings.Contains(stderr, strings.Trim(c.said, "[]")) || strings.Contains(stderr, "leak") {
 				t.Errorf("want %q and no word of leaks in:\n%s", c.said, stderr)
@@ -105,6 +101,7 @@ func TestMemoryQuestionsAreAnsweredFromFilesAndPipes(t *testing.T) {
 }
 
 func TestMemoryFlagsThatCannotWorkAreExplained(t *testing.T) {
+	t.Parallel()
 	samples := memoryDump(t, "MemorySample", "a 01 5 q 1 f 8 100 -", "a 01 6 r 1 f 16 -100 -")
 	events := memoryDump(t, "ProfileEvent", "a 01 1 q 1 read 0 10 ReadBytes", "a 01 2 q 1 open 0 1 FileOpen")
 	for _, c := range []struct {
@@ -130,6 +127,7 @@ func TestMemoryFlagsThatCannotWorkAreExplained(t *testing.T) {
 }
 
 func TestInstrumentedFunctionsAreLeavesWithSelfTime(t *testing.T) {
+	t.Parallel()
 	for _, stacks := range [][2]string{{"[16]\t['']", "[32,16]\t['','']"}, {"[16]\t['outer()']", "[32,16]\t['inner(int)','outer()']"}} {
 		input := savedAs(t, "calls.tsv", fmt.Sprintf(strings.ReplaceAll(`trace_type|thread_id|timestamp_ns|function_name|entry_type|duration_nanoseconds|trace|symbols
 Instrumentation|1|1700000000000100000|outer()|Entry|\N|%[1]s
@@ -154,6 +152,7 @@ Instrumentation|1|1700000000000200000|outer()|Exit|100000|%[1]s
 }
 
 func TestOtherTypesAccompanyAProfileAndNeverFailIt(t *testing.T) {
+	t.Parallel()
 	const whole = "trace_type\tsize\tptr\tsymbols\nMemory\t5\t0\t['m']\nReal\t0\t0\t['r']\nMemorySample\t7\t8\t['s']\n"
 	for _, c := range []struct {
 		name, dump    string

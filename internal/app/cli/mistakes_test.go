@@ -6,6 +6,7 @@ import (
 )
 
 func TestMistakesGetAdviceThatWorks(t *testing.T) {
+	t.Parallel()
 	rows := savedAs(t, "rows.tsv", "trace_type\tquery_id\ttrace\nCPU\tq\t[1]\n")
 	for name, tt := range map[string]struct {
 		args   []string
@@ -25,6 +26,7 @@ func TestMistakesGetAdviceThatWorks(t *testing.T) {
 }
 
 func TestQueriesPeaksAreRankedWithoutShares(t *testing.T) {
+	t.Parallel()
 	rows := savedAs(t, "rows.tsv", "trace_type\tquery_id\tsize\ttrace\nMemoryPeak\tsmall\t100\t[1]\nMemoryPeak\tlarge\t300\t[1]\n")
 	_, table, _ := strings.Cut(mustRun(t, "top", "-i", rows, "--type", "MemoryPeak", "--by", "query").stdout, "\n")
 	if got, want := strings.Join(strings.Fields(table), " "), "Space Query 300 B large 100 B small"; got != want {

@@ -1,32 +1,14 @@
 package cli
 
 import (
-	"io/fs"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 )
 
 const oneSample = "trace_type\ttrace\tsymbols\nCPU\t[1,2]\t['f','main']\n"
 
-// filesHere lists the files below the current folder.
-func filesHere(t *testing.T) string {
-	var files []string
-	err := filepath.WalkDir(".", func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			files = append(files, filepath.ToSlash(path))
-		}
-		return err
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return strings.Join(files, " ")
-}
-
 func TestTheOutputGoesWhereItsNameSays(t *testing.T) {
+	t.Parallel()
 	input := savedAs(t, "rows.tsv", oneSample)
 	for _, tt := range []struct{ args, file, start string }{
 		{"pprof", "pprof.pb.gz", "\x1f\x8b"},
@@ -37,13 +19,13 @@ func TestTheOutputGoesWhereItsNameSays(t *testing.T) {
 		{"flamegraph --format folded --strict -o -", "", "main;f 1\n"},
 	} {
 		t.Run(tt.args, func(t *testing.T) {
-			t.Chdir(t.TempDir())
-			content := mustRun(t, append(strings.Fields(tt.args), "-i", input)...).stdout
-			if got := filesHere(t); got != tt.file {
+			sh := newShell(t)
+			content := sh.mustRun(append(strings.Fields(tt.args), "-i", input)...).stdout
+			if got := sh.listFiles(); got != tt.file {
 				t.Fatalf("wrote %q, want %q", got, tt.file)
 			}
 			if tt.file != "" {
-				content += string(contentOf(t, tt.file))
+				content += string(contentOf(t, sh.Path(tt.file)))
 			}
 			if !strings.HasPrefix(content, tt.start) {
 				t.Errorf("got %.40q, want %q", content, tt.start)
@@ -53,6 +35,7 @@ func TestTheOutputGoesWhereItsNameSays(t *testing.T) {
 }
 
 func TestAFailureNamesItsCauseAndChangesNoFile(t *testing.T) {
+	t.Parallel()
 	whole := contentOf(t, sampledDump)
 	paths := strings.NewReplacer("GOOD", savedAs(t, "good.tsv", oneSample), "CUT", savedAs(t, "cut.tsv.zst", string(whole[:len(whole)/2])),
 		"DAMAGED", savedAs(t, "damaged.tsv", oneSample+"CPU.\t[1]\t['f']\n"), "RETURNS", savedAs(t, "cr.tsv", strings.ReplaceAll(oneSample, "\n", "\r")),
@@ -84,19 +67,17 @@ func TestAFailureNamesItsCauseAndChangesNoFile(t *testing.T) {
 		{"timeline -i TIMELESS --strict", failed, "--strict"},
 	} {
 		t.Run(tt.args, func(t *testing.T) {
-			t.Chdir(t.TempDir())
-			if err := os.WriteFile("old.txt", []byte(oneSample), 0o644); err != nil {
-				t.Fatal(err)
-			}
+			sh := newShell(t)
+			sh.saveFile("old.txt", oneSample)
 			args := strings.Fields(tt.args)
 			for i := range args {
 				args[i] = paths.Replace(args[i])
 			}
-			got := runChtrace(t, args...)
+			got := sh.run(args...)
 			if got.status != tt.status || got.stdout != "" || !strings.Contains(got.stderr, tt.cause) {
 				t.Errorf("got %+v, want status %d and %q", got, tt.status, tt.cause)
 			}
-			if files := filesHere(t); files != "old.txt" || string(contentOf(t, "old.txt")) != oneSample {
+			if files := sh.listFiles(); files != "old.txt" || string(contentOf(t, sh.Path("old.txt"))) != oneSample {
 				t.Errorf("the files changed: %s", files)
 			}
 		})
@@ -104,24 +85,10 @@ func TestAFailureNamesItsCauseAndChangesNoFile(t *testing.T) {
 }
 
 func TestAShellIsOfferedTheWordsOfAFlag(t *testing.T) {
+	t.Parallel()
 	for line, want := range map[string]string{"flamegraph --format": "folded", "top --type": "MemoryPeak", "pprof --labels": "thread"} {
 		if got := mustRun(t, append(strings.Fields("__complete "+line), "")...).stdout; !strings.Contains(got, want+"\n") {
 			t.Errorf("%s offers %q, want %s among them", line, got, want)
 		}
-	}
-}
-
-func TestAClosedStderrDoesNotLoseTheResult(t *testing.T) {
-	cmd := exec.Command(builtBinary(t), "pprof", "-i", savedAs(t, "rows.tsv", oneSample))
-	t.Chdir(t.TempDir())
-	reader, writer, err := os.Pipe()
-	if err != nil {
-		t.Fatal(err)
-	}
-	reader.Close()
-	defer writer.Close()
-	cmd.Stderr = writer
-	if err := cmd.Run(); err != nil || filesHere(t) != "pprof.pb.gz" {
-		t.Errorf("error %v, files %q", err, filesHere(t))
 	}
 }

@@ -2,12 +2,9 @@ package cli
 
 import (
 	"bytes"
-	"encoding/xml"
 	"fmt"
-	"io"
 	"maps"
 	"math/rand/v2"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -17,67 +14,10 @@ import (
 	"testing"
 
 	"github.com/google/pprof/profile"
-	"github.com/klauspost/compress/zstd"
 )
-
-var (
-	sampledDump  = filepath.Join(packageDir, "../../../testdata/named.tsv.zst")
-	workloadDump = filepath.Join(packageDir, "../../../testdata/workload/rows.tsv.zst")
-	workloadELF  = filepath.Join(packageDir, "../../../testdata/workload/workload")
-)
-
-func contentOf(t *testing.T, path string) []byte {
-	t.Helper()
-	content, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return content
-}
-
-func savedAs(t *testing.T, name, content string) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), name)
-	if err := os.WriteFile(path, []byte(content), 0o644); err != nil {
-		t.Fatal(err)
-	}
-	return path
-}
-
-// dumpRows returns the rows of a compressed TSVWithNamesAndTypes file, by column name.
-func dumpRows(t *testing.T, path string) (rows []map[string]string) {
-	t.Helper()
-	text, err := zstd.DecodeTo(nil, contentOf(t, path))
-	if err != nil {
-		t.Fatal(err)
-	}
-	lines := strings.Split(strings.TrimSuffix(string(text), "\n"), "\n")
-	names := strings.Split(lines[0], "\t")
-	for _, line := range lines[2:] {
-		row := map[string]string{}
-		for i, value := range strings.Split(line, "\t") {
-			row[names[i]] = value
-		}
-		rows = append(rows, row)
-	}
-	return rows
-}
-
-// savedRows writes rows as TSVWithNames, leaving some columns out.
-func savedRows(t *testing.T, rows []map[string]string, without ...string) string {
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(rows[0])), func(name string) bool { return slices.Contains(without, name) })
-	lines := []string{strings.Join(names, "\t")}
-	for _, row := range rows {
-		var values []string
-		for _, name := range names {
-			values = append(values, row[name])
-		}
-		lines = append(lines, strings.Join(values, "\t"))
-	}
-	return savedAs(t, "rows.tsv", strings.Join(lines, "\n")+"\n")
-}
 
 func TestAGlobalPeriodThatTheServerMayTruncateIsDoubted(t *testing.T) {
+	t.Parallel()
 	input := savedAs(t, "rows.tsv", strings.ReplaceAll(`hostname,revision,trace_type,query_id,trace
 old,54507,CPU,,[1]
 old,54507,CPU,BgSchPool::1,[1]
@@ -105,6 +45,7 @@ new,54508,CPU,,[1]
 }
 
 func TestSamplesAreWeighedByPeriodAndTracker(t *testing.T) {
+	t.Parallel()
 	input := savedAs(t, "rows.tsv", strings.ReplaceAll(`hostname,trace_type,query_id,memory_context,size,trace
 a,CPU,q,Unknown,0,[1]
 a,CPU,,Unknown,0,[1]
@@ -150,6 +91,7 @@ old,Memory,q,Unknown,3,[1]
 }
 
 func TestGoToolPprofOpensTheProfileWithoutComplaint(t *testing.T) {
+	t.Parallel()
 	rows := dumpRows(t, workloadDump)
 	var samples int
 	var row map[string]string
@@ -180,6 +122,7 @@ func TestGoToolPprofOpensTheProfileWithoutComplaint(t *testing.T) {
 }
 
 func TestShuffledRowsGiveTheSameBytes(t *testing.T) {
+	t.Parallel()
 	for _, dump := range []string{workloadDump, sampledDump} {
 		rows := slices.DeleteFunc(dumpRows(t, dump), func(row map[string]string) bool { return row["trace_type"] != "CPU" })
 		ordered := savedRows(t, rows)
@@ -194,40 +137,8 @@ func TestShuffledRowsGiveTheSameBytes(t *testing.T) {
 	}
 }
 
-func TestMarkupAndEscapesStayText(t *testing.T) {
-	const text = "]]></title><script>&\x1b[2J;\xff"
-	input := savedAs(t, "rows.tsv", "hostname\tquery_id\ttrace_type\ttrace\tsymbols\n"+text+"\t"+text+"\tCPU\t[1,2]\t['"+text+"\\n','main']\n")
-	got := mustRun(t, "flamegraph", text, "-i", input, "--names", "full", "--format", "svg", "-o", "-")
-	var shown int
-	for decoder := xml.NewDecoder(strings.NewReader(got.stdout)); ; {
-		token, err := decoder.Token()
-		if err == io.EOF {
-			break
-		} else if err != nil {
-			t.Fatal(err)
-		}
-		switch token := token.(type) {
-		case xml.StartElement:
-			if token.Name.Local == "script" {
-				t.Error("a name became an element")
-			}
-		case xml.CharData:
-			shown += bytes.Count(token, []byte("</title><script>&"))
-		}
-	}
-	if shown != 4 {
-		t.Errorf("the text is shown %d times, want in the title, the summary, the tooltip and the label", shown)
-	}
-	if messages := got.stderr + runChtrace(t, "pprof", "-i", text, "-o", "-").stderr; strings.Contains(messages, "\x1b") {
-		t.Errorf("an escape reached the terminal: %q", messages)
-	}
-	want := map[string]int64{`main;]]></title><script>&\x1b[2J\x3b\xff\n`: 1}
-	if got := folded(t, "-i", input, "--names", "full"); !maps.Equal(got, want) {
-		t.Errorf("got %v, want %v", got, want)
-	}
-}
-
 func TestBinaryNamesRowsWithoutSymbols(t *testing.T) {
+	t.Parallel()
 	// Only the program's own functions are compared: libraries stay unnamed, and inlined frames may be added.
 	own := func(args ...string) map[string]int64 {
 		weights := map[string]int64{}
@@ -263,6 +174,7 @@ func TestBinaryNamesRowsWithoutSymbols(t *testing.T) {
 }
 
 func TestARowsTimeMayHaveATAndNoZone(t *testing.T) {
+	t.Parallel()
 	input := savedAs(t, "rows.tsv", "event_time\ttrace_type\ttrace\n2026-01-31T14:00:00\tCPU\t[1]\n")
 	if got := mustRun(t, "pprof", "-i", input, "-o", "-").stderr; !strings.Contains(got, "2026-01-31 14:00:00 to 14:00:00 UTC") {
 		t.Error(got)

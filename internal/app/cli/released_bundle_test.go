@@ -26,7 +26,9 @@ func readReleasedFile(t *testing.T, name string) string {
 func runOnReleasedBundle(t *testing.T, commandLine string) string {
 	t.Helper()
 	args := append(strings.Fields(commandLine), "-i", releasedBundle, "-o", "-")
-	return mustRun(t, args...).stdout
+	// A summary suggests commands, which name the bundle by the path that the release was given.
+	const pathThen = "../../testdata/released/cdb78d7/bundle.chtrace"
+	return strings.ReplaceAll(mustRun(t, args...).stdout, releasedBundle, pathThen)
 }
 
 func TestReleasedBundleGivesTheSameStacks(t *testing.T) {

@@ -14,10 +14,10 @@ func TestReleasedJSONKeys(t *testing.T) {
 	t.Parallel()
 	const (
 		bundle   = " -i " + releasedBundle
-		samples  = " -i ../../testdata/named.tsv.zst"
-		workload = " -i ../../testdata/workload/rows.tsv.zst"
+		samples  = " -i ../../../testdata/named.tsv.zst"
+		workload = " -i ../../../testdata/workload/rows.tsv.zst"
 		triton   = " -i testdata/triton.json"
-		binary   = " --binary ../../testdata/workload/workload"
+		binary   = " --binary ../../../testdata/workload/workload"
 	)
 	for name, commandLines := range map[string][]string{
 		"addr2line": {

@@ -38,6 +38,7 @@ func runSample(t *testing.T, args ...string) (got sampleFindings, byName map[str
 }
 
 func TestSampleOfAnOTLPFile(t *testing.T) {
+	t.Parallel()
 	// Of 500 traces, every 20th is slow in a way of its own.
 	var text strings.Builder
 	for i := 1; i <= 500; i++ {
@@ -101,6 +102,7 @@ func TestSampleOfAnOTLPFile(t *testing.T) {
 }
 
 func TestSampleCountsTheSpansThatExportSends(t *testing.T) {
+	t.Parallel()
 	args := []string{"-i", "../../../testdata/workload/rows.tsv.zst", "work-deep"}
 	for _, args := range [][]string{args, append(args, "--no-calls")} {
 		sent := strings.Count(mustRun(t, append([]string{"export", "otlp", "-o", "-"}, args...)...).stdout, `"spanId"`)
@@ -111,6 +113,7 @@ func TestSampleCountsTheSpansThatExportSends(t *testing.T) {
 }
 
 func TestCommandsForRequestsSayWhichInputsHaveThem(t *testing.T) {
+	t.Parallel()
 	plain := savedAs(t, "rows.tsv", "trace_type\tquery_id\tthread_id\ttimestamp_ns\ttrace\nCPU\tq\t7\t1700000000000000000\t[1]\n")
 	for _, command := range []string{"summary", "sample", "export otlp -o -"} {
 		got := runChtrace(t, append(strings.Fields(command), "-i", plain)...)

@@ -1,26 +1,31 @@
 package cli
 
 import (
+	"bytes"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/klauspost/compress/zstd"
 )
 
 // The engine is the judge: it writes the input, inserts the output, and compares the tables.
 func TestSymbolizedRowsInsertWithOnlyTheirNamesChanged(t *testing.T) {
-	node, _ := twoNodes(t)
-	const workload = "../../../testdata/workload/"
-	insertWorkload(t, node)
-	node.Exec(t, "CREATE OR REPLACE TABLE refill_before AS system.trace_log")
-	node.Exec(t, "CREATE OR REPLACE TABLE refill_after AS system.trace_log")
-	node.Exec(t, "INSERT INTO refill_before SELECT * FROM system.trace_log")
+	t.Parallel()
+	node, _ := sharedNodes(t)
+	before, after := privateTable(t, node), privateTable(t, node)
+	rows, err := zstd.DecodeTo(nil, contentOf(t, workloadDump))
+	if err != nil {
+		t.Fatal(err)
+	}
+	node.Insert(t, "INSERT INTO "+before+" FORMAT TSVWithNamesAndTypes", bytes.NewReader(rows))
 	for _, id := range []string{`it\'s \\ a\ttab\nline "é" <b>`, `007`, `[1,2]`, `\\N`, `chtrace-read-1`} {
-		node.QueryWith(t, "INSERT INTO refill_before SELECT * REPLACE ({id:String} AS query_id) FROM refill_before LIMIT 1", url.Values{"param_id": {id}})
+		node.QueryWith(t, "INSERT INTO "+before+" SELECT * REPLACE ({id:String} AS query_id) FROM "+before+" LIMIT 1", url.Values{"param_id": {id}})
 	}
 	const others = "SELECT count(), sum(cityHash64(toString(tuple(* EXCEPT (symbols, lines))))) FROM "
-	want := node.Query(t, others+"refill_before")
+	want := node.Query(t, others+before)
 
 	for _, input := range []struct{ format, columns string }{
 		{"TSVWithNamesAndTypes", "* EXCEPT (symbols, lines)"},
@@ -29,24 +34,24 @@ func TestSymbolizedRowsInsertWithOnlyTheirNamesChanged(t *testing.T) {
 	} {
 		for _, extension := range []string{".jsonl", ".tsv"} {
 			t.Run(input.format+extension, func(t *testing.T) {
-				in := savedAs(t, "in", node.Query(t, "SELECT "+input.columns+" FROM refill_before FORMAT "+input.format))
+				in := savedAs(t, "in", node.Query(t, "SELECT "+input.columns+" FROM "+before+" FORMAT "+input.format))
 				out := filepath.Join(t.TempDir(), "out"+extension)
-				_, advice, _ := strings.Cut(mustRun(t, "symbolize", "-i", in, "--binary", workload+"workload", "-o", out).stderr, " FORMAT ")
+				_, advice, _ := strings.Cut(mustRun(t, "symbolize", "-i", in, "--binary", workloadELF, "-o", out).stderr, " FORMAT ")
 				format, _, _ := strings.Cut(advice, `"`)
 				written, err := os.Open(out)
 				if err != nil {
 					t.Fatal(err)
 				}
 				defer written.Close()
-				node.Exec(t, "TRUNCATE TABLE refill_after")
-				node.Insert(t, "INSERT INTO refill_after FORMAT "+format, written)
+				node.Exec(t, "TRUNCATE TABLE "+after)
+				node.Insert(t, "INSERT INTO "+after+" FORMAT "+format, written)
 
-				if got := node.Query(t, others+"refill_after"); got != want {
+				if got := node.Query(t, others+after); got != want {
 					t.Errorf("the other columns changed: count and checksum %q, want %q", got, want)
 				}
 				got := node.Query(t, `SELECT countIf(length(symbols) != length(trace) OR length(lines) != length(trace)),
 					countIf(trace_type = 'Instrumentation' AND NOT has(symbols, assumeNotNull(function_name)) AND handler = 'profile'),
-					countIf(NOT arrayExists(l -> match(l, '\\.(cpp|h):[0-9]+$'), lines)) FROM refill_after`)
+					countIf(NOT arrayExists(l -> match(l, '\\.(cpp|h):[0-9]+$'), lines)) FROM `+after)
 				if got != "0\t0\t0\n" {
 					t.Errorf("rows with wrong lengths, without their own function, and without a source line: %q", got)
 				}
@@ -56,6 +61,7 @@ func TestSymbolizedRowsInsertWithOnlyTheirNamesChanged(t *testing.T) {
 }
 
 func TestSymbolizeRefusesWhatItCannotCopy(t *testing.T) {
+	t.Parallel()
 	a, b := savedAs(t, "a.tsv", "trace\tquery_id\n[1]\tq\n"), savedAs(t, "b.tsv", "trace\n[1]\n")
 	out := filepath.Join(t.TempDir(), "out.tsv")
 	for _, c := range []struct {

@@ -6,15 +6,12 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 )
 
-const timelineWorkload = "../../../testdata/workload/rows.tsv.zst"
-
 func TestTimelineSaysWhatItHoldsOrWhatToTry(t *testing.T) {
+	t.Parallel()
 	for _, tc := range []struct {
 		args   string
 		status int
@@ -29,7 +26,7 @@ func TestTimelineSaysWhatItHoldsOrWhatToTry(t *testing.T) {
 		{"--format pftrace --type JemallocSample", 1, "no JemallocSample rows"},
 		{"--format pftrace nobody", 1, "no trace_log rows match"},
 	} {
-		args := append([]string{"timeline", "-i", timelineWorkload, "-o", "-"}, strings.Fields(tc.args)...)
+		args := append([]string{"timeline", "-i", workloadDump, "-o", "-"}, strings.Fields(tc.args)...)
 		got := runChtrace(t, args...)
 		if got.status != tc.status || !strings.Contains(got.stderr, tc.said) || (got.stdout == "") != (tc.status != 0) {
 			t.Errorf("%s: got status %d, %d bytes and %s", tc.args, got.status, len(got.stdout), got.stderr)
@@ -40,25 +37,14 @@ func TestTimelineSaysWhatItHoldsOrWhatToTry(t *testing.T) {
 }
 
 func TestTimelineOpenEndsOnceTheUIHasTheFile(t *testing.T) {
-	dir := t.TempDir()
-	opened := filepath.Join(dir, "opened")
-	if err := os.WriteFile(opened+".sh", []byte(`echo "$1" > "$0.new" && mv "$0.new" "${0%.sh}"`), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	t.Setenv("BROWSER", "sh "+opened+".sh")
-	done := make(chan outcome, 1)
-	go func() { done <- runChtrace(t, "timeline", "-i", timelineWorkload, "-o", dir, "--open") }()
-	var link []byte
-	for len(link) == 0 {
-		select {
-		case got := <-done:
-			t.Fatalf("it ended before the fetch: %+v", got)
-		case <-time.After(10 * time.Millisecond):
-			link, _ = os.ReadFile(opened)
-		}
-	}
+	t.Parallel()
+	sh := newShell(t)
+	opened := sh.fakeBrowser()
+	serving := sh.start("timeline", "-i", workloadDump, "-o", "new/", "--open")
+	serving.await("the browser", func() bool { return opened() != "" })
+	link := opened()
 	var path string
-	if _, err := fmt.Sscanf(string(link), "https://ui.perfetto.dev/#!/?url=http://127.0.0.1:9001%s", &path); err != nil {
+	if _, err := fmt.Sscanf(link, "https://ui.perfetto.dev/#!/?url=http://127.0.0.1:9001%s", &path); err != nil {
 		t.Fatalf("the browser got %s", link)
 	}
 	request, err := http.NewRequest(http.MethodGet, "http://127.0.0.1:9001"+path, nil)
@@ -72,8 +58,8 @@ func TestTimelineOpenEndsOnceTheUIHasTheFile(t *testing.T) {
 	}
 	defer response.Body.Close()
 	fetched, _ := io.ReadAll(response.Body)
-	written, err := os.ReadFile(filepath.Join(dir, "timeline.pftrace"))
-	if got := <-done; err != nil || got.status != 0 || !bytes.Equal(fetched, written) {
+	written, err := os.ReadFile(sh.Path("new/timeline.pftrace"))
+	if got := serving.wait(); err != nil || got.status != 0 || !bytes.Equal(fetched, written) {
 		t.Errorf("fetched %d bytes of %d (%v): %+v", len(fetched), len(written), err, got)
 	}
 }

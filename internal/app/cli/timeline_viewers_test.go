@@ -17,7 +17,7 @@ import (
 )
 
 func TestViewerShowsATracedDistributedQuery(t *testing.T) {
-	first, second := twoNodes(t)
+	first, second := borrowNodes(t)
 	const id = "timeline-traced"
 	params := url.Values{"query_id": {id}, "opentelemetry_trace_processors": {"1"}, "query_metric_log_interval": {"20"}, "max_threads": {"2"}}
 	post, err := http.NewRequestWithContext(t.Context(), http.MethodPost, fmt.Sprintf("http://127.0.0.1:%d/?%s", first.HTTPPort, params.Encode()),
@@ -72,7 +72,7 @@ func TestViewerShowsATracedDistributedQuery(t *testing.T) {
 }
 
 func TestViewerHeapTotalsEqualTheProfiles(t *testing.T) {
-	args := []string{"-i", timelineWorkload, "--type", "MemorySample", "--sample-probability", "0.3"}
+	args := []string{"-i", workloadDump, "--type", "MemorySample", "--sample-probability", "0.3"}
 	file := filepath.Join(t.TempDir(), "trace.pftrace")
 	mustRun(t, append([]string{"timeline", "-o", file}, args...)...)
 	got := viewers.Perfetto(t, file, `SELECT sum(max(size, 0)) AS alloc_space, sum(size) AS inuse_space FROM heap_profile_allocation`)[0][0]

@@ -1,10 +1,11 @@
-//go:build linux
+//go:build linux && slow
 
-package cli
+package main
 
 import (
 	"archive/zip"
 	"bytes"
+	"compress/gzip"
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
@@ -13,7 +14,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
@@ -28,20 +28,24 @@ type limitsCase struct{ name, input, want string }
 
 // mustRefuse gives each input to the real program, under a cap on memory and time.
 func mustRefuse(t *testing.T, command string, cases []limitsCase) {
-	program := builtBinary(t)
+	script := fmt.Sprintf(`ulimit -v %d && exec "$@"`, limitsCap)
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
-			r := newFaultRun(t, "sh", "-c", fmt.Sprintf(`ulimit -v %d && exec "$0" $1 -i "$2" -o out`, limitsCap), program, command, savedAs(t, "input", c.input))
+			t.Parallel()
+			p := newShellProcess(t, script, append(strings.Fields(command), "-i", savedAs(t, "input", c.input), "-o", "out")...)
 			// Threads and their arenas count against the cap, however many cores there are.
-			r.Env = append(r.Env, "GOMAXPROCS=2", "MALLOC_ARENA_MAX=1")
-			if err := r.Start(); err != nil {
-				t.Fatal(err)
-			}
-			defer time.AfterFunc(2*time.Minute, func() { r.Process.Kill() }).Stop()
-			r.Wait()
-			r.mustFail(t, c.want)
+			p.Env = append(p.Env, "GOMAXPROCS=2", "MALLOC_ARENA_MAX=1")
+			p.run(t).mustFail(t, c.want)
 		})
 	}
+}
+
+func gzippedText(s string) string {
+	var out strings.Builder
+	w := gzip.NewWriter(&out)
+	io.WriteString(w, s)
+	w.Close()
+	return out.String()
 }
 
 func zstdFrame(s string) string { return string(zstd.EncodeTo(nil, []byte(s))) }
@@ -61,7 +65,8 @@ func le64(n int) string     { return string(binary.LittleEndian.AppendUint64(nil
 func uvarint(n int) string  { return string(binary.AppendUvarint(nil, uint64(n))) }
 func sized(s string) string { return uvarint(len(s)) + s }
 
-func TestLimitsOfDecompression(t *testing.T) {
+func TestSlowLimitsOfDecompression(t *testing.T) {
+	t.Parallel()
 	const header, longLine = "trace\n[1]\n", "longer than the limit of 32 MiB"
 	lz4Frame := func(s string) string {
 		var out bytes.Buffer
@@ -88,7 +93,8 @@ func nativeBlock(rows int, name, typ, data string) string {
 	return uvarint(1) + uvarint(rows) + sized(name) + sized(typ) + data
 }
 
-func TestLimitsOfNative(t *testing.T) {
+func TestSlowLimitsOfNative(t *testing.T) {
+	t.Parallel()
 	good := nativeBlock(1, "trace", "Array(UInt64)", le64(1)+le64(1))
 	const keys = 1 << 20
 	oneNameOften := le64(1) + le64(keys) + le64(1<<9) + le64(1) + sized(strings.Repeat("f", 1<<20)) + le64(keys) + strings.Repeat("\x00", keys)
@@ -135,7 +141,8 @@ func parquetPage(values, size int, enc parquet.Encoding, stored string) string {
 		DataPageHeader: thrift.New(parquet.DataPageHeader{NumValues: int32(values), Encoding: enc, DefinitionLevelEncoding: parquet.RLE, RepetitionLevelEncoding: parquet.RLE})}) + stored
 }
 
-func TestLimitsOfParquet(t *testing.T) {
+func TestSlowLimitsOfParquet(t *testing.T) {
+	t.Parallel()
 	run := func(length int, value string) string { return uvarint(length<<1) + value }
 	levels := func(runs string) string { return le32(len(runs)) + runs }
 	oneRow := func(values int) string {
@@ -156,8 +163,10 @@ func TestLimitsOfParquet(t *testing.T) {
 	const entries, wrongSize, fewValues, longRow = "claims more entries", "not have the size that it claims", "not have the values that it claims", "row is longer than the limit of 32 MiB"
 	deep := parquet.FileMetaData{Schema: slices.Repeat([]parquet.SchemaElement{{Name: "a", NumChildren: thrift.New(int32(1))}}, 50_000)}
 
-	if got := folded(t, "-i", savedAs(t, "good", parquetOf(1, parquet.Uncompressed, plain(1, parquet.Plain, oneRow(1)+le32(1)+"f")))); got["f"] != 1 {
-		t.Fatalf("a file within the limits gives %v", got)
+	good := savedAs(t, "good", parquetOf(1, parquet.Uncompressed, plain(1, parquet.Plain, oneRow(1)+le32(1)+"f")))
+	got, err := newProcess(t, "flamegraph", "--format", "folded", "-o", "-", "-i", good).Output()
+	if err != nil || string(got) != "f 1\n" {
+		t.Fatalf("a file within the limits gives %q, %v", got, err)
 	}
 	mustRefuse(t, "flamegraph --format folded", []limitsCase{
 		{"a footer of 4 GiB", "PAR1" + le32(math.MaxUint32) + "PAR1", "its footer claims"},
@@ -179,8 +188,9 @@ func TestLimitsOfParquet(t *testing.T) {
 	})
 }
 
-func TestLimitsOfBundles(t *testing.T) {
-	good := contentOf(t, "../../../testdata/bundle-v1-whole.chtrace")
+func TestSlowLimitsOfBundles(t *testing.T) {
+	t.Parallel()
+	good := contentOf(t, fixture("bundle-v1-whole.chtrace"))
 	// with is the good bundle with one member added or replaced.
 	with := func(member zip.FileHeader, content string) string {
 		old, err := zip.NewReader(bytes.NewReader(good), int64(len(good)))
@@ -227,7 +237,8 @@ func TestLimitsOfBundles(t *testing.T) {
 // pprofStart is a sample type, by which a profile is recognised.
 const pprofStart = "\x0a\x04\x08\x01\x10\x02"
 
-func TestLimitsOfPprof(t *testing.T) {
+func TestSlowLimitsOfPprof(t *testing.T) {
+	t.Parallel()
 	mustRefuse(t, "flamegraph --format folded", []limitsCase{
 		{"a profile of 4 GiB", zstdPadding(1<<20) + zstdFrame(pprofStart) + zstdRepeat("\x12\x00", 4<<10), "limit of 256 MiB"},
 		{"fifty million empty samples", zstdFrame(pprofStart) + zstdRepeat("\x12\x00", 100), "limit of 10 million"},
@@ -236,7 +247,8 @@ func TestLimitsOfPprof(t *testing.T) {
 	})
 }
 
-func TestLimitsOfTritonAndOTLP(t *testing.T) {
+func TestSlowLimitsOfTritonAndOTLP(t *testing.T) {
+	t.Parallel()
 	const triton, otlp = `[{"id":1,"model_name":"m"},{"id":1,`, `{"resourceSpans":[{"scopeSpans":[{"spans":[`
 	endless := func(start, unit string) string {
 		return zstdPadding(1<<20) + zstdFrame(start) + zstdRepeat(unit, 4<<10)

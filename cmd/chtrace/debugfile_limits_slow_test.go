@@ -1,6 +1,6 @@
-//go:build unix
+//go:build unix && slow
 
-package cli
+package main
 
 import (
 	"archive/tar"
@@ -8,9 +8,6 @@ import (
 	"debug/elf"
 	"encoding/binary"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -18,28 +15,6 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/ulikunitz/xz"
 )
-
-func TestAPackagesPathsAndLinksLeadNowhere(t *testing.T) {
-	outside, cache := t.TempDir(), t.TempDir()
-	archive := debugTar(t, contentOf(t, addr2lineProgram+".debug"),
-		tar.Header{Name: "link", Typeflag: tar.TypeSymlink, Linkname: outside},
-		tar.Header{Name: "soft.debug", Typeflag: tar.TypeSymlink, Linkname: addr2lineOther},
-		tar.Header{Name: "hard.debug", Typeflag: tar.TypeLink, Linkname: addr2lineOther},
-		tar.Header{Name: "link/through"},
-		tar.Header{Name: outside + "/absolute"},
-		tar.Header{Name: strings.Repeat("../", 20) + outside + "/climbing"})
-	// Following a link would add a second build, which addr2line refuses.
-	cappedLookup(t, cache, "", "--binary", savedAs(t, "debug.tar", archive)).mustNameTheInlinedCall(t)
-	if written, err := os.ReadDir(outside); err != nil || len(written) > 0 {
-		t.Errorf("wrote %v, %v", written, err)
-	}
-	filepath.WalkDir(cache, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.IsDir() && !entry.Type().IsRegular() {
-			t.Errorf("%s is no plain file: %v", path, err)
-		}
-		return nil
-	})
-}
 
 // zstdThenZeros is a zstd stream of some text and then so many MiB of zeros.
 func zstdThenZeros(t *testing.T, text string, mebibytes int) []byte {
@@ -96,7 +71,8 @@ func madeUpELF(names elfPart, parts ...elfPart) []byte {
 	return file
 }
 
-func TestADebugFilePastALimitIsRefusedUnderACap(t *testing.T) {
+func TestSlowADebugFilePastALimitIsRefusedUnderACap(t *testing.T) {
+	t.Parallel()
 	const past = "past the limit"
 	names, gigabytes := elfPart{kind: elf.SHT_STRTAB}, zstdThenZeros(t, "", 4096)
 	// Padding makes the stated size one that deflate could reach.
@@ -125,24 +101,27 @@ func TestADebugFilePastALimitIsRefusedUnderACap(t *testing.T) {
 		"a huge MiniDebugInfo":   {madeUpELF(names, elfPart{".gnu_debugdata", elf.SHT_PROGBITS, 0, xzZeros(t, 1024)}), past},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			cache := t.TempDir()
-			r := cappedLookup(t, cache, "ulimit -f 200000;", "--binary", savedAs(t, "input", string(c.file)))
-			r.Run()
-			if r.mustFail(t, c.want); cacheEntries(cache, "*") != nil {
+			p := cappedLookup(t, cache, "ulimit -f 200000;", "--binary", savedAs(t, "input", string(c.file)))
+			p.run(t).mustFail(t, c.want)
+			if cacheEntries(cache, "*") != nil {
 				t.Errorf("left %q", cacheEntries(cache, "*"))
 			}
 		})
 	}
 }
 
-func TestAddr2lineTakesStdinUpToItsLimitUnderACap(t *testing.T) {
+func TestSlowAddr2lineTakesStdinUpToItsLimitUnderACap(t *testing.T) {
+	t.Parallel()
 	// The traces of many rows repeat few addresses.
-	address := fmt.Sprintf("%d,", addr2lineInlined(t))
+	address := fmt.Sprintf("%d,", inlinedAddress(t))
 	for size, want := range map[int]int{32 << 20: 0, 65 << 20: failed} {
-		r := newFaultRun(t, "sh", "-c", `ulimit -d 1000000; ulimit -t 60; exec "$@"`, "sh", builtBinary(t), "addr2line", "--binary", addr2lineProgram)
-		r.Stdin = strings.NewReader(strings.Repeat(address, size/len(address)))
-		if r.Run(); r.ProcessState.ExitCode() != want || strings.Contains(r.stderr.String(), "64 MiB") != (want == failed) {
-			t.Errorf("%d bytes: %v, %.200s", size, r.ProcessState, &r.stderr)
+		p := newShellProcess(t, `ulimit -d 1000000; ulimit -t 60; exec "$@"`, "addr2line", "--binary", debugProgram)
+		p.Stdin = strings.NewReader(strings.Repeat(address, size/len(address)))
+		p.run(t)
+		if p.ProcessState.ExitCode() != want || strings.Contains(p.stderr.String(), "64 MiB") != (want == failed) {
+			t.Errorf("%d bytes: %v, %.200s", size, p.ProcessState, &p.stderr)
 		}
 	}
 }
