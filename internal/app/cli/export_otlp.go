@@ -32,7 +32,7 @@ type otlpFlags struct {
 	spec            inspect.Spec
 	settings        otlp.Settings
 	export          otlp.Export
-	pace            otlp.Pace
+	pace            otlp.Delays
 	path            string
 	noCalls, strict bool
 }
@@ -40,6 +40,7 @@ type otlpFlags struct {
 func exportOTLPCommand(e env.Env) *cobra.Command {
 	f := &otlpFlags{}
 	f.settings.Env = e
+	f.export.Env = e
 	cmd := &cobra.Command{
 		Use:   "otlp [QUERY_ID...]",
 		Short: "Send requests to an OpenTelemetry receiver, or write them as OTLP JSON",
@@ -69,7 +70,7 @@ func exportOTLPCommand(e env.Env) *cobra.Command {
 		set.Int64Var(&f.export.Gate.Count, "count", -1, "let --rate pass only this `number` of requests; -1 is no limit")
 		set.IntVar(&s.Batch, "batch-size", 0, "put at most this `number` of spans in a batch (default 512)")
 		set.IntVar(&s.Queue, "queue-size", 0, "pause reading while this `number` of spans waits (default 2048)")
-		set.Var(timeFlag(&f.export.Encoder.Anchor, e), "anchor", "the `time` at which a Triton file's first request ended (default: the file's modification time)")
+		set.Var(timeFlag(&f.export.Anchor, e), "anchor", "the `time` at which a Triton file's first request ended (default: the file's modification time)")
 		set.BoolVar(&f.strict, "strict", false, "fail when data is missing, such as a silent replica's or spans that the receiver rejects")
 	})
 	f.sampling.register(cmd, e)

@@ -2,33 +2,37 @@ package follow
 
 import (
 	"maps"
-	"slices"
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/core/notice"
 )
 
-// Absent reports whether a replica was not read and may yet be. A state must not pass over such a read in silence.
+// Absent reports whether the notices of a read say that it missed a replica which may come back.
+// An exporter must then read the same time again later, or tell the user what it leaves out.
 func Absent(notices []chtrace.Notice) bool {
-	return slices.ContainsFunc(notices, func(n chtrace.Notice) bool {
-		return notice.Is(n, notice.ReplicaUnavailable, notice.ReplicaLost, notice.ReplicasLeftOut)
-	})
+	return notice.Has(notices, notice.ReplicaUnavailable, notice.ReplicaLost, notice.ReplicasLeftOut)
 }
 
-// Told has the last text that the user saw under each notice code.
+// Told keeps an export from repeating its notices at every step.
+// It maps each notice code to the messages that last came with that code.
 type Told map[string]string
 
-// News returns a notice about an assumption once, and one about missing data whenever it changes.
-func (t Told) News(notices []chtrace.Notice) (news []chtrace.Notice) {
-	now := Told{}
+// News returns those of the notices that the user should see, and records them all.
+// A notice about an assumption is returned only the first time that its code appears.
+// One about missing data is returned whenever the messages with its code have changed.
+func (t Told) News(notices []chtrace.Notice) []chtrace.Notice {
+	current := Told{}
 	for _, n := range notices {
-		now[n.Code] += n.Message
+		current[n.Code] += n.Message
 	}
+	var news []chtrace.Notice
 	for _, n := range notices {
-		if last, told := t[n.Code]; !told || n.MissingData && last != now[n.Code] {
+		previous, told := t[n.Code]
+		changed := previous != current[n.Code]
+		if !told || n.MissingData && changed {
 			news = append(news, n)
 		}
 	}
-	maps.Copy(t, now)
+	maps.Copy(t, current)
 	return news
 }

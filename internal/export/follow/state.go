@@ -1,4 +1,3 @@
-// Package follow runs an export until it is stopped, and remembers how far it came.
 package follow
 
 import (
@@ -14,51 +13,61 @@ import (
 	"github.com/chtrace/chtrace/internal/core/option"
 )
 
+// version is that of the file format, which docs/state.md describes.
 const version = 1
+
+// chooseAnother is the advice that ends most errors about a state file.
+const chooseAnother = "Choose another " + option.State
 
 // A State is what an exporter saves, as JSON.
 type State interface {
-	// Valid reports whether a state that was read could have been saved.
+	// Valid reports whether the exporter could have saved this state. A file with any other is damaged.
 	Valid() bool
 }
 
-type envelope[T any] struct {
+// An Owner identifies the export that a state file belongs to.
+// The file stores it, and no other export may resume from the file.
+type Owner struct {
+	// Exporter is the kind of receiver, such as "otlp".
+	Exporter string `json:"exporter"`
+	// Selection describes what is exported, in the front end's words.
+	Selection string `json:"selection"`
+}
+
+// fileContent is the JSON object in a state file.
+type fileContent[T any] struct {
 	Version int `json:"chtrace_state"`
 	Owner
 	State *T `json:"state"`
 }
 
-// A File holds a state, as JSON, for one process at a time.
+// A File is an open state file. Only one process can have it open at a time.
 type File[T State] struct {
 	path  string
 	owner Owner
 	lock  *flock.Flock
 }
 
-// Open locks a state file and returns what it holds, or nil if it does not exist yet.
-// It leaves a file that it refuses as it is. The caller must call Close.
+// Open locks a state file and returns the state in it, which is nil if the file
+// does not exist yet. It refuses a file that is damaged, is of a newer version or
+// has another owner, and leaves that file as it is. The caller must call Close.
 func Open[T State](path string, owner Owner) (*File[T], *T, error) {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return nil, nil, fmt.Errorf("the state %s is not a plain file. Choose another "+option.State, path)
+		return nil, nil, fmt.Errorf("the state %s is not a plain file. "+chooseAnother, path)
 	}
-	// The state itself cannot carry the lock, since each save replaces it.
+	// The lock is a file of its own, since each save replaces the state file.
 	f := &File[T]{path: path, owner: owner, lock: flock.New(path + ".lock")}
-	// Someone else's file gets no lock beside it.
+	// Check the file before creating its lock, to leave no lock beside a file that is refused.
 	if _, err := os.Stat(f.lock.Path()); err != nil {
 		if _, err := f.load(); err != nil {
 			return nil, nil, err
 		}
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-		return nil, nil, f.unwritable(err)
-	}
-	if locked, err := f.lock.TryLock(); err != nil {
-		return nil, nil, f.unwritable(err)
-	} else if !locked {
-		return nil, nil, fmt.Errorf("another process is using the state %s. Stop it, or choose another "+option.State, path)
+	if err := f.takeLock(); err != nil {
+		return nil, nil, err
 	}
 	saved, err := f.load()
 	if err != nil {
@@ -68,54 +77,83 @@ func Open[T State](path string, owner Owner) (*File[T], *T, error) {
 	return f, saved, nil
 }
 
+// takeLock creates the file's folder and takes the lock. It does not wait for another process.
+func (f *File[T]) takeLock() error {
+	if err := os.MkdirAll(filepath.Dir(f.path), 0o777); err != nil {
+		return f.writeError(err)
+	}
+	locked, err := f.lock.TryLock()
+	if err != nil {
+		return f.writeError(err)
+	}
+	if !locked {
+		return fmt.Errorf("another process is using the state %s. Stop it, or choose another "+option.State, f.path)
+	}
+	return nil
+}
+
+// load reads and checks the state. It returns nil if the file does not exist.
 func (f *File[T]) load() (*T, error) {
 	file, err := os.Open(f.path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
-	} else if err != nil {
-		return nil, fmt.Errorf("cannot read the state: %w. Choose another "+option.State, err)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the state: %w. "+chooseAnother, err)
 	}
 	defer file.Close()
-	damaged := fmt.Errorf("%s is damaged, or is not a state file. Choose another "+option.State+", with "+option.Since+" where the export stopped", f.path)
-	var found envelope[json.RawMessage]
+
 	// A decoder gives up early on a large file of another kind.
 	decoder := json.NewDecoder(file)
+	var found fileContent[json.RawMessage]
 	err = decoder.Decode(&found)
 	switch {
-	case found.Version > version:
-		return nil, fmt.Errorf("the state %s has version %d, and this chtrace reads up to %d. Upgrade chtrace", f.path, found.Version, version)
-	case err != nil || decoder.More() || found.Version < 1 || found.State == nil:
-		return nil, damaged
+	case found.Version > version: // comes before err, since a later format may not decode
+		return nil, fmt.Errorf("the state %s has version %d, and this chtrace reads up to %d. Upgrade chtrace",
+			f.path, found.Version, version)
+	case err != nil, decoder.More(), found.Version < 1, found.State == nil:
+		return nil, f.damagedError()
 	case found.Exporter != f.owner.Exporter:
-		return nil, fmt.Errorf("the state %s belongs to export %s. Choose another "+option.State, f.path, found.Exporter)
+		return nil, fmt.Errorf("the state %s belongs to export %s. "+chooseAnother, f.path, found.Exporter)
 	case found.Selection != f.owner.Selection:
-		return nil, fmt.Errorf("the state %s belongs to another selection (%s), and this is (%s). Choose another "+option.State, f.path, found.Selection, f.owner.Selection)
+		return nil, fmt.Errorf("the state %s belongs to another selection (%s), and this is (%s). "+chooseAnother,
+			f.path, found.Selection, f.owner.Selection)
 	}
-	saved := new(T)
-	if json.Unmarshal(*found.State, saved) != nil || !(*saved).Valid() {
-		return nil, damaged
+
+	var saved T
+	if err := json.Unmarshal(*found.State, &saved); err != nil || !saved.Valid() {
+		return nil, f.damagedError()
 	}
-	return saved, nil
+	return &saved, nil
 }
 
 // Save replaces the state. A crash leaves either the old one or the new one.
 func (f *File[T]) Save(state *T) error {
-	data, err := json.Marshal(envelope[T]{version, f.owner, state})
+	data, err := json.Marshal(fileContent[T]{Version: version, Owner: f.owner, State: state})
 	if err != nil {
-		return f.unwritable(err)
+		return f.writeError(err)
 	}
-	// The lock makes a fixed name safe, and so crashes leave no litter.
-	next, err := os.OpenFile(f.path+".chtrace-new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err := f.replace(append(data, '\n')); err != nil {
+		return f.writeError(err)
+	}
+	return nil
+}
+
+// replace writes data to a temporary file, and renames that to the state file.
+func (f *File[T]) replace(data []byte) error {
+	// The lock makes a fixed name safe, and with a fixed name crashes do not pile up files.
+	temp, err := os.OpenFile(f.path+".chtrace-new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
-		return f.unwritable(err)
+		return err
 	}
-	_, err = next.Write(append(data, '\n'))
-	if err = errors.Join(err, next.Sync(), next.Close()); err == nil {
-		err = os.Rename(next.Name(), f.path)
+	_, err = temp.Write(data)
+	err = errors.Join(err, temp.Sync(), temp.Close())
+	if err == nil {
+		err = os.Rename(temp.Name(), f.path)
 	}
 	if err != nil {
-		os.Remove(next.Name())
-		return f.unwritable(err)
+		os.Remove(temp.Name())
+		return err
 	}
 	if folder, err := os.Open(filepath.Dir(f.path)); err == nil {
 		_ = folder.Sync() // not every system can sync a folder
@@ -127,9 +165,16 @@ func (f *File[T]) Save(state *T) error {
 // Close lets another process use the file.
 func (f *File[T]) Close() { _ = f.lock.Unlock() }
 
-func (f *File[T]) unwritable(err error) error {
-	if onPath, ok := errors.AsType[*fs.PathError](err); ok {
-		err = onPath.Err
+func (f *File[T]) damagedError() error {
+	return fmt.Errorf("%s is damaged, or is not a state file. "+
+		chooseAnother+", with "+option.Since+" where the export stopped", f.path)
+}
+
+// writeError names the state file in place of the lock or the temporary file that err may name.
+func (f *File[T]) writeError(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
 	}
-	return fmt.Errorf("cannot write the state %s: %w. Check its folder and disk, or choose another "+option.State, f.path, err)
+	return fmt.Errorf("cannot write the state %s: %w. Check its folder and disk, or choose another "+option.State,
+		f.path, err)
 }

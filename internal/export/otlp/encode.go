@@ -1,4 +1,3 @@
-// Package otlp sends requests as OpenTelemetry spans: over HTTP or to a file, once or continuously.
 package otlp
 
 import (
@@ -6,157 +5,161 @@ import (
 	"encoding/binary"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
-	"time"
 
-	common "go.opentelemetry.io/proto/slim/otlp/common/v1"
-	resource "go.opentelemetry.io/proto/slim/otlp/resource/v1"
-	trace "go.opentelemetry.io/proto/slim/otlp/trace/v1"
+	commonpb "go.opentelemetry.io/proto/slim/otlp/common/v1"
+	resourcepb "go.opentelemetry.io/proto/slim/otlp/resource/v1"
+	tracepb "go.opentelemetry.io/proto/slim/otlp/trace/v1"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/chtrace/chtrace/chtrace"
-	"github.com/chtrace/chtrace/internal/core/notice"
-	"github.com/chtrace/chtrace/internal/core/option"
 	"github.com/chtrace/chtrace/internal/core/request"
 	"github.com/chtrace/chtrace/internal/core/safetext"
 )
 
-// A Span is ready to be sent.
+// Keys of attributes, from OpenTelemetry's semantic conventions.
+const (
+	serviceName = "service.name"
+	hostName    = "host.name"
+	threadID    = "thread.id"
+	threadName  = "thread.name"
+	// newQueryText is what later conventions call [request.QueryText]. Only OTLP inputs have it.
+	newQueryText = "db.query.text"
+)
+
+// A Span is a span in OTLP's form, ready to be sent.
 type Span struct {
-	wire  *trace.Span
-	size  int
-	place string // equal for spans of one resource
-	where *resource.Resource
-	// due is when a follower took it to be finished.
+	message  *tracepb.Span
+	size     int // of the message, in bytes
+	resource *resourcepb.Resource
+	// resourceKey is equal for spans whose resources are.
+	resourceKey string
+	// due is set by a follower, and is that of the [dueSpan].
 	due int64
 }
 
-// An Encoder turns the span model into OTLP's. It escapes invalid UTF-8, since protobuf refuses a whole batch over one bad byte.
+// An Encoder turns the spans of requests into OTLP's. It escapes invalid UTF-8,
+// since protobuf refuses a whole batch over one bad byte.
 type Encoder struct {
-	// Resource overrides attributes of every resource.
+	// Resource adds attributes to every resource, or overrides them.
 	Resource map[string]string
 	// QueryText keeps the literals of queries.
 	QueryText bool
-	// Anchor is when the first request of a Triton file is taken to have ended. Zero is the file's modification time.
-	Anchor time.Time
-
-	shifts  map[string]int64
-	notices []chtrace.Notice
 }
 
-func (e *Encoder) anchor(file string) time.Time {
-	if !e.Anchor.IsZero() {
-		return e.Anchor
+// encode converts a span, and adds clockOffset nanoseconds to its times.
+func (e *Encoder) encode(traceID [16]byte, s *request.Span, clockOffset int64) Span {
+	unixNano := func(t int64) uint64 { return uint64(max(t+clockOffset, 0)) }
+	message := &tracepb.Span{
+		TraceId:           traceID[:],
+		SpanId:            spanIDBytes(s.ID),
+		Name:              safetext.Valid(s.Name),
+		Kind:              tracepb.Span_SpanKind(s.Kind),
+		StartTimeUnixNano: unixNano(s.Start),
+		EndTimeUnixNano:   unixNano(s.End),
+		Attributes:        keyValues(e.spanAttributes(s)),
 	}
-	if info, err := os.Stat(file); err == nil {
-		return info.ModTime()
-	}
-	return time.Now()
-}
-
-// shift is what moves a request's times onto the wall clock.
-func (e *Encoder) shift(r *request.Request) int64 {
-	if r.Origin != request.Triton {
-		return 0
-	}
-	if _, known := e.shifts[r.File]; !known {
-		if e.shifts == nil {
-			e.shifts = map[string]int64{}
-		}
-		_, end := r.Times()
-		at := e.anchor(r.File)
-		e.shifts[r.File] = at.UnixNano() - end
-		e.notices = append(e.notices, notice.New(notice.OTLPAnchored, "Triton logs no dates, so the first request of %s is taken to have ended at %s. "+
-			"Durations and gaps are exact. Pass "+option.Anchor+" to choose the time.", r.File, at.UTC().Format(time.RFC3339)))
-	}
-	return e.shifts[r.File]
-}
-
-func (e *Encoder) encode(r *request.Request, s *request.Span) Span {
-	shift := e.shift(r)
-	at := func(t int64) uint64 { return uint64(max(t+shift, 0)) }
-	wire := &trace.Span{TraceId: slices.Clone(r.TraceID[:]), SpanId: binary.BigEndian.AppendUint64(nil, s.ID), Name: safetext.Valid(s.Name),
-		Kind: trace.Span_SpanKind(s.Kind), StartTimeUnixNano: at(s.Start), EndTimeUnixNano: at(s.End), Attributes: keyValues(e.attributes(s))}
 	if s.Parent != 0 {
-		wire.ParentSpanId = binary.BigEndian.AppendUint64(nil, s.Parent)
+		message.ParentSpanId = spanIDBytes(s.Parent)
 	}
 	if s.Failed {
-		wire.Status = &trace.Status{Code: trace.Status_STATUS_CODE_ERROR, Message: safetext.Valid(s.Message)}
+		message.Status = &tracepb.Status{Code: tracepb.Status_STATUS_CODE_ERROR, Message: safetext.Valid(s.Message)}
 	}
-	for _, m := range s.Marks {
-		wire.Events = append(wire.Events, &trace.Span_Event{Name: safetext.Valid(m.Name), TimeUnixNano: at(m.Time), Attributes: keyValues(m.Attributes)})
+	for _, mark := range s.Marks {
+		message.Events = append(message.Events, &tracepb.Span_Event{
+			Name:         safetext.Valid(mark.Name),
+			TimeUnixNano: unixNano(mark.Time),
+			Attributes:   keyValues(mark.Attributes),
+		})
 	}
-	where := e.resource(s.Place)
-	return Span{wire: wire, size: proto.Size(wire), place: fmt.Sprintf("%#v", where), where: &resource.Resource{Attributes: keyValues(where)}}
+	resource := e.resourceAttributes(s.Place)
+	return Span{
+		message:     message,
+		size:        proto.Size(message),
+		resource:    &resourcepb.Resource{Attributes: keyValues(resource)},
+		resourceKey: fmt.Sprintf("%#v", resource),
+	}
 }
 
-// newQueryText is what later conventions call [request.QueryText]. Only OTLP inputs have it.
-const newQueryText = "db.query.text"
+func spanIDBytes(id uint64) []byte { return binary.BigEndian.AppendUint64(nil, id) }
 
-func (e *Encoder) attributes(s *request.Span) (all []request.Attribute) {
+// spanAttributes returns a span's attributes and its thread. Unless QueryText is set,
+// a query's text is replaced by its normalized text, or left out if the span has none.
+func (e *Encoder) spanAttributes(s *request.Span) []request.Attribute {
+	var all []request.Attribute
 	for _, a := range s.Attributes {
-		if !e.QueryText && (a.Key == request.QueryText || a.Key == newQueryText) {
-			if a.Value = s.Attribute(request.QueryShape); a.Value == nil {
+		isQueryText := a.Key == request.QueryText || a.Key == newQueryText
+		if isQueryText && !e.QueryText {
+			a.Value = s.Attribute(request.QueryShape)
+			if a.Value == nil {
 				continue
 			}
 		}
 		all = append(all, a)
 	}
-	if s.Thread != 0 && s.Attribute("thread.id") == nil {
-		all = append(all, request.Attribute{Key: "thread.id", Value: int64(s.Thread)})
+	if s.Thread != 0 && s.Attribute(threadID) == nil {
+		all = append(all, request.Attribute{Key: threadID, Value: int64(s.Thread)})
 	}
-	if s.ThreadName != "" && s.Attribute("thread.name") == nil {
-		all = append(all, request.Attribute{Key: "thread.name", Value: s.ThreadName})
+	if s.ThreadName != "" && s.Attribute(threadName) == nil {
+		all = append(all, request.Attribute{Key: threadName, Value: s.ThreadName})
 	}
 	return all
 }
 
-func (e *Encoder) resource(p *request.Place) (all []request.Attribute) {
+// resourceAttributes describes the process that a span ran in, in order of key.
+func (e *Encoder) resourceAttributes(p *request.Place) []request.Attribute {
 	values := map[string]any{}
 	for _, a := range p.Resource {
 		values[a.Key] = a.Value
 	}
 	values[serviceName] = cmp.Or(p.Service, "unknown_service")
 	if p.Host != "" {
-		values["host.name"] = p.Host
+		values[hostName] = p.Host
 	}
 	for key, value := range e.Resource {
 		values[key] = value
 	}
+	var all []request.Attribute
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		all = append(all, request.Attribute{Key: key, Value: values[key]})
 	}
 	return all
 }
 
-func keyValues(attributes []request.Attribute) (all []*common.KeyValue) {
+func keyValues(attributes []request.Attribute) []*commonpb.KeyValue {
+	var all []*commonpb.KeyValue
 	for _, a := range attributes {
-		v := &common.AnyValue{}
+		v := &commonpb.AnyValue{}
 		switch value := a.Value.(type) {
 		case int64:
-			v.Value = &common.AnyValue_IntValue{IntValue: value}
+			v.Value = &commonpb.AnyValue_IntValue{IntValue: value}
 		case float64:
-			v.Value = &common.AnyValue_DoubleValue{DoubleValue: value}
+			v.Value = &commonpb.AnyValue_DoubleValue{DoubleValue: value}
 		case bool:
-			v.Value = &common.AnyValue_BoolValue{BoolValue: value}
+			v.Value = &commonpb.AnyValue_BoolValue{BoolValue: value}
 		default:
-			v.Value = &common.AnyValue_StringValue{StringValue: safetext.Valid(fmt.Sprint(value))}
+			v.Value = &commonpb.AnyValue_StringValue{StringValue: safetext.Valid(fmt.Sprint(value))}
 		}
-		all = append(all, &common.KeyValue{Key: safetext.Valid(a.Key), Value: v})
+		all = append(all, &commonpb.KeyValue{Key: safetext.Valid(a.Key), Value: v})
 	}
 	return all
 }
 
-// group sorts a batch under its resources. The result has the wire form of an export request.
-func group(batch []Span) *trace.TracesData {
-	data, scopes := &trace.TracesData{}, map[string]*trace.ScopeSpans{}
+// groupByResource puts the spans of a batch under their resources, in order of
+// first appearance. Each resource has exactly one scope.
+func groupByResource(batch []Span) []*tracepb.ResourceSpans {
+	var groups []*tracepb.ResourceSpans
+	scopes := map[string]*tracepb.ScopeSpans{}
 	for _, s := range batch {
-		if scopes[s.place] == nil {
-			scopes[s.place] = &trace.ScopeSpans{Scope: &common.InstrumentationScope{Name: "chtrace"}}
-			data.ResourceSpans = append(data.ResourceSpans, &trace.ResourceSpans{Resource: s.where, ScopeSpans: []*trace.ScopeSpans{scopes[s.place]}})
+		scope := scopes[s.resourceKey]
+		if scope == nil {
+			scope = &tracepb.ScopeSpans{Scope: &commonpb.InstrumentationScope{Name: "chtrace"}}
+			scopes[s.resourceKey] = scope
+			groups = append(groups, &tracepb.ResourceSpans{
+				Resource:   s.resource,
+				ScopeSpans: []*tracepb.ScopeSpans{scope},
+			})
 		}
-		scopes[s.place].Spans = append(scopes[s.place].Spans, s.wire)
+		scope.Spans = append(scope.Spans, s.message)
 	}
-	return data
+	return groups
 }

@@ -3,7 +3,6 @@ package otlp
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"fmt"
 	"maps"
 	"slices"
@@ -20,58 +19,70 @@ import (
 )
 
 const (
-	// A window is at most this many seconds, and shrinks while it has more spans than busyWindow.
-	widestWindow = 60
-	busyWindow   = 50_000
-	mostRunning  = 1000
+	// A window's width in seconds adapts to the traffic, since all its requests are in memory at once.
+	firstWindowWidth = 15
+	maxWindowWidth   = 60
+	// busyWindowSpans is the number of spans above which the width is halved.
+	busyWindowSpans = 50_000
+
+	// maxRunningQueries limits how many queries without an end the state remembers.
+	maxRunningQueries = 1000
 )
 
-// Pace says how long a follower waits for rows.
-type Pace struct {
-	// Lag is the age at which a window is first read, and Late how long after that it is read again.
-	Lag, Late time.Duration
-	// Hold is how much longer the second reading waits for an absent replica.
+// Delays say how long a follower waits for rows to reach the server's logs.
+type Delays struct {
+	// Lag is the age at which a window is first read.
+	Lag time.Duration
+	// Late is how long after that the window is read again, for rows that were flushed late.
+	Late time.Duration
+	// Hold is how much longer the second read is repeated while a replica is absent.
 	Hold time.Duration
 }
 
-// A Follower sends each span of a server's requests once. It reads every window
-// twice: soon, to be prompt, and later, for rows that were not there yet.
+// A Follower sends the requests of a server as they end, each span once.
+//
+// It cuts time into windows, and reads each window twice: after [Delays.Lag], to be
+// prompt, and again after [Delays.Late]. It saves the ids of the spans that the receiver
+// has accepted, so that neither the second read nor a new process sends them again.
 type Follower struct {
 	*Export
-	pace   Pace
+	delays Delays
 	file   *follow.File[state]
 	notify func([]chtrace.Notice)
-	width  int64
-	// passedFrom is where the present run of windows that were settled without a replica began, or 0.
-	passedFrom int64
 
-	mu     sync.Mutex // the sender saves while the reader decides
-	state  *state
-	stream *sampling.Stream
+	windowWidth int64 // in seconds
+	// gapStart is the second from which the spans of an absent replica are being left out, or 0.
+	gapStart int64
+
+	// mu guards the fields below while a window is sent. One goroutine then
+	// chooses the spans, while another saves the state after each batch.
+	mu      sync.Mutex
+	state   *state
+	sampler *sampling.Stream // nil without a budget
 }
 
-// Follow continues from a state file, or else starts at the selection's Since or now. The caller must call Close.
-func (e *Export) Follow(path string, owner follow.Owner, pace Pace, notify func([]chtrace.Notice)) (*Follower, error) {
-	file, p, err := follow.Open[state](path, owner)
+// Follow returns a follower that resumes from the state file at path. If there is no such
+// file, it starts at the selection's Since, or else now. The caller must call Close.
+func (e *Export) Follow(path string, owner follow.Owner, delays Delays, notify func([]chtrace.Notice)) (*Follower, error) {
+	file, saved, err := follow.Open[state](path, owner)
 	if err != nil {
 		return nil, err
 	}
-	start := max(1, cmp.Or(e.Selection.Since, time.Now()).Unix())
-	p = cmp.Or(p, &state{Fresh: start, Settled: start})
-	for _, set := range []*keys{&p.Sent, &p.Kept, &p.Dropped} {
-		if *set == nil {
-			*set = keys{}
-		}
+	if saved == nil {
+		start := max(1, cmp.Or(e.Selection.Since, e.Env.Now()).Unix())
+		saved = &state{FirstReadDone: start, RereadDone: start}
 	}
-	if p.Running == nil {
-		p.Running = map[string]int64{}
-	}
-	p.Gate.Rate, p.Gate.Count = e.Gate.Rate, e.Gate.Count
-	f := &Follower{Export: e, pace: pace, file: file, notify: notify, width: widestWindow / 4, state: p}
+	saved.makeMaps()
+	saved.Gate.Rate = e.Gate.Rate
+	saved.Gate.Count = e.Gate.Count
+
+	f := &Follower{Export: e, delays: delays, file: file, notify: notify, windowWidth: firstWindowWidth, state: saved}
 	if e.Sampling.Limited() {
-		if f.stream, err = sampling.NewStream(e.Sampling, p.Sampler); err != nil {
+		f.sampler, err = sampling.NewStream(e.Sampling, saved.Sampler)
+		if err != nil {
 			file.Close()
-			return nil, fmt.Errorf("cannot resume from %s: %w. Choose another "+option.State+", with "+option.Since+" where the export stopped", path, err)
+			return nil, fmt.Errorf("cannot resume from %s: %w. "+
+				"Choose another "+option.State+", with "+option.Since+" where the export stopped", path, err)
 		}
 	}
 	return f, nil
@@ -80,63 +91,91 @@ func (e *Export) Follow(path string, owner follow.Owner, pace Pace, notify func(
 // Close lets another process use the state file.
 func (f *Follower) Close() { f.file.Close() }
 
-// Position is the time up to which requests have been sent.
-func (f *Follower) Position() time.Time { return time.Unix(f.state.Fresh, 0) }
+// Position returns the time up to which requests have been sent.
+func (f *Follower) Position() time.Time { return time.Unix(f.state.FirstReadDone, 0) }
 
-// Start tries a read and then saves the state. The first window may not be ripe
-// for a while, and neither a mistake nor a crash that moves the start should wait for it.
+// Start tries a read, and then saves the state. It may be a while until the first window is
+// old enough to read. A wrong setting should fail before that, and a crash must not move the start.
 func (f *Follower) Start(ctx context.Context, src request.Source) error {
-	if _, _, err := f.read(ctx, src, window{f.state.Fresh, f.state.Fresh}); err != nil {
+	empty := window{from: f.state.FirstReadDone, to: f.state.FirstReadDone}
+	if _, err := f.readWindow(ctx, src, empty); err != nil {
 		return err
 	}
 	return f.save()
 }
 
-// Step reads at most one window for the second time and one for the first.
-func (f *Follower) Step(ctx context.Context, src request.Source, now time.Time) (result follow.Result, err error) {
-	p := f.state
-	ripe, old := now.Add(-f.pace.Lag).Unix(), now.Add(-f.pace.Lag-f.pace.Late).Unix()
-	if w := (window{p.Settled, min(p.Settled+f.width, old)}); w.to > w.from {
-		if result.Reconnect, err = f.export(ctx, src, w, true, old-int64(f.pace.Hold.Seconds())); err != nil {
+// Step reads at most one window for the second time and one for the first, and sends what is
+// new in them. A failure to send or to save is marked with [follow.Fatal]; one to read is not.
+func (f *Follower) Step(ctx context.Context, src request.Source, now time.Time) (follow.Result, error) {
+	firstReadUntil := now.Add(-f.delays.Lag).Unix()
+	rereadUntil := now.Add(-f.delays.Lag - f.delays.Late).Unix()
+	var result follow.Result
+
+	if w := f.nextWindow(f.state.RereadDone, rereadUntil); !w.isEmpty() {
+		read, err := f.readWindow(ctx, src, w)
+		if err != nil {
 			return result, err
 		}
-		// While it catches up, one reading serves as both.
-		if result.Behind = p.Settled == w.to && w.to < old; result.Behind && p.Fresh == p.Settled {
-			result.Reconnect = false
+		f.decideIfFinal(read, rereadUntil)
+		if err := f.sendWindow(ctx, read); err != nil {
+			return result, follow.Fatal(err)
+		}
+		result.Behind = f.state.RereadDone == w.to && w.to < rereadUntil
+		if result.Behind && f.state.FirstReadDone == f.state.RereadDone {
+			// The next window is old enough for its first read to be its last.
 			return result, nil
 		}
+		result.Reconnect = read.replicaAbsent
 	}
-	if w := (window{p.Fresh, min(p.Fresh+f.width, ripe)}); w.to > w.from {
-		absent, err := f.export(ctx, src, w, false, 0)
-		return follow.Result{Behind: result.Behind || w.to < ripe, Reconnect: result.Reconnect || absent}, err
+
+	if w := f.nextWindow(f.state.FirstReadDone, firstReadUntil); !w.isEmpty() {
+		read, err := f.readWindow(ctx, src, w)
+		if err != nil {
+			return result, err
+		}
+		if err := f.sendWindow(ctx, read); err != nil {
+			return result, follow.Fatal(err)
+		}
+		result.Behind = result.Behind || w.to < firstReadUntil
+		result.Reconnect = result.Reconnect || read.replicaAbsent
 	}
 	return result, nil
 }
 
-// export sends what a window has that was not sent before. On the last reading it settles
-// the window, though without some replica only as far as giveUp.
-func (f *Follower) export(ctx context.Context, src request.Source, w window, last bool, giveUp int64) (absent bool, err error) {
-	all, notices, err := f.read(ctx, src, w)
-	if err != nil {
-		return false, err
+// nextWindow returns the window that starts at from, and ends at limit or before.
+func (f *Follower) nextWindow(from, limit int64) window {
+	return window{from: from, to: min(from+f.windowWidth, limit)}
+}
+
+// decideIfFinal marks a second read as final, unless a replica was absent. In that case the
+// read is final only for the seconds that have been held long enough, and is cut to those.
+// If there are none, it gets a notice, and the next step reads the window again.
+func (f *Follower) decideIfFinal(read *reading, rereadUntil int64) {
+	giveUpUntil := rereadUntil - f.holdSeconds()
+	switch {
+	case !read.replicaAbsent:
+		read.final = true
+	case giveUpUntil > read.from:
+		read.final = true
+		read.to = min(read.to, giveUpUntil)
+	default:
+		read.notices = append(read.notices, notice.New(notice.OTLPHeld,
+			"The other replicas' spans are sent. An absent one's follow if it is back within %s ("+option.Hold+").",
+			f.delays.Hold))
 	}
-	absent = follow.Absent(notices)
-	if last && absent {
-		if last = giveUp > w.from; last {
-			w.to = min(w.to, giveUp)
-		} else {
-			notices = append(notices, notice.New(notice.OTLPHeld, "The other replicas' spans are sent. An absent one's follow if it is back within %s ("+option.Hold+").", f.pace.Hold))
-		}
-	}
-	f.notify(notices)
-	spans := 0
-	err = f.Batching.pump(ctx, f.sendAndSave, func(add func(Span) error) error {
-		for _, r := range all {
-			spans += r.Size()
-			for _, s := range f.unsent(r, w, last) {
-				encoded := f.Encoder.encode(r, s.Span)
+}
+
+func (f *Follower) holdSeconds() int64 { return int64(f.delays.Hold.Seconds()) }
+
+// sendWindow sends the spans of a reading that were not sent before, and saves the progress.
+func (f *Follower) sendWindow(ctx context.Context, read *reading) error {
+	f.notify(read.notices)
+	err := f.Batching.run(ctx, f.sendAndSave, func(enqueue enqueueFunc) error {
+		for _, r := range read.requests {
+			for _, s := range f.spansToSend(r, read) {
+				encoded := f.encode(r, s.Span)
 				encoded.due = s.due
-				if err := add(encoded); err != nil {
+				if err := enqueue(encoded); err != nil {
 					return err
 				}
 			}
@@ -144,122 +183,163 @@ func (f *Follower) export(ctx context.Context, src request.Source, w window, las
 		return nil
 	})
 	if err != nil {
-		return absent, follow.Fatal(err)
-	}
-	if spans > busyWindow {
-		f.width = max(f.width/2, 1)
-	} else if spans < busyWindow/4 && w.to-w.from == f.width {
-		f.width = min(f.width*2, widestWindow)
+		return err
 	}
 
-	f.state.Fresh = max(f.state.Fresh, w.to)
-	if last {
-		f.settle(w, absent)
+	f.adaptWindowWidth(read)
+	f.state.FirstReadDone = max(f.state.FirstReadDone, read.to)
+	if read.final {
+		f.state.finishUntil(read.to)
+		f.reportGap(read)
+		f.forgetEndlessQueries(read.to)
 	}
-	if f.stream != nil {
-		f.notify(f.stream.Notices())
+	if f.sampler != nil {
+		f.notify(f.sampler.Notices())
 	}
-	return absent, follow.Fatal(f.save())
+	return f.save()
 }
 
-func (f *Follower) settle(w window, absent bool) {
-	p := f.state
-	p.settle(w.to)
+// adaptWindowWidth halves the width after a busy window, and doubles it after a quiet one of full width.
+func (f *Follower) adaptWindowWidth(read *reading) {
+	spans := 0
+	for _, r := range read.requests {
+		spans += r.Size()
+	}
+	fullWidth := read.to-read.from == f.windowWidth
+	switch {
+	case spans > busyWindowSpans:
+		f.windowWidth = max(f.windowWidth/2, 1)
+	case spans < busyWindowSpans/4 && fullWidth:
+		f.windowWidth = min(f.windowWidth*2, maxWindowWidth)
+	}
+}
+
+// reportGap tells the user when final reads begin to lack a replica, and when they no longer do.
+func (f *Follower) reportGap(read *reading) {
 	date := func(second int64) string { return time.Unix(second, 0).UTC().Format(time.RFC3339) }
 	switch {
-	case absent && f.passedFrom == 0:
-		f.passedFrom = w.from
-		f.notify([]chtrace.Notice{notice.New(notice.OTLPPassedOver, "A replica was away for longer than "+option.Hold+", so its spans are left out from %s on. "+
-			"Once it is back, send them with "+option.Since+" and "+option.Replica+", without "+option.Follow+".", date(w.from))})
-	case !absent && f.passedFrom != 0:
-		f.notify([]chtrace.Notice{notice.New(notice.OTLPPassedOver, "Every replica answers again. To send what was left out, "+
-			"run without "+option.Follow+" and with "+option.Replica+" NAME "+option.Since+" %s "+option.Until+" %s.", date(f.passedFrom), date(w.from))})
-		f.passedFrom = 0
-	}
-	var endless []string
-	for _, id := range slices.Sorted(maps.Keys(p.Running)) {
-		if p.Running[id] < w.to-int64(f.pace.Hold.Seconds()) || len(p.Running) > mostRunning {
-			endless = append(endless, id)
-			delete(p.Running, id)
-		}
-	}
-	if endless != nil {
-		f.notify([]chtrace.Notice{notice.New(notice.OTLPNoEnd, "query_log still has no end for %s. A query is sent when it ends; if its server crashed, export it by its id.", human.List(endless))})
+	case read.replicaAbsent && f.gapStart == 0:
+		f.gapStart = read.from
+		f.report(notice.New(notice.OTLPPassedOver,
+			"A replica was away for longer than "+option.Hold+", so its spans are left out from %s on. "+
+				"Once it is back, send them with "+option.Since+" and "+option.Replica+", without "+option.Follow+".",
+			date(read.from)))
+	case !read.replicaAbsent && f.gapStart != 0:
+		f.report(notice.New(notice.OTLPPassedOver,
+			"Every replica answers again. To send what was left out, run without "+option.Follow+
+				" and with "+option.Replica+" NAME "+option.Since+" %s "+option.Until+" %s.",
+			date(f.gapStart), date(read.from)))
+		f.gapStart = 0
 	}
 }
 
-// unsent returns the spans of a request that this window owes to the receiver.
-func (f *Follower) unsent(r *request.Request, w window, last bool) []dueSpan {
+// forgetEndlessQueries names in a notice, and then forgets, the queries that
+// have had no end for longer than the hold, and any beyond maxRunningQueries.
+func (f *Follower) forgetEndlessQueries(until int64) {
+	running := f.state.Running
+	var endless []string
+	for _, id := range slices.Sorted(maps.Keys(running)) {
+		overdue := running[id] < until-f.holdSeconds()
+		if overdue || len(running) > maxRunningQueries {
+			endless = append(endless, id)
+			delete(running, id)
+		}
+	}
+	if len(endless) > 0 {
+		f.report(notice.New(notice.OTLPNoEnd,
+			"query_log still has no end for %s. A query is sent when it ends; if its server crashed, export it by its id.",
+			human.List(endless)))
+	}
+}
+
+func (f *Follower) report(n chtrace.Notice) { f.notify([]chtrace.Notice{n}) }
+
+// spansToSend returns the spans of a request that are due in the reading's window and have not
+// been sent. It returns none while the request may still change, or if the request is not kept.
+func (f *Follower) spansToSend(r *request.Request, read *reading) []dueSpan {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	p, initial := f.state, initialQuery(r)
-	if initial != nil && running(initial) {
-		if start := secondOf(initial.Start); last && w.holds(start) {
-			p.Running[r.ID] = start
-		}
-		return nil
-	}
+	initial := initialQuery(r)
 	if initial != nil {
-		delete(p.Running, r.ID)
+		if isRunning(initial) {
+			if start := secondOf(initial.Start); read.final && read.contains(start) {
+				f.state.Running[r.ID] = start
+			}
+			return nil
+		}
+		delete(f.state.Running, r.ID)
 	}
-	spans, unfinished := dueSpans(r, initial)
-	// Ids may still change while a query's own entry is on its way, unless the selection leaves that out.
-	sel := f.Selection
-	awaited := initial == nil && sel.Children != chtrace.OnlyChildren && sel.Replicas == nil && sel.IDMatch == nil
-	if !last && (awaited || unfinished) {
+	// The ids of a request may change when the entry of its initial query arrives.
+	awaitsInitial := initial == nil && f.selectsInitialQueries()
+	if !read.final && (awaitsInitial || hasRunningQuery(r)) {
 		return nil
 	}
-	var latest int64
-	spans = slices.DeleteFunc(spans, func(s dueSpan) bool {
-		latest = max(latest, s.due)
-		_, sent := p.Sent[keyOf(r.TraceID[:], binary.BigEndian.AppendUint64(nil, s.ID))]
-		return sent || !w.holds(s.due)
-	})
-	if len(spans) == 0 || !f.keeps(r, latest) {
+
+	var unsent []dueSpan
+	var lastDue int64
+	for _, s := range dueSpans(r, initial) {
+		lastDue = max(lastDue, s.due)
+		if read.contains(s.due) && !f.state.Sent.has(hashID(r.TraceID[:], spanIDBytes(s.ID))) {
+			unsent = append(unsent, s)
+		}
+	}
+	if len(unsent) == 0 || !f.keeps(r, lastDue) {
 		return nil
 	}
-	return spans
+	return unsent
 }
 
-// keeps decides on a request once. The decision is saved with the counters and the sampler that
-// made it, so a request that is read again is neither charged twice nor decided otherwise.
-func (f *Follower) keeps(r *request.Request, until int64) bool {
-	p := f.state
-	if f.stream == nil && p.Gate.Rate == 1 && p.Gate.Count < 0 {
+// selectsInitialQueries reports whether the selection is sure to include the initial query of each request.
+func (f *Follower) selectsInitialQueries() bool {
+	sel := f.Selection
+	return sel.Children != chtrace.OnlyChildren && sel.Replicas == nil && sel.IDMatch == nil
+}
+
+// keeps reports whether the gate and the sampler keep a request. The decision is remembered
+// until the second lastDue, and is saved together with their counters. So a request that is
+// read again, even by a new process, is neither counted twice nor decided otherwise.
+func (f *Follower) keeps(r *request.Request, lastDue int64) bool {
+	if f.sampler == nil && f.state.Gate.admitsAll() {
 		return true
 	}
-	key := keyOf(r.TraceID[:], []byte(r.ID))
-	_, kept := p.Kept[key]
-	if _, dropped := p.Dropped[key]; !kept && !dropped {
-		kept = p.Gate.pass(r.Propagated) && (f.stream == nil || f.stream.Keep(sampling.ItemOf(r, f.Sampling)))
+	hash := hashID(r.TraceID[:], []byte(r.ID))
+	keep := f.state.Kept.has(hash)
+	if !keep && !f.state.Dropped.has(hash) {
+		keep = f.state.Gate.admit(r)
+		if keep && f.sampler != nil {
+			keep = f.sampler.Keep(sampling.ItemOf(r, f.Sampling))
+		}
 	}
-	if kept {
-		p.Kept[key] = until
+	if keep {
+		f.state.Kept[hash] = lastDue
 	} else {
-		p.Dropped[key] = until
+		f.state.Dropped[hash] = lastDue
 	}
-	return kept
+	return keep
 }
 
+// sendAndSave is a [Sink] that saves the state after each batch, so that a crash repeats one batch at most.
 func (f *Follower) sendAndSave(ctx context.Context, batch []Span) error {
 	if err := f.send(ctx, batch); err != nil {
 		return err
 	}
 	f.mu.Lock()
 	for _, s := range batch {
-		f.state.Sent[keyOf(s.wire.TraceId, s.wire.SpanId)] = s.due
+		f.state.Sent[hashID(s.message.TraceId, s.message.SpanId)] = s.due
 	}
 	f.mu.Unlock()
 	return f.save()
 }
 
-func (f *Follower) save() (err error) {
+func (f *Follower) save() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.stream != nil {
-		if f.state.Sampler, err = f.stream.State(); err != nil {
+	if f.sampler != nil {
+		samplerState, err := f.sampler.State()
+		if err != nil {
 			return err
 		}
+		f.state.Sampler = samplerState
 	}
 	return f.file.Save(f.state)
 }

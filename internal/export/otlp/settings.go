@@ -18,30 +18,43 @@ import (
 	"github.com/chtrace/chtrace/internal/export/retry"
 )
 
-const serviceName = "service.name"
-
-// DefaultTimeout is OpenTelemetry's, for one attempt.
+// DefaultTimeout is OpenTelemetry's default limit on one attempt to send.
 const DefaultTimeout = 10 * time.Second
 
-// Settings are what flags say. A zero field is left to its OTEL_* variable.
+// The defaults of OpenTelemetry's batch processor.
+const (
+	defaultQueue = 2048
+	defaultBatch = 512
+	defaultDelay = 5 * time.Second
+)
+
+// maxNumber is the largest number that a variable may hold, and the longest queue.
+const maxNumber = 1<<24 - 1
+
+// Settings are the user's choices. A field that is zero takes its value from
+// OpenTelemetry's standard variable, or else has OpenTelemetry's default.
 type Settings struct {
 	Env env.Env // where the variables are looked up
 
-	Endpoint            string
-	Headers, Resources  []string // as typed
-	Compression         string
+	// Endpoint is the receiver's URL. It has no default.
+	Endpoint string
+	// Headers and Resources are pairs such as "key=value". They add to those of the variables, or override them.
+	Headers, Resources []string
+	// Compression is "gzip" or "none".
+	Compression string
+	// CA, ClientCert and Key are the paths of PEM files.
 	CA, ClientCert, Key string
 	Batching
 }
 
-// exporterVariable returns the variable for traces, or else the one for every signal.
+// exporterVariable returns the name and value of OTEL_EXPORTER_OTLP_TRACES_suffix if that is
+// set, and otherwise of OTEL_EXPORTER_OTLP_suffix, which applies to every signal.
 func (s Settings) exporterVariable(suffix string) (name, value string) {
-	for _, name = range []string{"OTEL_EXPORTER_OTLP_TRACES_" + suffix, "OTEL_EXPORTER_OTLP_" + suffix} {
-		if value = strings.TrimSpace(s.Env.Get(name)); value != "" {
-			break
-		}
+	name = "OTEL_EXPORTER_OTLP_TRACES_" + suffix
+	if s.variable(name) == "" {
+		name = "OTEL_EXPORTER_OTLP_" + suffix
 	}
-	return name, value
+	return name, s.variable(name)
 }
 
 func (s Settings) exporterValue(suffix string) string {
@@ -49,154 +62,199 @@ func (s Settings) exporterValue(suffix string) string {
 	return value
 }
 
-// setNumber fills a setting that no flag gave from a variable, or else from its default.
-func setNumber[N int | time.Duration](s Settings, setting *N, name string, unit, byDefault N) error {
-	text := strings.TrimSpace(s.Env.Get(name))
-	if *setting == 0 && text != "" {
-		n, err := strconv.ParseUint(text, 10, 24)
-		if err != nil || n == 0 {
-			return fmt.Errorf("%s is %q, and must be a whole number from 1 to 16777215", name, text)
-		}
-		*setting = N(n) * unit
+func (s Settings) variable(name string) string { return strings.TrimSpace(s.Env.Get(name)) }
+
+// fillNumber fills in a setting that is zero: from a variable that counts in the unit, or else with the default.
+func fillNumber[N int | time.Duration](s Settings, setting *N, variable string, unit, byDefault N) error {
+	if *setting != 0 {
+		return nil
 	}
-	*setting = cmp.Or(*setting, byDefault)
+	text := s.variable(variable)
+	if text == "" {
+		*setting = byDefault
+		return nil
+	}
+	n, err := strconv.ParseUint(text, 10, 64)
+	if err != nil || n == 0 || n > maxNumber {
+		return fmt.Errorf("%s is %q, and must be a whole number from 1 to %d", variable, text, maxNumber)
+	}
+	*setting = N(n) * unit
 	return nil
 }
 
-// pairs reads a variable of the form key=value,key=value. Its error quotes nothing, since values may be secret.
-func (s Settings) pairs(name string) (all []string, err error) {
-	for item := range strings.SplitSeq(s.Env.Get(name), ",") {
+// pairs splits and decodes a variable of the form key=value,key=value.
+// Its error quotes nothing, since values may be secret.
+func (s Settings) pairs(variable string) ([]string, error) {
+	var all []string
+	for item := range strings.SplitSeq(s.Env.Get(variable), ",") {
 		if strings.TrimSpace(item) == "" {
 			continue
 		}
-		if item, err = url.PathUnescape(item); err != nil || !strings.Contains(item, "=") {
-			return nil, fmt.Errorf("%s must be a list such as key=value,key=value, with any comma or %% in a value percent-encoded", name)
+		pair, err := url.PathUnescape(item)
+		if err != nil || !strings.Contains(pair, "=") {
+			return nil, fmt.Errorf("%s must be a list such as key=value,key=value, "+
+				"with any comma or %% in a value percent-encoded", variable)
 		}
-		all = append(all, item)
+		all = append(all, pair)
 	}
 	return all, nil
 }
 
-// Batches returns the batch settings in force.
+// Batches returns the batch settings, with variables and defaults filled in.
 func (s Settings) Batches() (Batching, error) {
 	b := s.Batching
-	if b.Queue < 0 || b.Batch < 0 || b.Delay < 0 || b.Queue >= 1<<24 {
-		return b, errors.New(option.QueueSize + ", " + option.BatchSize + " and " + option.BatchDelay + " must be above zero, and the queue at most 16777215")
+	if b.Queue < 0 || b.Batch < 0 || b.Delay < 0 || b.Queue > maxNumber {
+		return b, fmt.Errorf(option.QueueSize+", "+option.BatchSize+" and "+option.BatchDelay+
+			" must be above zero, and the queue at most %d", maxNumber)
 	}
-	err := errors.Join(setNumber(s, &b.Queue, "OTEL_BSP_MAX_QUEUE_SIZE", 1, 2048), setNumber(s, &b.Batch, "OTEL_BSP_MAX_EXPORT_BATCH_SIZE", 1, min(512, b.Queue)),
-		setNumber(s, &b.Delay, "OTEL_BSP_SCHEDULE_DELAY", time.Millisecond, 5*time.Second))
-	if err == nil && b.Batch > b.Queue {
-		err = fmt.Errorf("a batch of %d spans is larger than the queue of %d. Raise "+option.QueueSize+", or lower "+option.BatchSize, b.Batch, b.Queue)
+	queueErr := fillNumber(s, &b.Queue, "OTEL_BSP_MAX_QUEUE_SIZE", 1, defaultQueue)
+	batchErr := fillNumber(s, &b.Batch, "OTEL_BSP_MAX_EXPORT_BATCH_SIZE", 1, min(defaultBatch, b.Queue))
+	delayErr := fillNumber(s, &b.Delay, "OTEL_BSP_SCHEDULE_DELAY", time.Millisecond, defaultDelay)
+	if err := errors.Join(queueErr, batchErr, delayErr); err != nil {
+		return b, err
 	}
-	return b, err
+	if b.Batch > b.Queue {
+		return b, fmt.Errorf("a batch of %d spans is larger than the queue of %d. "+
+			"Raise "+option.QueueSize+", or lower "+option.BatchSize, b.Batch, b.Queue)
+	}
+	return b, nil
 }
 
 // Resource returns the attributes that the user gives to every resource.
 func (s Settings) Resource() (map[string]string, error) {
-	all, err := s.pairs("OTEL_RESOURCE_ATTRIBUTES")
+	// Of two pairs with one key, the later wins.
+	pairs, err := s.pairs("OTEL_RESOURCE_ATTRIBUTES")
 	if err != nil {
 		return nil, err
 	}
 	if name := s.Env.Get("OTEL_SERVICE_NAME"); name != "" {
-		all = append(all, serviceName+"="+name)
+		pairs = append(pairs, serviceName+"="+name)
 	}
+	pairs = append(pairs, s.Resources...)
+
 	attributes := map[string]string{}
-	for _, pair := range append(all, s.Resources...) {
+	for _, pair := range pairs {
 		key, value, found := strings.Cut(pair, "=")
-		if key = strings.TrimSpace(key); !found || key == "" {
-			return nil, errors.New("a resource attribute must be key=value. Check " + option.Resource + " and OTEL_RESOURCE_ATTRIBUTES")
+		key = strings.TrimSpace(key)
+		if !found || key == "" {
+			return nil, errors.New("a resource attribute must be key=value. " +
+				"Check " + option.Resource + " and OTEL_RESOURCE_ATTRIBUTES")
 		}
 		attributes[key] = strings.TrimSpace(value)
 	}
 	return attributes, nil
 }
 
-// transport returns how to reach the receiver, and whether to compress. There is no default endpoint.
-func (s Settings) transport(policy retry.Policy) (o retry.Options, compress bool, err error) {
-	o.Policy = policy
-	if o.URL, err = s.endpoint(); err != nil {
-		return o, false, err
+// clientOptions says how to reach the receiver.
+func (s Settings) clientOptions(policy retry.Policy) (retry.Options, error) {
+	endpoint, err := s.endpoint()
+	if err != nil {
+		return retry.Options{}, err
 	}
-	if o.Header, err = s.header(); err != nil {
-		return o, false, err
+	header, err := s.header()
+	if err != nil {
+		return retry.Options{}, err
 	}
-	if o.TLS, err = s.tls(); err != nil {
-		return o, false, err
+	tlsConfig, err := s.tlsConfig()
+	if err != nil {
+		return retry.Options{}, err
 	}
-	name, value := s.exporterVariable("TIMEOUT")
+	timeoutVariable, value := s.exporterVariable("TIMEOUT")
 	if value == "" {
-		name = "OTEL_BSP_EXPORT_TIMEOUT"
+		timeoutVariable = "OTEL_BSP_EXPORT_TIMEOUT"
 	}
-	if err := setNumber(s, &o.Timeout, name, time.Millisecond, DefaultTimeout); err != nil {
-		return o, false, err
+	if err := fillNumber(s, &policy.Timeout, timeoutVariable, time.Millisecond, DefaultTimeout); err != nil {
+		return retry.Options{}, err
 	}
-	name, value = s.exporterVariable("COMPRESSION")
-	if value = strings.ToLower(cmp.Or(s.Compression, value, "none")); value != "gzip" && value != "none" {
-		return o, false, fmt.Errorf("%s is %q, and must be gzip or none", name, value)
-	}
-	return o, value == "gzip", nil
+	return retry.Options{Policy: policy, URL: endpoint, Header: header, TLS: tlsConfig}, nil
 }
 
+func (s Settings) usesGzip() (bool, error) {
+	variable, value := s.exporterVariable("COMPRESSION")
+	compression := strings.ToLower(cmp.Or(s.Compression, value, "none"))
+	if compression != "gzip" && compression != "none" {
+		return false, fmt.Errorf("%s is %q, and must be gzip or none", variable, compression)
+	}
+	return compression == "gzip", nil
+}
+
+// endpoint returns the URL to post to. The path v1/traces is added to an Endpoint without a
+// path, and to the variable for every signal. What is no URL is left for [retry.New] to refuse.
 func (s Settings) endpoint() (string, error) {
-	address, isBase := s.Endpoint, false
-	if address == "" {
-		var name string
-		if name, address = s.exporterVariable("ENDPOINT"); address == "" {
-			return "", errors.New("name a receiver with " + option.Endpoint + " http://HOST:4318/v1/traces or OTEL_EXPORTER_OTLP_ENDPOINT, or a file with " + option.Output)
+	if s.Endpoint != "" {
+		if u, err := url.Parse(s.Endpoint); err == nil && u.Path == "" {
+			return withTracesPath(s.Endpoint), nil
 		}
-		isBase = name == "OTEL_EXPORTER_OTLP_ENDPOINT"
-		if name, protocol := s.exporterVariable("PROTOCOL"); strings.EqualFold(protocol, "grpc") {
-			return "", fmt.Errorf("%s is grpc, and chtrace sends OTLP over HTTP. Pass "+option.Endpoint+" with the receiver's HTTP port, usually 4318", name)
-		}
+		return s.Endpoint, nil
 	}
-	// What is no URL is refused by the client.
-	if u, err := url.Parse(address); err == nil && u.Host != "" && (isBase || s.Endpoint != "" && u.Path == "") {
-		address = u.JoinPath("v1/traces").String()
+	variable, endpoint := s.exporterVariable("ENDPOINT")
+	if endpoint == "" {
+		return "", errors.New("name a receiver with " + option.Endpoint + " http://HOST:4318/v1/traces " +
+			"or OTEL_EXPORTER_OTLP_ENDPOINT, or a file with " + option.Output)
 	}
-	return address, nil
+	if name, protocol := s.exporterVariable("PROTOCOL"); strings.EqualFold(protocol, "grpc") {
+		return "", fmt.Errorf("%s is grpc, and chtrace sends OTLP over HTTP. "+
+			"Pass "+option.Endpoint+" with the receiver's HTTP port, usually 4318", name)
+	}
+	if variable == "OTEL_EXPORTER_OTLP_ENDPOINT" {
+		return withTracesPath(endpoint), nil
+	}
+	return endpoint, nil
+}
+
+func withTracesPath(base string) string {
+	u, err := url.Parse(base)
+	if err != nil || u.Host == "" {
+		return base
+	}
+	return u.JoinPath("v1/traces").String()
 }
 
 func (s Settings) header() (http.Header, error) {
-	name, _ := s.exporterVariable("HEADERS")
-	typed, err := s.pairs(name)
+	variable, _ := s.exporterVariable("HEADERS")
+	pairs, err := s.pairs(variable)
 	if err != nil {
 		return nil, err
 	}
 	header := http.Header{}
-	for _, line := range append(typed, s.Headers...) {
-		if err := retry.SetHeader(header, line); err != nil {
-			return nil, fmt.Errorf("%w. Check "+option.Header+" and %s", err, name)
+	for _, pair := range append(pairs, s.Headers...) {
+		if err := retry.SetHeader(header, pair); err != nil {
+			return nil, fmt.Errorf("%w. Check "+option.Header+" and %s", err, variable)
 		}
 	}
 	return header, nil
 }
 
-func (s Settings) tls() (*tls.Config, error) {
-	config := &tls.Config{}
-	ca := cmp.Or(s.CA, s.exporterValue("CERTIFICATE"))
-	cert, key := cmp.Or(s.ClientCert, s.exporterValue("CLIENT_CERTIFICATE")), cmp.Or(s.Key, s.exporterValue("CLIENT_KEY"))
-	// The errors below quote the paths.
-	if strings.Contains(ca+cert+key, "-----BEGIN") {
+func (s Settings) tlsConfig() (*tls.Config, error) {
+	caPath := cmp.Or(s.CA, s.exporterValue("CERTIFICATE"))
+	certPath := cmp.Or(s.ClientCert, s.exporterValue("CLIENT_CERTIFICATE"))
+	keyPath := cmp.Or(s.Key, s.exporterValue("CLIENT_KEY"))
+	// The errors below quote the paths, so none of them may be the key itself.
+	if strings.Contains(caPath+certPath+keyPath, "-----BEGIN") {
 		return nil, errors.New("a certificate or key was given as PEM text. Save it in a file, and give that file's path")
 	}
-	if ca != "" {
-		pem, err := os.ReadFile(ca)
+
+	config := &tls.Config{}
+	if caPath != "" {
+		pem, err := os.ReadFile(caPath)
 		if err != nil {
 			return nil, fmt.Errorf("cannot read the receiver's certificate: %w", err)
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("%s holds no PEM certificate", ca)
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(pem) {
+			return nil, fmt.Errorf("%s holds no PEM certificate", caPath)
 		}
 	}
-	if (cert == "") != (key == "") {
-		return nil, errors.New("a client certificate and its key go together: pass both " + option.EndpointCert + " and " + option.EndpointKey)
+	if (certPath == "") != (keyPath == "") {
+		return nil, errors.New("a client certificate and its key go together: " +
+			"pass both " + option.EndpointCert + " and " + option.EndpointKey)
 	}
-	if cert != "" {
-		pair, err := tls.LoadX509KeyPair(cert, key)
+	if certPath != "" {
+		cert, err := tls.LoadX509KeyPair(certPath, keyPath)
 		if err != nil {
-			return nil, fmt.Errorf("cannot load the client certificate %s with the key %s: %w", cert, key, err)
+			return nil, fmt.Errorf("cannot load the client certificate %s with the key %s: %w", certPath, keyPath, err)
 		}
-		config.Certificates = []tls.Certificate{pair}
+		config.Certificates = []tls.Certificate{cert}
 	}
 	return config, nil
 }

@@ -9,18 +9,19 @@ import (
 	"slices"
 )
 
-// A state is what a follower saves. Its times are Unix seconds.
+// A state is what a follower saves, in the format of docs/state.md. Its times are Unix seconds.
 type state struct {
-	// Fresh is how far spans were sent on a first reading.
-	Fresh int64 `json:"fresh"`
-	// Settled is how far a second reading has looked for late rows. Nothing up to it is read again.
-	Settled int64 `json:"settled"`
+	// FirstReadDone is the end of the last window that has been read at least once.
+	FirstReadDone int64 `json:"fresh"`
+	// RereadDone is the end of the last window that has been read for the last time.
+	RereadDone int64 `json:"settled"`
 
-	// Sent has the accepted spans after Settled. Kept and Dropped have the requests that were decided on.
-	Sent    keys `json:"sent,omitempty"`
-	Kept    keys `json:"kept,omitempty"`
-	Dropped keys `json:"dropped,omitempty"`
-	// Running has the start of each query before Settled whose end has not been seen.
+	// Sent has the spans after RereadDone that the receiver has accepted.
+	Sent hashSet `json:"sent,omitempty"`
+	// Kept and Dropped have the requests after RereadDone that the gate and the sampler have decided on.
+	Kept    hashSet `json:"kept,omitempty"`
+	Dropped hashSet `json:"dropped,omitempty"`
+	// Running maps the id of each query that started before RereadDone, and has not been seen to end, to its start.
 	Running map[string]int64 `json:"running,omitempty"`
 
 	Gate    Gate            `json:"gate"`
@@ -28,46 +29,69 @@ type state struct {
 }
 
 // Valid implements [follow.State].
-func (p state) Valid() bool { return p.Settled > 0 && p.Fresh >= p.Settled }
+func (s state) Valid() bool { return s.RereadDone > 0 && s.FirstReadDone >= s.RereadDone }
 
-// settle moves Settled, and forgets what will not be read again.
-func (p *state) settle(to int64) {
-	p.Settled = to
-	for _, set := range []keys{p.Sent, p.Kept, p.Dropped} {
-		maps.DeleteFunc(set, func(_ uint64, due int64) bool { return due <= to })
+// makeMaps creates the maps that a file left out because they were empty.
+func (s *state) makeMaps() {
+	for _, set := range []*hashSet{&s.Sent, &s.Kept, &s.Dropped} {
+		if *set == nil {
+			*set = hashSet{}
+		}
+	}
+	if s.Running == nil {
+		s.Running = map[string]int64{}
 	}
 }
 
-// keys is a set of hashes, each with the second until which it matters.
-type keys map[uint64]int64
+// finishUntil records that nothing up to a second will be read again, and forgets the spans and requests of that time.
+func (s *state) finishUntil(second int64) {
+	s.RereadDone = second
+	for _, set := range []hashSet{s.Sent, s.Kept, s.Dropped} {
+		maps.DeleteFunc(set, func(_ uint64, due int64) bool { return due <= second })
+	}
+}
 
-func keyOf(traceID, within []byte) uint64 {
-	sum := sha256.Sum256(slices.Concat(traceID, within))
+// A hashSet is a set of spans or of requests. It maps the [hashID] of each
+// to the last second in which a read can find something of it to send.
+type hashSet map[uint64]int64
+
+// hashID identifies a span or a request by its trace's id and its own.
+func hashID(traceID, id []byte) uint64 {
+	sum := sha256.Sum256(slices.Concat(traceID, id))
 	return binary.BigEndian.Uint64(sum[:])
 }
 
-// MarshalJSON packs the hashes of each second into one string.
-func (k keys) MarshalJSON() ([]byte, error) {
-	packed := map[int64][]byte{}
-	for _, key := range slices.Sorted(maps.Keys(k)) {
-		packed[k[key]] = binary.BigEndian.AppendUint64(packed[k[key]], key)
-	}
-	return json.Marshal(packed)
+func (s hashSet) has(hash uint64) bool {
+	_, found := s[hash]
+	return found
 }
 
-func (k *keys) UnmarshalJSON(text []byte) error {
-	var packed map[int64][]byte
-	if err := json.Unmarshal(text, &packed); err != nil {
+// MarshalJSON writes an object that maps each second to its hashes, joined and in base64.
+func (s hashSet) MarshalJSON() ([]byte, error) {
+	bySecond := map[int64][]byte{}
+	for _, hash := range slices.Sorted(maps.Keys(s)) {
+		second := s[hash]
+		bySecond[second] = binary.BigEndian.AppendUint64(bySecond[second], hash)
+	}
+	return json.Marshal(bySecond)
+}
+
+// UnmarshalJSON reads what MarshalJSON writes.
+func (s *hashSet) UnmarshalJSON(text []byte) error {
+	const hashSize = 8
+	var bySecond map[int64][]byte
+	if err := json.Unmarshal(text, &bySecond); err != nil {
 		return err
 	}
-	*k = keys{}
-	for due, hashes := range packed {
-		if len(hashes)%8 != 0 {
+	set := hashSet{}
+	for second, hashes := range bySecond {
+		if len(hashes)%hashSize != 0 {
 			return errors.New("a hash is cut short")
 		}
-		for hash := range slices.Chunk(hashes, 8) {
-			(*k)[binary.BigEndian.Uint64(hash)] = due
+		for hash := range slices.Chunk(hashes, hashSize) {
+			set[binary.BigEndian.Uint64(hash)] = second
 		}
 	}
+	*s = set
 	return nil
 }

@@ -34,8 +34,8 @@ func copyOf(t *testing.T, fixture, old, new string) string {
 }
 
 func TestVersion1StateOpensAndOthersAreRefused(t *testing.T) {
-	want := &state{Fresh: 1700000120, Settled: 1700000000, Sent: keys{1: 1700000100, 2: 1700000100}, Kept: keys{3: 1700000100},
-		Dropped: keys{4: 1700000110}, Running: map[string]int64{"slow": 1699999000}, Gate: Gate{Met: 7, Passed: 3}}
+	want := &state{FirstReadDone: 1700000120, RereadDone: 1700000000, Sent: hashSet{1: 1700000100, 2: 1700000100}, Kept: hashSet{3: 1700000100},
+		Dropped: hashSet{4: 1700000110}, Running: map[string]int64{"slow": 1699999000}, Gate: Gate{Seen: 7, Passed: 3}}
 	for _, c := range []struct{ old, new, says string }{
 		{}, {`_state":1`, `_state":2`, "Upgrade"}, {`1,"exporter":"otlp"`, `2,"exporter":[]`, "Upgrade"},
 		{"}}}", "", "damaged"}, {"}}}", "}}}{}", "damaged"}, {"AAAAAAAAAAM=", "AAAA", "damaged"}, {"1700000120", "1", "damaged"},
@@ -51,7 +51,7 @@ func TestVersion1StateOpensAndOthersAreRefused(t *testing.T) {
 		if err != nil || !reflect.DeepEqual(got, want) {
 			t.Fatalf("got %+v, %v", got, err)
 		}
-		if got.settle(1700000100); len(got.Sent)+len(got.Kept) != 0 || len(got.Dropped) != 1 {
+		if got.finishUntil(1700000100); len(got.Sent)+len(got.Kept) != 0 || len(got.Dropped) != 1 {
 			t.Errorf("settling left %+v", got)
 		}
 		file.Close()
@@ -82,7 +82,7 @@ func followSteady(t *testing.T, path string, until int64, late time.Duration) (s
 	e := &Export{Selection: chtrace.Selection{Since: time.Unix(epoch, 0)}, Gate: Gate{Rate: 1, Count: -1}, Batching: Batching{Queue: 8, Batch: 8},
 		Sampling: sampling.Options{Budget: sampling.Budget{Share: 0.5, Unit: sampling.Traces}, Sampler: sampling.Radar, Radar: constants, Bucket: 200 * time.Millisecond, Seed: 1},
 		Sink:     func(context.Context, []Span) error { return nil }}
-	f, err := e.Follow(path, everything, Pace{Late: late}, func([]chtrace.Notice) {})
+	f, err := e.Follow(path, everything, Delays{Late: late}, func([]chtrace.Notice) {})
 	if err != nil {
 		t.Fatal(err)
 	}

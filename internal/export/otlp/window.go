@@ -11,95 +11,151 @@ import (
 	"github.com/chtrace/chtrace/internal/export/follow"
 )
 
-// A window is the seconds after from, up to and including to.
+// A window is the Unix seconds after from, up to and including to.
 type window struct{ from, to int64 }
 
-func (w window) holds(second int64) bool { return w.from < second && second <= w.to }
+func (w window) isEmpty() bool { return w.to <= w.from }
 
-// secondOf rounds nanoseconds up, so that a window holds the seconds of its times.
-func secondOf(t int64) int64 { return (t + 1e9 - 1) / 1e9 }
+func (w window) contains(second int64) bool { return w.from < second && second <= w.to }
 
-// read returns the requests that ran in a window.
-func (e *Export) read(ctx context.Context, src request.Source, w window) (all []*request.Request, notices []chtrace.Notice, err error) {
+// secondOf rounds a time in nanoseconds up to a second. A window contains the time if it contains that second.
+func secondOf(nanoseconds int64) int64 { return (nanoseconds + 1e9 - 1) / 1e9 }
+
+// A reading is the result of reading one window from the server.
+type reading struct {
+	window
+	requests []*request.Request
+	notices  []chtrace.Notice
+	// replicaAbsent says that a replica did not answer, and may have more rows for the window.
+	replicaAbsent bool
+	// final says that the window will not be read again.
+	final bool
+}
+
+// readWindow reads the requests that ran in a window. It never flushes the server's logs.
+func (e *Export) readWindow(ctx context.Context, src request.Source, w window) (*reading, error) {
 	ctx, cancel := follow.ReadContext(ctx)
 	defer cancel()
 	sel := e.Selection
+	sel.NoFlush = true
 	// A query's span may end a moment after its entry in query_log, which is what selects it.
-	sel.Since, sel.Until, sel.NoFlush = time.Unix(w.from-1, 0), time.Unix(w.to+1, 0), true
-	t, err := src.Read(ctx, sel, request.Options{Calls: e.Calls, EmptyOK: true}, func(r *request.Request) error {
-		all = append(all, r)
-		return nil
-	})
-	if err != nil {
-		return nil, nil, err
-	}
-	if !e.Calls {
-		return all, t.Notices, nil
-	}
+	sel.Since = time.Unix(w.from-1, 0)
+	sel.Until = time.Unix(w.to+1, 0)
 
-	// Calls are rows, which a window cuts. Requests that began before it are read again from their start.
-	since := sel.Since.UnixNano()
-	cut := map[string]int{}
-	for i, r := range all {
-		start, end := r.Times()
-		if q := initialQuery(r); q != nil && !running(q) && start < since && secondOf(end) > w.from && secondOf(q.End) <= w.to {
-			cut[r.ID], sel.QueryIDs = i, append(sel.QueryIDs, r.ID)
-			sel.Since = time.Unix(0, min(start, sel.Since.UnixNano()))
-		}
-	}
-	if len(cut) == 0 {
-		return all, t.Notices, nil
-	}
-	again, err := src.Read(ctx, sel, request.Options{Calls: true, EmptyOK: true}, func(r *request.Request) error {
-		if i, found := cut[r.ID]; found && all[i].TraceID == r.TraceID {
-			all[i] = r
-		}
+	read := &reading{window: w}
+	trace, err := src.Read(ctx, sel, request.Options{Calls: e.Calls, EmptyOK: true}, func(r *request.Request) error {
+		read.requests = append(read.requests, r)
 		return nil
 	})
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	return all, slices.Concat(t.Notices, slices.DeleteFunc(again.Notices, func(n chtrace.Notice) bool {
-		return slices.ContainsFunc(t.Notices, func(first chtrace.Notice) bool { return first.Code == n.Code })
-	})), nil
+	read.notices = trace.Notices
+	if e.Calls {
+		if err := read.addEarlierCalls(ctx, src, sel); err != nil {
+			return nil, err
+		}
+	}
+	read.replicaAbsent = follow.Absent(read.notices)
+	return read, nil
 }
 
-func running(s *request.Span) bool { return s.Attribute(queryspans.Running) != nil }
+// addEarlierCalls completes the requests that end in the window but began before sel,
+// by reading them again from their start. Their XRay calls are rows of trace_log, and
+// the first read got only the rows within sel.
+func (read *reading) addEarlierCalls(ctx context.Context, src request.Source, sel chtrace.Selection) error {
+	since := sel.Since.UnixNano()
+	earliestStart := since
+	incomplete := map[string]int{} // from a request's id to its index
+	for i, r := range read.requests {
+		query := initialQuery(r)
+		if query == nil || isRunning(query) {
+			continue
+		}
+		start, end := r.Times()
+		endsInWindow := secondOf(end) > read.from && secondOf(query.End) <= read.to
+		if start < since && endsInWindow {
+			incomplete[r.ID] = i
+			sel.QueryIDs = append(sel.QueryIDs, r.ID)
+			earliestStart = min(earliestStart, start)
+		}
+	}
+	if len(incomplete) == 0 {
+		return nil
+	}
 
-// initialQuery returns the span of the client's own query, or nil if query_log gave none.
+	sel.Since = time.Unix(0, earliestStart)
+	trace, err := src.Read(ctx, sel, request.Options{Calls: true, EmptyOK: true}, func(r *request.Request) error {
+		// An earlier query may have had the same id.
+		if i, found := incomplete[r.ID]; found && read.requests[i].TraceID == r.TraceID {
+			read.requests[i] = r
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	hasKnownCode := func(n chtrace.Notice) bool {
+		return slices.ContainsFunc(read.notices, func(known chtrace.Notice) bool { return known.Code == n.Code })
+	}
+	read.notices = slices.Concat(read.notices, slices.DeleteFunc(trace.Notices, hasKnownCode))
+	return nil
+}
+
+// isRunning reports whether query_log has no end yet for a query's span.
+func isRunning(query *request.Span) bool { return query.Attribute(queryspans.Running) != nil }
+
+// hasRunningQuery reports whether any query of a request is still running.
+func hasRunningQuery(r *request.Request) bool {
+	for s := range r.Spans() {
+		if s.Role == request.Query && isRunning(s) {
+			return true
+		}
+	}
+	return false
+}
+
+// initialQuery returns the span of the query that the client sent, or nil if query_log has no entry for it.
 func initialQuery(r *request.Request) *request.Span {
 	for s := range r.Spans() {
-		if s.Role == request.Query && s.Attribute(request.QueryID) == r.ID && s.Attribute(queryspans.Synthetic) == nil {
+		isInitial := s.Role == request.Query && s.Attribute(request.QueryID) == r.ID
+		if isInitial && s.Attribute(queryspans.Synthetic) == nil {
 			return s
 		}
 	}
 	return nil
 }
 
-// A dueSpan is a span with the second that decides which window sends it.
+// A dueSpan is a span with the second in which it is due. The window that contains that second sends it.
 type dueSpan struct {
 	*request.Span
 	due int64
 }
 
-// dueSpans dates each span by the end of its query, or of the initial query if that is later.
-// Neither changes when more rows arrive. It also tells whether some child is without an end.
-func dueSpans(r *request.Request, initial *request.Span) (all []dueSpan, unfinished bool) {
-	dues := map[*request.Span]int64{}
+// dueSpans returns a request's spans, parents first. A span is due when the initial query
+// and all the queries above the span have ended. Unlike the end of the whole request, that
+// time does not change when more rows arrive. If initial is nil, the last query to end stands in.
+func dueSpans(r *request.Request, initial *request.Span) []dueSpan {
+	var rootDue int64
 	if initial != nil {
-		dues[nil] = secondOf(initial.End)
+		rootDue = secondOf(initial.End)
 	} else {
 		for s := range r.Spans() {
 			if s.Role == request.Query {
-				dues[nil] = max(dues[nil], secondOf(s.End))
+				rootDue = max(rootDue, secondOf(s.End))
 			}
 		}
 	}
+
+	var spans []dueSpan
+	dueOf := map[*request.Span]int64{nil: rootDue} // the parent of a root is nil
 	for s, parent := range r.Spans() {
-		if dues[s] = dues[parent]; s.Role == request.Query {
-			dues[s], unfinished = max(dues[s], secondOf(s.End)), unfinished || running(s)
+		due := dueOf[parent]
+		if s.Role == request.Query {
+			due = max(due, secondOf(s.End))
 		}
-		all = append(all, dueSpan{s, dues[s]})
+		dueOf[s] = due
+		spans = append(spans, dueSpan{Span: s, due: due})
 	}
-	return all, unfinished
+	return spans
 }

@@ -11,6 +11,8 @@ import (
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/core/intern"
+	"github.com/chtrace/chtrace/internal/core/notice"
+	"github.com/chtrace/chtrace/internal/core/option"
 	"github.com/chtrace/chtrace/internal/core/request"
 	"github.com/chtrace/chtrace/internal/core/safetext"
 )
@@ -274,17 +276,17 @@ func TestTypesNarrowAllButSpans(t *testing.T) {
 
 func TestAStackIsWrittenOnce(t *testing.T) {
 	const name = "DB::someFunction"
-	_, data := render(t, Rows(retyped(nests(nest{"a", "", "q", name, 1, 3, 1000}), chtrace.CPU)), Options{Format: Perfetto})
+	_, data := render(t, requestsOf(retyped(nests(nest{"a", "", "q", name, 1, 3, 1000}), chtrace.CPU)), Options{Format: Perfetto})
 	if n := bytes.Count(data, []byte(name)); n != 1 || len(data) > 6000*40 {
 		t.Errorf("6000 samples take %d bytes, with the name %d times", len(data), n)
 	}
 }
 
 func TestTooBigForABrowserSaysHowToNarrow(t *testing.T) {
-	src := Rows(nests(nest{"a", "", "q", strings.Repeat("f", 10_000), 1, 10, 2000}))
+	src := requestsOf(nests(nest{"a", "", "q", strings.Repeat("f", 10_000), 1, 10, 2000}))
 	for _, noStacks := range []bool{false, true} {
 		tl, err := Read(t.Context(), src, chtrace.Selection{}, Options{NoStacks: noStacks})
-		if err != nil || tl.hasNotice("timeline-too-big") == noStacks || !noStacks && !strings.Contains(fmt.Sprint(tl.Notices), "--no-stacks") {
+		if err != nil || notice.Has(tl.Notices, notice.TimelineTooBig) == noStacks || !noStacks && !strings.Contains(fmt.Sprint(tl.Notices), option.NoStacks) {
 			t.Errorf("no stacks %v: got %v, %v", noStacks, tl.Notices, err)
 		}
 	}

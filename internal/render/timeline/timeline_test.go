@@ -19,13 +19,19 @@ import (
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/chtrace/dump"
+	"github.com/chtrace/chtrace/internal/analysis/queryspans"
 	"github.com/chtrace/chtrace/internal/core/frames"
 	"github.com/chtrace/chtrace/internal/core/human"
 	"github.com/chtrace/chtrace/internal/core/intern"
+	"github.com/chtrace/chtrace/internal/core/plan"
+	"github.com/chtrace/chtrace/internal/core/request"
 	"github.com/chtrace/chtrace/internal/core/safetext"
 )
 
 var workload = dump.Files("../../../testdata/workload/rows.tsv.zst")
+
+// requestsOf returns the requests of a source of rows.
+func requestsOf(src chtrace.Source) request.Source { return queryspans.Source{Rows: plan.Adapt(src)} }
 
 type sourceFunc func(visit func(*chtrace.Event) error) (*chtrace.Trace, error)
 
@@ -105,7 +111,7 @@ func nests(list ...nest) chtrace.Source {
 
 func write(t testing.TB, src chtrace.Source, opts Options) (*Timeline, []byte) {
 	t.Helper()
-	tl, err := Read(t.Context(), Rows(src), chtrace.Selection{}, opts)
+	tl, err := Read(t.Context(), requestsOf(src), chtrace.Selection{}, opts)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -353,7 +359,7 @@ func TestMonthsApartIsReported(t *testing.T) {
 }
 
 func TestSamplesAloneAsJSONPointToTheOtherFormat(t *testing.T) {
-	tl, err := Read(t.Context(), Rows(workload), chtrace.Selection{QueryIDs: []string{"work-samples"}}, Options{})
+	tl, err := Read(t.Context(), requestsOf(workload), chtrace.Selection{QueryIDs: []string{"work-samples"}}, Options{})
 	if err != nil || !strings.Contains(fmt.Sprint(tl.WhyEmpty()), ".pftrace") || tl.Trace.Rows[chtrace.CPU] == 0 {
 		t.Fatalf("got %+v, %v", tl, err)
 	}
@@ -389,7 +395,7 @@ func retyped(src chtrace.Source, typ chtrace.Type) chtrace.Source {
 }
 
 func convert(t testing.TB, src chtrace.Source, format Format, want string) {
-	tl, err := Read(t.Context(), Rows(src), chtrace.Selection{}, Options{Format: format})
+	tl, err := Read(t.Context(), requestsOf(src), chtrace.Selection{}, Options{Format: format})
 	if err != nil {
 		t.Fatal(err)
 	}

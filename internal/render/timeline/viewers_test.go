@@ -35,7 +35,7 @@ func TestViewerPerfettoShowsEveryCallUnderItsTrueParent(t *testing.T) {
 
 // Perfetto puts a prefix before the keys of args, which depends on the format.
 func expectTrueCalls(t *testing.T, format Format, prefix string) {
-	tl, path := saveAs(t, Rows(workload), format)
+	tl, path := saveAs(t, requestsOf(workload), format)
 	result := viewers.Perfetto(t, path, strings.ReplaceAll(
 		`select s.id, coalesce(s.parent_id, -1) as parent, s.name, s.dur, t.tid, t.name as thread, p.name as process,
 			extract_arg(s.arg_set_id, 'args.function') as function, extract_arg(s.arg_set_id, 'args.query_id') as query,
@@ -69,7 +69,7 @@ func expectTrueCalls(t *testing.T, format Format, prefix string) {
 }
 
 func TestViewerSpeedscopeShowsTheTruePathsAndWeights(t *testing.T) {
-	tl, path := saveAs(t, Rows(workload), Chrome)
+	tl, path := saveAs(t, requestsOf(workload), Chrome)
 	profiles, truth := viewers.Speedscope(t, path).Profiles, trueCalls(t)
 	if len(profiles) != len(truth) {
 		t.Fatalf("got %d profiles, want %d", len(profiles), len(truth))
@@ -109,7 +109,7 @@ func TestViewerLimitsAreKept(t *testing.T) {
 		{"deep recursion", nests(nest{"a", "", "q", "f", 1, maxDepth + 3, 2}), 2 * maxDepth, 1, maxDepth},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			_, path := saveAs(t, Rows(tc.src), Chrome)
+			_, path := saveAs(t, requestsOf(tc.src), Chrome)
 			got := viewers.Perfetto(t, path, `select count(*) as slices, count(distinct track_id) as threads, max(depth) + 1 as depth from slice where dur > 0`)[0][0]
 			if want := map[string]any{"slices": float64(tc.slices), "threads": float64(tc.threads), "depth": float64(tc.depth)}; !maps.Equal(got, want) {
 				t.Errorf("Perfetto has %v, want %v", got, want)
