@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -10,7 +11,7 @@ import (
 	"github.com/chtrace/chtrace/internal/testkit/testcluster"
 )
 
-// The replica is cut off at each statement in turn, so at last it is lost after the CPU profile was read whole.
+// The replica is cut off before each statement in turn, so at last it is lost after the CPU profile was read whole.
 func TestSlowStrictChecksEveryTypeForALostReplica(t *testing.T) {
 	t.Parallel()
 	var link *testcluster.Link
@@ -21,28 +22,30 @@ func TestSlowStrictChecksEveryTypeForALostReplica(t *testing.T) {
 		link = testcluster.NewLink(t, n.TCPPort, tracelog.OwnIDPrefix)
 		return link.Port
 	}
-	nodes := testcluster.Start(t, testcluster.Options{Nodes: 2, Route: throughLink}).Nodes
+	// The read-only user cannot undo this setting, so a read goes on without the replica and does not fail.
+	skipping := map[string]string{"skip_unavailable_shards": "1"}
+	nodes := testcluster.Start(t, testcluster.Options{Nodes: 2, Route: throughLink, Settings: skipping}).Nodes
 	for _, n := range nodes {
 		insertSamples(t, n, samples{id: "q", leaf: "f", count: 2}, samples{id: "q", leaf: "g", count: 3, typ: "Real"})
 	}
-	args := []string{"flamegraph", "q", "--dsn", nodes[0].DSN(), "--strict", "-o", "-"}
-	whole := mustRun(t, args...).stdout
+	front := testcluster.NewLink(t, nodes[0].TCPPort, tracelog.OwnIDPrefix)
+	args := []string{"flamegraph", "q", "--dsn", fmt.Sprint("clickhouse://reader@127.0.0.1:", front.Port), "--strict", "-o", "-"}
+	mustRun(t, args...)
 
-	refusedAfterCPU := false
+	lastSaid := ""
 	for statement := 1; ; statement++ {
-		link.Arm(testcluster.Fault{Statement: statement})
+		front.Arm(testcluster.Fault{Statement: statement, Other: link})
 		got := runChtrace(t, args...)
+		front.Mend()
 		if !link.Mend() {
 			break
 		}
-		if got.status == 0 && got.stdout != whole {
-			t.Errorf("cut at statement %d, --strict let a part of the page through:\n%s", statement, got.stderr)
+		if got.status != failed || got.stdout != "" {
+			t.Errorf("cut at statement %d, --strict let the page through:\n%s", statement, got.stderr)
 		}
-		if got.status == failed && strings.Contains(got.stderr, "4 CPU samples") {
-			refusedAfterCPU = true
-		}
+		lastSaid = got.stderr
 	}
-	if !refusedAfterCPU {
-		t.Error("no run read the whole CPU profile and then failed")
+	if !strings.Contains(lastSaid, "4 CPU samples") || !strings.Contains(lastSaid, "data is missing (replica-lost)") {
+		t.Errorf("want the whole CPU profile, and a loss in the Real one:\n%s", lastSaid)
 	}
 }
