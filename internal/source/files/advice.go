@@ -14,12 +14,15 @@ import (
 	"github.com/chtrace/chtrace/internal/source/rows"
 )
 
-const exportAdvice = `export a dump with: clickhouse-client --query "SELECT *, build_id FROM system.trace_log FORMAT TSVWithNames" > trace_log.tsv (leave out build_id before ClickHouse 24.5)`
+const exportAdvice = `export a dump with: clickhouse-client --query ` +
+	`"SELECT *, build_id FROM system.trace_log FORMAT TSVWithNames" > trace_log.tsv ` +
+	`(leave out build_id before ClickHouse 24.5)`
 
-// unopened explains an input that gave not one byte.
-func unopened(path string, cause error) error {
+// explainOpenError adds the file's name, and what to try, to the error of an input that gave no content.
+func explainOpenError(path string, cause error) error {
 	if _, err := os.Stat(path + ".0"); err == nil && errors.Is(cause, fs.ErrNotExist) {
-		return fmt.Errorf("%s does not exist, but %[1]s.0 does; Triton numbers its files when log-frequency is set, so give each with "+option.InputShort, path)
+		return fmt.Errorf("%s does not exist, but %[1]s.0 does; "+
+			"Triton numbers its files when log-frequency is set, so give each with "+option.InputShort, path)
 	}
 	if _, fromSystem := errors.AsType[syscall.Errno](cause); fromSystem {
 		return fmt.Errorf("cannot read %s: %w", input.Name(path), cause)
@@ -30,19 +33,26 @@ func unopened(path string, cause error) error {
 // advise adds what to try to the error of a file that was read as rows.
 func (r *reader) advise(in *input.Stream, err error) error {
 	advice := exportAdvice
-	switch unknown := errors.Is(err, rows.ErrUnknown); {
+	switch {
 	case errors.Is(err, rows.ErrSpanLog) && r.onRequest != nil:
 		advice = "chtrace reads that table only from a server, or from a bundle that `chtrace dump` made there"
 	case errors.Is(err, rows.ErrSpanLog):
 		advice = "spans have no stacks, so " + exportAdvice
-	case bytes.HasPrefix(in.Peek(), []byte(elf.ELFMAG)) || bytes.HasPrefix(in.Peek(), []byte("!<arch>\ndebian")):
-		return fmt.Errorf("%s is a program, a debug file or a package, and holds no rows; pass it with "+option.Binary+", and the dump with "+option.InputShort, in.Name())
-	case unknown:
+	case isBinaryOrPackage(in.Peek()):
+		return fmt.Errorf("%s is a program, a debug file or a package, and holds no rows; "+
+			"pass it with "+option.Binary+", and the dump with "+option.InputShort, in.Name())
+	case errors.Is(err, rows.ErrUnknown):
 		if err := r.checkWrapped(in); err != nil {
 			return err
-		} else if r.onRequest != nil {
-			advice = "this command reads a bundle that `chtrace dump` made, a Triton trace file, OTLP JSON or rows of trace_log"
+		}
+		if r.onRequest != nil {
+			advice = "this command reads a bundle that `chtrace dump` made, " +
+				"a Triton trace file, OTLP JSON or rows of trace_log"
 		}
 	}
 	return fmt.Errorf("%w; %s", err, advice)
+}
+
+func isBinaryOrPackage(head []byte) bool {
+	return bytes.HasPrefix(head, []byte(elf.ELFMAG)) || bytes.HasPrefix(head, []byte("!<arch>\ndebian"))
 }

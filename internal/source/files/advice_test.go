@@ -38,6 +38,7 @@ var eventsOnly = plan.Sink{Event: plan.Discard}
 var weighed = plan.Plan{Selection: chtrace.Selection{Detail: chtrace.Weighed}}
 
 func TestAdviceFitsTheFileAndTheCommand(t *testing.T) {
+	t.Parallel()
 	const export = "export a dump"
 	const spanCSV = "trace_id,span_id,parent_span_id,operation_name\na,1234567,7654321,query\n"
 	for _, c := range []struct {
@@ -74,6 +75,7 @@ func TestAdviceFitsTheFileAndTheCommand(t *testing.T) {
 }
 
 func TestRequestsAreReadFromAMarkdownFence(t *testing.T) {
+	t.Parallel()
 	for text, want := range map[string]string{tritonText: "request", otlpText: "`"} {
 		var got []string
 		f := saved(t, "\n```json\r\n"+text+" ```\n")
@@ -90,6 +92,7 @@ func TestRequestsAreReadFromAMarkdownFence(t *testing.T) {
 }
 
 func TestNoticesAreSentences(t *testing.T) {
+	t.Parallel()
 	sentences := regexp.MustCompile(`^[A-Z].*\.$`)
 	profile := chtrace.Selection{Detail: chtrace.Weighed}
 	for _, c := range []struct {
@@ -125,6 +128,7 @@ func TestNoticesAreSentences(t *testing.T) {
 }
 
 func TestAProfileKeepsItsNotices(t *testing.T) {
+	t.Parallel()
 	var file bytes.Buffer
 	p := pprof.Profile{
 		SampleType: []*pprof.ValueType{{Type: "samples", Unit: "count"}}, Sample: []*pprof.Sample{{Value: []int64{1}}},

@@ -16,22 +16,24 @@ import (
 	"github.com/chtrace/chtrace/internal/source/bundle"
 )
 
-// A bundleReader moves the selected part of a bundle into the read's table.
+// A bundleReader copies the selected part of a bundle into the trace that is being built.
+// The bundle has stacks and queries of its own, which are called "stored" here.
 type bundleReader struct {
 	*reader
-	name    string
-	bundle  *bundle.Bundle
-	logged  bool // whether it was made with query_log
-	choice  *plan.Choice
-	queries map[*chtrace.Query]*bundledQuery
-	scopes  map[*chtrace.Run]*intern.Scope
-	stacks  []*chtrace.Stack // by the bundle's ids; nil until a row is visited
+	name        string
+	bundle      *bundle.Bundle
+	hasQueryLog bool
+	choice      *plan.Choice
+	queries     map[*chtrace.Query]*bundledQuery // by the stored query
+	scopes      map[*chtrace.Run]*intern.Scope   // by the stored run
+	stacks      []*chtrace.Stack                 // by the stored stack's id; nil until a row has the stack
 }
 
+// A bundledQuery is what the reader knows of a stored query.
 type bundledQuery struct {
 	*query
-	replica   *replica
-	described bool
+	replica *replica
+	added   bool // whether this bundle's facts about it are in the trace
 }
 
 func readBundle(ctx context.Context, r *reader, in *input.Stream, name string) error {
@@ -39,25 +41,20 @@ func readBundle(ctx context.Context, r *reader, in *input.Stream, name string) e
 	if err != nil {
 		return fmt.Errorf("%s: %w", in.Name(), err)
 	}
-	var stopped error
-	if !b.logged || !b.wantsRequests() || !r.sel.SkipRows {
-		err = b.bundle.Events(ctx, func(e *chtrace.Event) error {
-			if selected, err := b.adopt(e); !selected {
-				return err
-			}
-			stopped = r.visit(nil, e)
-			return stopped
-		})
+	skipRows := r.plan.SkipRows && b.hasQueryLog && r.wants(chtrace.Requests)
+	if !skipRows {
+		if err := b.visitRows(ctx, in.Name()); err != nil {
+			return err
+		}
 	}
-	if err != nil && stopped == nil {
-		return fmt.Errorf("%s: %w", in.Name(), err)
+	hasRows := func(stored *chtrace.Query) bool { return b.queries[stored].added }
+	for _, stored := range b.choice.Reported(hasRows) {
+		b.addQuery(stored)
 	}
-	if b.wantsRequests() {
-		b.addRequests()
-	} else if r.sel.Detail&chtrace.QueryDetails != 0 {
-		b.addRowless()
+	if r.wants(chtrace.Requests) && r.wants(chtrace.QueryMetrics) {
+		b.addMetrics()
 	}
-	return err
+	return nil
 }
 
 func openBundle(ctx context.Context, r *reader, in *input.Stream, name string) (*bundleReader, error) {
@@ -68,52 +65,63 @@ func openBundle(ctx context.Context, r *reader, in *input.Stream, name string) (
 	if err != nil {
 		return nil, err
 	}
-	b := &bundleReader{reader: r, name: name, queries: map[*chtrace.Query]*bundledQuery{}, scopes: map[*chtrace.Run]*intern.Scope{}}
-	if b.bundle, err = bundle.Open(ctx, file, file.Size()); err != nil {
+	opened, err := bundle.Open(ctx, file, file.Size())
+	if err != nil {
 		return nil, err
 	}
-	if b.wantsRequests() {
-		if err := b.bundle.LoadRequests(ctx); err != nil {
+	if r.wants(chtrace.Requests) {
+		if err := opened.LoadRequests(ctx); err != nil {
 			return nil, err
 		}
 	}
-	b.stacks = make([]*chtrace.Stack, len(b.bundle.Stacks))
+	isLogged := func(q *chtrace.Query) bool { return q.Log != nil || q.InitialID != "" }
+	b := &bundleReader{
+		reader:      r,
+		name:        name,
+		bundle:      opened,
+		hasQueryLog: slices.ContainsFunc(opened.Queries, isLogged),
+		queries:     map[*chtrace.Query]*bundledQuery{},
+		scopes:      map[*chtrace.Run]*intern.Scope{},
+		stacks:      make([]*chtrace.Stack, len(opened.Stacks)),
+	}
+	if err := b.checkSelection(); err != nil {
+		return nil, err
+	}
 	if err := b.chooseQueries(); err != nil {
 		return nil, err
 	}
-	for _, n := range slices.Concat(b.bundle.Notices, b.choice.Notices) {
-		if !notice.Is(n, notice.NoQueryLog) || b.wantsRequests() {
-			r.table.Notify(n)
-		}
-	}
-	for _, t := range r.sel.Types {
-		if len(b.bundle.Types) > 0 && !slices.Contains(b.bundle.Types, t) {
-			r.table.Notify(notice.New(notice.TypeNotDumped, "The bundle %s was made with a "+option.Type+" that left out %s rows.", name, t))
-		}
-	}
+	b.addNotices()
 	return b, nil
 }
 
-func (b *bundleReader) chooseQueries() (err error) {
-	b.logged = slices.ContainsFunc(b.bundle.Queries, func(q *chtrace.Query) bool { return q.Log != nil || q.InitialID != "" })
+// checkSelection fails if the selection needs something that the bundle lacks.
+func (b *bundleReader) checkSelection() error {
 	switch {
-	case !b.logged && b.filter.WithoutLog() != nil:
+	case !b.hasQueryLog && b.filter.WithoutLog() != nil:
 		return errors.New("this selection needs query_log, and the bundle was made without it; select by query id or time")
-	case b.sel.Match != nil && !b.bundle.QueryText:
-		return errors.New(option.Match + " needs the queries' text, which the bundle lacks. Select by id or " + option.QueryHash + ", or dump again with " + option.IncludeQueryText)
-	case b.sel.Last && len(b.replicas) > 0:
+	case b.plan.Match != nil && !b.bundle.QueryText:
+		return errors.New(option.Match + " needs the queries' text, which the bundle lacks. " +
+			"Select by id or " + option.QueryHash + ", or dump again with " + option.IncludeQueryText)
+	case b.plan.Last && len(b.replicas) > 0:
 		return errors.New(option.Last + " works on one bundle at a time. Pass the query's id")
 	}
-	if b.choice, err = b.filter.Choose(b.bundle.Queries); err != nil {
+	return nil
+}
+
+// chooseQueries decides for each stored query whether it is selected.
+func (b *bundleReader) chooseQueries() error {
+	choice, err := b.filter.Choose(b.bundle.Queries)
+	if err != nil {
 		return err
 	}
+	b.choice = choice
 	for _, stored := range b.bundle.Queries {
 		q := &bundledQuery{query: &query{}, replica: b.replica([]byte(stored.Replica.Name))}
-		q.id, q.selected = b.choice.Query(stored)
-		// What query_log has ruled out is no suspect for noticeChildren.
+		q.id, q.selected = choice.Query(stored)
 		if known := q.replica.queries[stored.ID]; known != nil && known.selected == q.selected {
 			q.query = known
-		} else if q.selected || !b.logged {
+		} else if q.selected || !b.hasQueryLog {
+			// A query that query_log ruled out is not recorded, so noticeChildren does not take it for a child.
 			q.replica.queries[stored.ID] = q.query
 		}
 		b.queries[stored] = q
@@ -121,103 +129,118 @@ func (b *bundleReader) chooseQueries() (err error) {
 	return nil
 }
 
-// adopt reports whether a row is selected, and if so makes it refer to the read's table.
-func (b *bundleReader) adopt(e *chtrace.Event) (selected bool, err error) {
-	q, thread := b.queries[e.Query], e.Thread.ID
-	switch {
-	case e.Time == 0 && !(b.sel.Since.IsZero() && b.sel.Until.IsZero()):
-		return false, lacks(timeColumns, "selecting by time")
-	case !q.replica.selected || !b.filter.Time(e.Time):
-		return false, nil
+// addNotices repeats the notices that the bundle was made with, and adds those about the selection.
+func (b *bundleReader) addNotices() {
+	for _, n := range slices.Concat(b.bundle.Notices, b.choice.Notices) {
+		if !notice.Is(n, notice.NoQueryLog) || b.wants(chtrace.Requests) {
+			b.table.Notify(n)
+		}
 	}
-	q.span.add(e.Time)
-	if !q.selected || !b.filter.Thread(thread) {
-		return false, nil
+	if len(b.bundle.Types) == 0 {
+		return // it has every type
 	}
-	b.table.CountRows(e.Type, e.Count)
-	if !b.filter.Type(e.Type) {
-		return false, nil
+	for _, t := range b.filter.TypesNotIn(b.bundle.Types) {
+		b.notify(notice.TypeNotDumped, "The bundle %s was made with a "+option.Type+" that left out %s rows.", b.name, t)
 	}
-	if b.sel.Detail&(chtrace.EachRow|chtrace.ByThread) != 0 {
-		b.table.NameThread(q.replica.Replica, thread, e.Thread.Name, e.Time)
-	} else {
-		thread = 0
+}
+
+// visitRows passes on the selected rows. Errors other than the sink's start with the file's name.
+func (b *bundleReader) visitRows(ctx context.Context, file string) error {
+	var sinkErr error
+	err := b.bundle.Events(ctx, func(e *chtrace.Event) error {
+		if e.Time == 0 && b.filter.ByTime() {
+			return missingColumn(timeColumns, "selecting by time")
+		}
+		q := b.queries[e.Query]
+		if !b.selectsReplicaAndTime(q.replica, e.Time) || !b.selectsQueryAndThread(q.query, e.Time, e.Thread.ID) {
+			return nil
+		}
+		b.table.CountRows(e.Type, e.Count)
+		if !b.filter.Type(e.Type) {
+			return nil
+		}
+		b.translate(e, q.replica)
+		sinkErr = b.visit(nil, e)
+		return sinkErr
+	})
+	if err != nil && sinkErr == nil {
+		return fmt.Errorf("%s: %w", file, err)
 	}
-	e.Stack, e.Query, e.Thread = b.stack(e.Stack, q.replica), b.describe(e.Query), b.table.Thread(q.replica.Replica, thread)
+	return err
+}
+
+// translate makes an event refer to the trace instead of the bundle, and drops the detail that was not asked for.
+func (b *bundleReader) translate(e *chtrace.Event, rep *replica) {
+	var thread uint64
+	if b.wants(chtrace.EachRow | chtrace.ByThread) {
+		thread = e.Thread.ID
+		b.table.NameThread(rep.Replica, thread, e.Thread.Name, e.Time)
+	}
+	e.Stack = b.stack(e.Stack, rep)
+	e.Query = b.addQuery(e.Query)
+	e.Thread = b.table.Thread(rep.Replica, thread)
 	b.table.Seen(e.Stack, e.Time, e.Time)
 	b.table.SeenQuery(e.Query, e.Time, e.Time)
-	if b.sel.Detail&chtrace.EachRow == 0 {
-		*e = chtrace.Event{Type: e.Type, Stack: e.Stack, Query: e.Query, Thread: e.Thread, Count: e.Count, Size: e.Size, Kind: e.Kind}
+	if !b.wants(chtrace.EachRow) {
+		*e = chtrace.Event{
+			Type: e.Type, Stack: e.Stack, Query: e.Query, Thread: e.Thread,
+			Count: e.Count, Size: e.Size, Kind: e.Kind,
+		}
 	} else if e.Probe != nil {
 		e.Probe = b.table.Probe(e.Probe.Function, e.Probe.Handler)
 		intern.Probed(e.Stack, e.Probe)
 	}
-	return true, nil
 }
 
-// stack keeps the bundle's runs apart: they were told from more rows than a selection has.
+// stack returns the trace's stack for a stored one. Each stored run gets a scope of its own, so that
+// runs stay apart: they were told apart from all rows, of which the selection may have only a few.
 func (b *bundleReader) stack(stored *chtrace.Stack, rep *replica) *chtrace.Stack {
-	if b.stacks[stored.ID] == nil {
-		run := stored.Run
-		if b.scopes[run] == nil {
-			b.scopes[run] = b.table.Scope(intern.Build{Replica: rep.Replica, Table: fmt.Sprint(b.name, "\x00", len(b.scopes)), BuildID: run.BuildID, Revision: run.Revision})
-		}
-		b.stacks[stored.ID] = b.scopes[run].NewStack(stored.Frames)
+	if stack := b.stacks[stored.ID]; stack != nil {
+		return stack
 	}
+	run := stored.Run
+	if b.scopes[run] == nil {
+		b.scopes[run] = b.table.Scope(intern.Build{
+			Replica:  rep.Replica,
+			Table:    fmt.Sprint(b.name, "\x00", len(b.scopes)),
+			BuildID:  run.BuildID,
+			Revision: run.Revision,
+		})
+	}
+	b.stacks[stored.ID] = b.scopes[run].NewStack(stored.Frames)
 	return b.stacks[stored.ID]
 }
 
-// describe returns the read's query, with what the bundle adds to what other inputs said of it.
-func (b *bundleReader) describe(stored *chtrace.Query) *chtrace.Query {
+// addQuery returns the trace's query for a stored one. It fills in what earlier files left unknown.
+func (b *bundleReader) addQuery(stored *chtrace.Query) *chtrace.Query {
 	q := b.queries[stored]
-	if q.described {
+	if q.added {
 		return q.interned
 	}
 	to := b.table.Query(q.replica.Replica, q.id)
-	q.interned, q.described = to, true
+	q.interned = to
+	q.added = true
+
 	to.NoID = to.NoID || stored.NoID
-	to.InitialID, to.LostSamples = cmp.Or(to.InitialID, stored.InitialID), max(to.LostSamples, stored.LostSamples)
-	to.RealPeriod, to.CPUPeriod = cmp.Or(to.RealPeriod, stored.RealPeriod), cmp.Or(to.CPUPeriod, stored.CPUPeriod)
-	to.SampleProbability, to.JemallocInterval = cmp.Or(to.SampleProbability, stored.SampleProbability), cmp.Or(to.JemallocInterval, stored.JemallocInterval)
-	if b.sel.Detail&(chtrace.QueryDetails|chtrace.Requests) != 0 && (to.Log == nil || to.Log.Running) {
-		to.Log, to.Tables, to.Spans = cmp.Or(stored.Log, to.Log), stored.Tables, stored.Spans
+	to.InitialID = cmp.Or(to.InitialID, stored.InitialID)
+	to.LostSamples = max(to.LostSamples, stored.LostSamples)
+	to.RealPeriod = cmp.Or(to.RealPeriod, stored.RealPeriod)
+	to.CPUPeriod = cmp.Or(to.CPUPeriod, stored.CPUPeriod)
+	to.SampleProbability = cmp.Or(to.SampleProbability, stored.SampleProbability)
+	to.JemallocInterval = cmp.Or(to.JemallocInterval, stored.JemallocInterval)
+	if b.wants(chtrace.QueryDetails|chtrace.Requests) && (to.Log == nil || to.Log.Running) {
+		to.Log = cmp.Or(stored.Log, to.Log)
+		to.Tables = stored.Tables
+		to.Spans = stored.Spans
 	}
 	return to
 }
 
-// addRowless adds the queries that the selection names or finds, and the relatives of those with rows.
-func (b *bundleReader) addRowless() {
-	withRows := map[string]bool{}
-	for stored, q := range b.queries {
-		if q.described {
-			withRows[cmp.Or(stored.InitialID, stored.ID)] = true
-		}
-	}
-	for _, stored := range b.bundle.Queries {
-		if q := b.queries[stored]; q.selected && q.replica.selected && stored.Log != nil && (b.choice.Named() || withRows[stored.InitialID]) {
-			b.describe(stored)
-		}
-	}
-}
-
-func (b *bundleReader) wantsRequests() bool { return b.sel.Detail&chtrace.Requests != 0 }
-
-// addRequests adds the selected queries of each request that ran in the window or has rows there.
-func (b *bundleReader) addRequests() {
-	inWindow := map[string]bool{}
-	for stored, q := range b.queries {
-		if q.described || stored.Log != nil && b.filter.Ran(stored.Log) {
-			inWindow[stored.InitialID] = true
-		}
-	}
-	for _, stored := range b.bundle.Queries {
-		if q := b.queries[stored]; q.selected && q.replica.selected && stored.Log != nil && inWindow[stored.InitialID] {
-			b.describe(stored)
-		}
-	}
+// addMetrics adds the metrics of the queries in the trace.
+// If two bundles have the same query, the one that gave its query_log entry gives its metrics.
+func (b *bundleReader) addMetrics() {
 	for _, m := range b.bundle.Metrics {
-		// Of two bundles with one query, the one that gave its account gives its samples.
-		if q := b.queries[m.Query]; b.sel.Detail&chtrace.QueryMetrics != 0 && q.described && q.interned.Log == m.Query.Log {
+		if q := b.queries[m.Query]; q.added && q.interned.Log == m.Query.Log {
 			m.Query = q.interned
 			b.table.AddMetric(m)
 		}

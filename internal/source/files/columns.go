@@ -22,22 +22,40 @@ type columns struct {
 	cpu, function, handler, entry, duration column
 	count                                   column
 
+	// These say that size and increment are the sums of a GROUP BY.
 	summedSize, summedIncrement bool
 }
 
+// findColumns looks for each column under all the names that it has had.
 func findColumns(h *rows.Header) columns {
-	at := func(names ...string) column { return column(h.Index(names...)) }
+	find := func(names ...string) column { return column(h.Index(names...)) }
 	return columns{
-		hostname: at("hostname"), buildID: at("build_id"), revision: at("revision"),
-		timestamp: at("timestamp_ns"), textTime: at("event_time_microseconds", "event_time"),
-		traceType: at("trace_type", "timer_type"), queryID: at("query_id"),
-		thread: at("thread_id", "thread_number"), threadName: at("thread_name"),
-		trace: at("trace"), symbols: at("symbols"), lines: at("lines"),
-		size: at("sum(size)", "size"), ptr: at("ptr"), context: at("memory_context"),
-		event: at("event"), increment: at("sum(increment)", "increment"),
-		cpu: at("cpu_id"), function: at("function_name"), handler: at("handler"),
-		entry: at("entry_type"), duration: at("duration_nanoseconds"),
-		count: at(countColumns...), summedSize: at("sum(size)") != absent, summedIncrement: at("sum(increment)") != absent,
+		hostname:   find("hostname"),
+		buildID:    find("build_id"),
+		revision:   find("revision"),
+		timestamp:  find("timestamp_ns"),
+		textTime:   find("event_time_microseconds", "event_time"),
+		traceType:  find("trace_type", "timer_type"),
+		queryID:    find("query_id"),
+		thread:     find("thread_id", "thread_number"),
+		threadName: find("thread_name"),
+		trace:      find("trace"),
+		symbols:    find("symbols"),
+		lines:      find("lines"),
+		size:       find("sum(size)", "size"),
+		ptr:        find("ptr"),
+		context:    find("memory_context"),
+		event:      find("event"),
+		increment:  find("sum(increment)", "increment"),
+		cpu:        find("cpu_id"),
+		function:   find("function_name"),
+		handler:    find("handler"),
+		entry:      find("entry_type"),
+		duration:   find("duration_nanoseconds"),
+		count:      find(countColumns...),
+
+		summedSize:      find("sum(size)") != absent,
+		summedIncrement: find("sum(increment)") != absent,
 	}
 }
 
@@ -45,22 +63,7 @@ const timeColumns = "timestamp_ns, event_time_microseconds or event_time"
 
 func (c *columns) hasTime() bool { return c.timestamp != absent || c.textTime != absent }
 
-// checkSelection fails when the selection cannot be applied to rows with these columns.
-func (c *columns) checkSelection(sel chtrace.Selection) error {
-	switch {
-	case c.queryID == absent && (len(sel.QueryIDs) > 0 || sel.IDMatch != nil):
-		return lacks("query_id", "selecting by query id")
-	case !c.hasTime() && (!sel.Since.IsZero() || !sel.Until.IsZero()):
-		return lacks(timeColumns, "selecting by time")
-	case c.thread == absent && len(sel.Threads) > 0:
-		return lacks("thread_id", "selecting by thread")
-	case c.traceType == absent && len(sel.Types) > 1:
-		return lacks("trace_type", "selecting several types")
-	}
-	return nil
-}
-
-// checkType fails when events of a type would lack what gives them their meaning.
+// checkType fails if the rows lack a column that events of a type need.
 func (c *columns) checkType(t chtrace.Type, eachRow bool) error {
 	var missing string
 	switch t {
@@ -77,7 +80,7 @@ func (c *columns) checkType(t chtrace.Type, eachRow bool) error {
 		}
 	case chtrace.Instrumentation:
 		switch {
-		case !eachRow:
+		case !eachRow: // counting them needs no other column
 		case c.function == absent:
 			missing = "function_name"
 		case c.entry == absent:
@@ -89,11 +92,12 @@ func (c *columns) checkType(t chtrace.Type, eachRow bool) error {
 		}
 	}
 	if missing != "" {
-		return lacks(missing, fmt.Sprintf("reading %s rows", t))
+		return missingColumn(missing, fmt.Sprintf("reading %s rows", t))
 	}
 	return c.checkGroups(t, eachRow)
 }
 
-func lacks(name, purpose string) error {
+// missingColumn returns the error for a purpose, such as "selecting by time", that needs an absent column.
+func missingColumn(name, purpose string) error {
 	return fmt.Errorf("%s needs the column %s, which the file lacks", purpose, name)
 }

@@ -23,41 +23,72 @@ type decoder struct {
 	rec     record
 	event   chtrace.Event
 	counted int64 // the sum of the count column so far
+	last    lastRow
 
-	// What the latest rows' fields decoded to.
-	latest struct {
-		hostname, queryID, traceType, buildID, revision, context repeat
-		trace, symbols, lines                                    repeat
+	// These spare later rows a check or a notice that one row is enough for.
+	checkedCounts, noticedType, noticedZone, noticedHandler bool
+}
 
-		replica *replica
-		query   *query  // nil after the replica changed
-		stacks  *stacks // likewise
-		thread  *chtrace.Thread
-		stack   *chtrace.Stack
-		sampled bool
-		typ     chtrace.Type
-		tracker string
+// lastRow holds some fields of the row above, and what they decoded to. Most fields equal
+// those of the row above, and comparing them is cheaper than decoding or hashing them.
+type lastRow struct {
+	hostname, queryID, traceType, buildID, revision, context lastField
+	trace, symbols, lines                                    lastField
+
+	replica *replica
+	query   *query      // nil after the replica changed
+	stacks  *stackIndex // likewise
+	thread  *chtrace.Thread
+	stack   *chtrace.Stack
+	sampled bool
+	typ     chtrace.Type
+	kind    string // the memory context
+}
+
+// A lastField is a copy of a field as it was written.
+type lastField struct {
+	field []byte
+	set   bool
+}
+
+// changed reports whether a field differs from the copy, and makes it the new copy.
+func (l *lastField) changed(field []byte) bool {
+	if l.set && string(l.field) == string(field) {
+		return false
 	}
-
-	saidType, saidZone, saidHandler, saidCounts bool
+	l.field = append(l.field[:0], field...)
+	l.set = true
+	return true
 }
 
+// newDecoder fails if the selection cannot be applied to rows with this header.
 func newDecoder(r *reader, file string, h *rows.Header) (*decoder, error) {
-	d := &decoder{reader: r, file: file, header: h, col: findColumns(h), eachRow: r.sel.Detail&chtrace.EachRow != 0}
-	return d, d.col.checkSelection(r.sel.Selection)
+	col := findColumns(h)
+	switch {
+	case col.queryID == absent && r.filter.ByID():
+		return nil, missingColumn("query_id", "selecting by query id")
+	case !col.hasTime() && r.filter.ByTime():
+		return nil, missingColumn(timeColumns, "selecting by time")
+	case col.thread == absent && r.filter.ByThread():
+		return nil, missingColumn("thread_id", "selecting by thread")
+	case col.traceType == absent && len(r.plan.Types) > 1:
+		return nil, missingColumn("trace_type", "selecting several types")
+	}
+	return &decoder{reader: r, file: file, header: h, col: col, eachRow: r.wants(chtrace.EachRow)}, nil
 }
 
-// decode returns nil for a row that is not selected.
+// decode returns a row's event, which is valid until the next call, or nil for a row that is not selected.
+// If it fails because the row is malformed, d.rec.err is set.
 func (d *decoder) decode(row *rows.Row) (*chtrace.Event, error) {
 	d.rec = record{Row: row}
-	if !d.saidCounts {
-		d.saidCounts = true
+	if !d.checkedCounts {
+		d.checkedCounts = true
 		d.noticeCounts(row)
 	}
 	if row.MayBeCut {
 		d.checkEnding()
 	}
-	event, err := d.selectRow()
+	event, err := d.decodeSelected()
 	switch {
 	case d.rec.err == nil:
 		return event, err
@@ -67,39 +98,42 @@ func (d *decoder) decode(row *rows.Row) (*chtrace.Event, error) {
 	return nil, d.rec.err
 }
 
-// checkEnding tells a last row that was cut from one that only lacks its line
-// break, where the last field shows which it is.
+// checkEnding looks at a last row that has no line break. An array or NULL in its
+// last field shows whether the row is whole. Anything else gets a notice.
 func (d *decoder) checkEnding() {
 	last := column(len(d.rec.Fields) - 1)
-	switch {
-	case last == d.col.trace || last == d.col.symbols || last == d.col.lines:
-		readArrays(&d.rec, &d.col, d.table)
-	case len(d.rec.raw(last)) == 0 || !d.header.Syntax.Null(d.rec.raw(last)):
-		d.assume(notice.AssumedWholeFile, "The file %s does not end with a line break, so it may be cut. Its last row was taken to be whole.", d.file)
+	if last == d.col.trace || last == d.col.symbols || last == d.col.lines {
+		readArrays(&d.rec, &d.col, d.table) // fails the record unless the array is complete
+		return
+	}
+	if field := d.rec.raw(last); len(field) == 0 || !d.header.Syntax.Null(field) {
+		d.notify(notice.AssumedWholeFile,
+			"The file %s does not end with a line break, so it may be cut. Its last row was taken to be whole.", d.file)
 	}
 }
 
-func (d *decoder) selectRow() (*chtrace.Event, error) {
+// decodeSelected decodes no more of the record than it takes to rule it out, or else all of it.
+func (d *decoder) decodeSelected() (*chtrace.Event, error) {
 	rec, col := &d.rec, &d.col
 	count := d.count()
 	if count == 0 {
 		return nil, nil
 	}
 	rep := d.rowReplica()
-	at, thread := d.time(), rec.unsigned(col.thread)
-	if !rep.selected || !d.filter.Time(at) {
+	at := d.time()
+	thread := rec.unsigned(col.thread)
+	if !d.selectsReplicaAndTime(rep, at) {
 		return nil, nil
 	}
 	q := d.rowQuery(rep)
-	q.span.add(at)
-	if !q.selected || !d.filter.Thread(thread) {
+	if !d.selectsQueryAndThread(q, at, thread) {
 		return nil, nil
 	}
 
 	typ := d.traceType()
 	d.table.CountRows(typ, count)
-	if d.eachRow || d.sel.Detail&chtrace.ByThread != 0 {
-		d.table.NameThread(rep.Replica, thread, d.table.String(rec.text(col.threadName)), at)
+	if d.wants(chtrace.EachRow | chtrace.ByThread) {
+		d.table.NameThread(rep.Replica, thread, d.text(col.threadName), at)
 	} else {
 		thread = 0
 	}
@@ -117,89 +151,95 @@ func (d *decoder) selectRow() (*chtrace.Event, error) {
 
 	stack := d.stack(rep, typ)
 	if stack == nil {
-		return nil, nil
+		return nil, nil // rec.err says why
 	}
-	d.table.Seen(stack, at, at)
 	if q.interned == nil {
 		q.interned = d.table.Query(rep.Replica, q.id)
 		q.interned.NoID = col.queryID == absent
 	}
+	d.table.Seen(stack, at, at)
 	d.table.SeenQuery(q.interned, at, at)
 	d.event = chtrace.Event{Type: typ, Stack: stack, Query: q.interned, Thread: d.rowThread(rep, thread), Count: count}
 	d.readWeight()
-	if d.eachRow {
-		d.event.Time = at
-		d.readDetails()
-	} else if d.copying && typ == chtrace.Instrumentation && d.col.function != absent {
-		d.event.Probe = d.table.Probe(d.table.String(d.rec.text(d.col.function)), "")
-	}
+	d.readDetails(at)
 	intern.Probed(stack, d.event.Probe)
 	return &d.event, nil
 }
 
+// text returns a field as an interned string.
+func (d *decoder) text(c column) string { return d.table.String(d.rec.text(c)) }
+
 func (d *decoder) rowReplica() *replica {
-	l := &d.latest
-	if l.hostname.changed(d.rec.raw(d.col.hostname)) {
-		if host := d.rec.text(d.col.hostname); len(host) > 0 {
-			l.replica = d.replica(host)
-		} else {
-			l.replica = d.fileReplica(d.file)
-		}
-		l.query, l.stacks, l.thread = nil, nil, nil
+	last := &d.last
+	if !last.hostname.changed(d.rec.raw(d.col.hostname)) {
+		return last.replica
 	}
-	return l.replica
+	if hostname := d.rec.text(d.col.hostname); len(hostname) > 0 {
+		last.replica = d.replica(hostname)
+	} else {
+		last.replica = d.fileReplica(d.file)
+	}
+	last.query = nil
+	last.stacks = nil
+	last.thread = nil
+	return last.replica
 }
 
 func (d *decoder) rowQuery(rep *replica) *query {
-	l := &d.latest
-	if l.queryID.changed(d.rec.raw(d.col.queryID)) || l.query == nil {
-		l.query = d.query(rep, d.rec.text(d.col.queryID))
+	last := &d.last
+	if last.queryID.changed(d.rec.raw(d.col.queryID)) || last.query == nil {
+		last.query = d.query(rep, d.rec.text(d.col.queryID))
 	}
-	return l.query
+	return last.query
 }
 
 func (d *decoder) rowThread(rep *replica, id uint64) *chtrace.Thread {
-	l := &d.latest
-	if l.thread == nil || l.thread.ID != id {
-		l.thread = d.table.Thread(rep.Replica, id)
+	last := &d.last
+	if last.thread == nil || last.thread.ID != id {
+		last.thread = d.table.Thread(rep.Replica, id)
 	}
-	return l.thread
+	return last.thread
 }
 
+// time returns the row's time in nanoseconds, or 0 if it has none.
 func (d *decoder) time() int64 {
 	if at := d.rec.signed(d.col.timestamp, 0); at != 0 {
 		return at
 	}
 	at, zoneless := d.rec.time(d.col.textTime)
-	if zoneless && !d.saidZone {
-		d.saidZone = true
-		d.assume(notice.AssumedTimeZone, "The times in %s have no zone, so they were read as UTC. Export timestamp_ns to be sure.", d.file)
+	if zoneless && !d.noticedZone {
+		d.noticedZone = true
+		d.notify(notice.AssumedTimeZone,
+			"The times in %s have no zone, so they were read as UTC. Export timestamp_ns to be sure.", d.file)
 	}
 	return at
 }
 
 func (d *decoder) traceType() chtrace.Type {
-	if d.col.traceType != absent {
-		if d.latest.traceType.changed(d.rec.raw(d.col.traceType)) {
-			text := bytes.TrimSpace(d.rec.text(d.col.traceType))
-			// A newer server's type is a plain word too. A damaged one must not pass for that and lose its row.
-			if len(text) == 0 || bytes.ContainsFunc(text, outsideWord) {
-				d.rec.fail(d.col.traceType, errors.New("not a trace type"))
-			}
-			d.latest.typ = d.parseType(text)
-		}
-		return d.latest.typ
+	if d.col.traceType == absent {
+		return d.assumedType()
 	}
+	if d.last.traceType.changed(d.rec.raw(d.col.traceType)) {
+		text := bytes.TrimSpace(d.rec.text(d.col.traceType))
+		// An unknown word may be a newer server's type. Anything else is damage, which must not silently drop the row.
+		if len(text) == 0 || bytes.ContainsFunc(text, outsideWord) {
+			d.rec.fail(d.col.traceType, errors.New("not a trace type"))
+		}
+		d.last.typ = d.parseType(text)
+	}
+	return d.last.typ
+}
+
+// assumedType returns the type of a row that has no trace_type column.
+func (d *decoder) assumedType() chtrace.Type {
 	if len(d.rec.text(d.col.entry)) > 0 {
 		return chtrace.Instrumentation
 	}
-	typ := chtrace.CPU
-	if len(d.sel.Types) > 0 {
-		typ = d.sel.Types[0]
-	}
-	if !d.saidType {
-		d.saidType = true
-		d.assume(notice.AssumedType, "The file %s has no trace_type column, so its rows were taken to be %s. Pass "+option.Type+" if they are not.", d.file, typ)
+	typ, _ := d.filter.FirstType()
+	if !d.noticedType {
+		d.noticedType = true
+		d.notify(notice.AssumedType, "The file %s has no trace_type column, so its rows were taken to be %s. "+
+			"Pass "+option.Type+" if they are not.", d.file, typ)
 	}
 	return typ
 }
@@ -208,44 +248,76 @@ func outsideWord(r rune) bool {
 	return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '_'
 }
 
+// stack returns the row's stack, or nil with the record's error set.
 func (d *decoder) stack(rep *replica, typ chtrace.Type) *chtrace.Stack {
-	l, rec, col := &d.latest, &d.rec, &d.col
-	id, revision := l.buildID.changed(rec.raw(col.buildID)), l.revision.changed(rec.raw(col.revision))
-	if id || revision || l.stacks == nil {
-		l.stacks = d.stacks(intern.Build{Replica: rep.Replica, BuildID: d.table.String(rec.text(col.buildID)), Revision: uint32(rec.unsigned(col.revision))})
-		l.stack = nil
+	last, rec, col := &d.last, &d.rec, &d.col
+	// Every field must be remembered, so these calls cannot be joined with ||.
+	newBuildID := last.buildID.changed(rec.raw(col.buildID))
+	newRevision := last.revision.changed(rec.raw(col.revision))
+	newTrace := last.trace.changed(rec.raw(col.trace))
+	newSymbols := last.symbols.changed(rec.raw(col.symbols))
+	newLines := last.lines.changed(rec.raw(col.lines))
+
+	if newBuildID || newRevision || last.stacks == nil {
+		last.stacks = d.stackIndex(intern.Build{
+			Replica:  rep.Replica,
+			BuildID:  d.text(col.buildID),
+			Revision: uint32(rec.unsigned(col.revision)),
+		})
+		last.stack = nil
 	}
-	trace, symbols, lines := l.trace.changed(rec.raw(col.trace)), l.symbols.changed(rec.raw(col.symbols)), l.lines.changed(rec.raw(col.lines))
-	if sampled := intern.Sampled(typ); trace || symbols || lines || sampled != l.sampled || l.stack == nil {
-		l.stack, l.sampled = l.stacks.find(rec, col, sampled), sampled
+	sampled := intern.Sampled(typ)
+	if newTrace || newSymbols || newLines || sampled != last.sampled || last.stack == nil {
+		last.stack = last.stacks.find(rec, col, sampled)
+		last.sampled = sampled
 	}
-	return l.stack
+	return last.stack
 }
 
+// readWeight sets the event's Size and Kind.
 func (d *decoder) readWeight() {
 	e, rec, col := &d.event, &d.rec, &d.col
 	if e.Type == chtrace.ProfileEvent {
-		e.Size, e.Kind = rec.signed(col.increment, 0), d.table.String(rec.text(col.event))
+		e.Size = rec.signed(col.increment, 0)
+		e.Kind = d.text(col.event)
 		return
 	}
-	if d.latest.context.changed(rec.raw(col.context)) {
-		d.latest.tracker = d.table.String(rec.memoryContext(col.context))
+	if d.last.context.changed(rec.raw(col.context)) {
+		d.last.kind = d.table.String(rec.memoryContext(col.context))
 	}
-	e.Size, e.Kind = rec.signed(col.size, 0), d.latest.tracker
+	e.Size = rec.signed(col.size, 0)
+	e.Kind = d.last.kind
 }
 
-func (d *decoder) readDetails() {
+// readDetails sets the fields that an event has only under [chtrace.EachRow].
+func (d *decoder) readDetails(at int64) {
 	e, rec, col := &d.event, &d.rec, &d.col
-	e.Ptr, e.CPU, e.Duration = rec.unsigned(col.ptr), uint32(rec.unsigned(col.cpu)), rec.signed(col.duration, -1)
-	if e.Type != chtrace.Instrumentation {
+	if !d.eachRow {
+		// A copy needs the probe all the same, since that helps to name the stack.
+		if d.copying && e.Type == chtrace.Instrumentation && col.function != absent {
+			e.Probe = d.table.Probe(d.text(col.function), "")
+		}
 		return
 	}
-	handler := "profile"
-	if col.handler != absent {
-		handler = d.table.String(rec.text(col.handler))
-	} else if !d.saidHandler {
-		d.saidHandler = true
-		d.assume(notice.AssumedHandler, "The file %s has no handler column, so its Instrumentation rows were taken to come from the profile handler.", d.file)
+	e.Time = at
+	e.Ptr = rec.unsigned(col.ptr)
+	e.CPU = uint32(rec.unsigned(col.cpu))
+	e.Duration = rec.signed(col.duration, -1)
+	if e.Type == chtrace.Instrumentation {
+		handler := d.handler()
+		e.Probe = d.table.Probe(d.text(col.function), handler)
+		e.Exit = rec.isExit(col.entry)
 	}
-	e.Probe, e.Exit = d.table.Probe(d.table.String(rec.text(col.function)), handler), rec.isExit(col.entry)
+}
+
+func (d *decoder) handler() string {
+	if d.col.handler != absent {
+		return d.text(d.col.handler)
+	}
+	if !d.noticedHandler {
+		d.noticedHandler = true
+		d.notify(notice.AssumedHandler, "The file %s has no handler column, "+
+			"so its Instrumentation rows were taken to come from the profile handler.", d.file)
+	}
+	return "profile"
 }

@@ -2,6 +2,7 @@ package files
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 
@@ -11,49 +12,41 @@ import (
 	"github.com/chtrace/chtrace/internal/core/intern"
 	"github.com/chtrace/chtrace/internal/core/notice"
 	"github.com/chtrace/chtrace/internal/core/option"
-	"github.com/chtrace/chtrace/internal/source/rows"
 )
 
+// readFolded reads folded stacks, the input of flamegraph.pl.
 func readFolded(_ context.Context, r *reader, in *input.Stream, name string) error {
-	typ := chtrace.CPU
-	if len(r.sel.Types) > 0 {
-		typ = r.sel.Types[0]
-	}
-	if err := r.checkProfile(false, false); err != nil {
+	if err := cmp.Or(r.checkProfile(), r.checkLabels(false, false)); err != nil {
 		return fmt.Errorf("%s: %w", in.Name(), err)
-	} else if typ == chtrace.ProfileEvent || typ == chtrace.Instrumentation {
-		return fmt.Errorf("%s: folded stacks count samples or bytes, not %s rows; pass "+option.Type+" CPU, Real or Memory", in.Name(), typ)
 	}
-	var f foldedFile
-	var unended bool
-	number, err := rows.EachLine(in.Text(), func(line []byte, last bool) error {
-		err := f.addLine(line)
-		if unended = last; err != nil && unended {
-			return input.Cut(err)
-		}
+	typ, _ := r.filter.FirstType()
+	if typ == chtrace.ProfileEvent || typ == chtrace.Instrumentation {
+		return fmt.Errorf("%s: folded stacks count samples or bytes, not %s rows; "+
+			"pass "+option.Type+" CPU, Real or Memory", in.Name(), typ)
+	}
+	f, err := parseFolded(in)
+	if err != nil {
 		return err
-	})
-	switch {
-	case err != nil:
-		return fmt.Errorf("%s, line %d: %w", in.Name(), number, err)
-	case len(f.stacks) == 0:
-		return fmt.Errorf("%s has no folded stacks; %s", in.Name(), foldedShape)
 	}
 	if err := r.addSamples(typ, f.total); err != nil {
 		return fmt.Errorf("%s: %w", in.Name(), err)
 	}
-	if unended {
-		r.assume(notice.AssumedWholeFile, "The file %s does not end with a line break, so it may be cut. Its last count was taken to be whole.", name)
+	if f.unended {
+		r.notify(notice.AssumedWholeFile,
+			"The file %s does not end with a line break, so it may be cut. Its last count was taken to be whole.", name)
 	}
 	if f.titles > 0 {
-		r.assume(notice.TitleSkipped, "The file %s has %s above its stacks, which chtrace took for a title and left out.", name, human.Count(f.titles, "line"))
+		r.notify(notice.TitleSkipped, "The file %s has %s above its stacks, which chtrace took for a title and left out.",
+			name, human.Count(f.titles, "line"))
 	}
-	if r.sel.OwnType {
-		r.assume(notice.AssumedType, "Folded stacks have no type, so those in %s were taken to be %s samples. Pass "+option.Type+" Memory if they count bytes.", name, typ)
+	if r.plan.OwnType {
+		r.notify(notice.AssumedType, "Folded stacks have no type, so those in %s were taken to be %s samples. "+
+			"Pass "+option.Type+" Memory if they count bytes.", name, typ)
 	}
-	return r.visitFolded(&f, typ, name)
+	return r.visitFolded(f, typ, name)
 }
 
+// visitFolded passes on an event for each distinct stack.
 func (r *reader) visitFolded(f *foldedFile, typ chtrace.Type, name string) error {
 	rep := r.fileReplica(name)
 	if !rep.selected {
@@ -61,21 +54,29 @@ func (r *reader) visitFolded(f *foldedFile, typ chtrace.Type, name string) error
 	}
 	leafFirst := f.leafFirst()
 	if leafFirst {
-		r.assume(notice.LeafFirst, "The stacks in %s seem to start at the leaf, unlike usual folded stacks, and were read in that order.", name)
+		r.notify(notice.LeafFirst,
+			"The stacks in %s seem to start at the leaf, unlike usual folded stacks, and were read in that order.", name)
 	}
 	scope := r.table.Scope(intern.Build{Replica: rep.Replica})
+	thread := r.table.Thread(rep.Replica, 0)
+	q := r.table.Query(rep.Replica, "")
+	q.NoID = true
+	sampled := intern.Sampled(typ)
 	for _, s := range f.stacks {
 		frames := make([]*chtrace.Frame, len(s.frames))
 		for i, frame := range s.frames {
+			depth := i // from the leaf
 			if !leafFirst {
-				i = len(frames) - 1 - i
+				depth = len(frames) - 1 - i
 			}
-			frames[i] = scope.Frame(frame.address, i == 0 && frame.address != 0 && intern.Sampled(typ), frame.symbol, frame.place)
+			interrupted := sampled && depth == 0 && frame.address != 0
+			frames[depth] = scope.Frame(frame.address, interrupted, frame.symbol, frame.place)
 		}
-		e := chtrace.Event{Type: typ, Stack: scope.NewStack(frames), Query: r.table.Query(rep.Replica, ""), Thread: r.table.Thread(rep.Replica, 0), Count: s.weight}
-		e.Query.NoID = true
-		if !intern.Sampled(typ) {
-			e.Count, e.Size, e.Weights = 1, s.weight, []chtrace.Weight{{Name: "space", Unit: human.UnitBytes, Value: s.weight, Default: true}}
+		e := chtrace.Event{Type: typ, Stack: scope.NewStack(frames), Query: q, Thread: thread, Count: s.weight}
+		if !sampled {
+			e.Count = 1
+			e.Size = s.weight
+			e.Weights = []chtrace.Weight{{Name: "space", Unit: human.UnitBytes, Value: s.weight, Default: true}}
 		}
 		r.table.CountRows(typ, e.Count)
 		if err := r.visit(nil, &e); err != nil {
@@ -85,20 +86,25 @@ func (r *reader) visitFolded(f *foldedFile, typ chtrace.Type, name string) error
 	return nil
 }
 
-// isFolded requires that most lines end in a count, and that some hold frames rather than prose.
+// isFolded reports whether a file starts as folded stacks do: at least half of
+// its lines end in a count, and at least a quarter of those hold frames rather than prose.
 func isFolded(head []byte) bool {
 	text := input.Text(head)
-	var counted, others, framed int
+	var withCount, withFrames, withoutCount int
 	for line := range bytes.Lines(text[:min(len(text), input.HeadSize)]) {
 		for entry := range foldedEntries(line) {
-			if stack, _, ok := cutCount(entry); ok {
-				if counted++; looksLikeFrames(stack) {
-					framed++
+			stack, _, ok := cutCount(entry)
+			if !ok {
+				if withCount > 0 { // what precedes the first count is a title
+					withoutCount++
 				}
-			} else if counted > 0 {
-				others++
+				continue
+			}
+			withCount++
+			if looksLikeFrames(stack) {
+				withFrames++
 			}
 		}
 	}
-	return framed > 0 && counted >= others && framed*4 >= counted
+	return withFrames > 0 && withCount >= withoutCount && withFrames*4 >= withCount
 }

@@ -13,16 +13,19 @@ import (
 	"strings"
 
 	"github.com/chtrace/chtrace/internal/core/frames"
+	"github.com/chtrace/chtrace/internal/core/input"
 	"github.com/chtrace/chtrace/internal/source/rows"
 )
 
 const foldedShape = "a line is frames joined by semicolons, then a space or tab and a whole count"
 
-// A foldedFile holds each stack of a file once, since only all of them show which end is the leaf.
+// A foldedFile holds each distinct stack of a file. They are all kept, since only together
+// do they show which end is the leaf. The zero value is an empty file.
 type foldedFile struct {
-	stacks []*foldedStack
-	total  int64
-	titles int // lines skipped above the stacks
+	stacks  []*foldedStack
+	total   int64
+	titles  int  // the number of lines skipped above the stacks
+	unended bool // whether the last line lacks its line break
 
 	byFrames map[string]*foldedStack
 	byText   map[string]*foldedFrame
@@ -37,8 +40,28 @@ type foldedFrame struct {
 	id            int
 	address       uint64
 	symbol, place string
-	// end is 1 for a function at which threads start, and -1 for one that records samples.
-	end int
+	// rootward is 1 for a function at which threads start, -1 for one that records samples, and otherwise 0.
+	rootward int
+}
+
+// parseFolded reads a whole file. Its errors name the file.
+func parseFolded(in *input.Stream) (*foldedFile, error) {
+	f := &foldedFile{}
+	number, err := rows.EachLine(in.Text(), func(line []byte, unended bool) error {
+		f.unended = unended
+		err := f.addLine(line)
+		if err != nil && unended {
+			return input.Cut(err)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("%s, line %d: %w", in.Name(), number, err)
+	}
+	if len(f.stacks) == 0 {
+		return nil, fmt.Errorf("%s has no folded stacks; %s", in.Name(), foldedShape)
+	}
+	return f, nil
 }
 
 // foldedEntries yields a line, unless it is blank, or the elements of the array that flameGraph() returns.
@@ -47,9 +70,14 @@ func foldedEntries(line []byte) iter.Seq[[]byte] {
 	if array, ok := bytes.CutPrefix(line, []byte("['")); ok {
 		return bytes.SplitSeq(bytes.TrimSuffix(array, []byte("']")), []byte("','"))
 	}
-	return func(yield func([]byte) bool) { _ = len(line) > 0 && yield(line) }
+	return func(yield func([]byte) bool) {
+		if len(line) > 0 {
+			yield(line)
+		}
+	}
 }
 
+// cutCount splits an entry into its stack and the count at its end.
 func cutCount(entry []byte) (stack []byte, count int64, ok bool) {
 	i := bytes.LastIndexAny(entry, " \t")
 	n, err := strconv.ParseUint(string(entry[i+1:]), 10, 63)
@@ -67,11 +95,21 @@ var (
 
 func looksLikeFrames(stack []byte) bool { return framesPattern.Match(stack) }
 
+// isTitle reports whether an entry above the first stack is prose or a query, even if it ends in a number.
+func isTitle(entry []byte) bool {
+	if looksLikeFrames(entry) {
+		return false
+	}
+	stack, _, hasCount := cutCount(entry)
+	// "operator new" is two words, but a frame.
+	return !hasCount || wordsPattern.Match(stack) && !bytes.Contains(stack, []byte("operator"))
+}
+
 func (f *foldedFile) addLine(line []byte) error {
 	for entry := range foldedEntries(line) {
 		stack, count, ok := cutCount(entry)
 		switch {
-		case len(f.stacks) == 0 && !looksLikeFrames(entry) && (!ok || wordsPattern.Match(stack) && !bytes.Contains(stack, []byte("operator"))):
+		case len(f.stacks) == 0 && isTitle(entry):
 			f.titles++
 		case ok:
 			if err := f.add(stack, count); err != nil {
@@ -84,34 +122,40 @@ func (f *foldedFile) addLine(line []byte) error {
 	return nil
 }
 
+// add adds a count to the stack that a text spells.
 func (f *foldedFile) add(text []byte, count int64) error {
 	if count > math.MaxInt64-f.total {
 		return errors.New("the counts add up to more than 64 bits hold")
-	} else if count == 0 {
+	}
+	if count == 0 {
 		return nil
 	}
 	if f.byText == nil {
-		f.byText, f.byFrames = map[string]*foldedFrame{}, map[string]*foldedStack{}
+		f.byText = map[string]*foldedFrame{}
+		f.byFrames = map[string]*foldedStack{}
 	}
 	var stack []*foldedFrame
 	var key []byte
 	for more := true; more; {
-		var name []byte
-		if name, text, more = cutFrame(text); len(stack) == rows.MaxFrames {
+		if len(stack) == rows.MaxFrames {
 			return rows.ErrTooDeep
 		}
+		var name []byte
+		name, text, more = cutFrame(text)
 		frame := f.byText[string(name)]
 		if frame == nil {
 			frame = parseFoldedFrame(foldedEscapes.Replace(string(name)))
 			frame.id = len(f.byText)
 			f.byText[string(name)] = frame
 		}
-		stack, key = append(stack, frame), binary.AppendUvarint(key, uint64(frame.id))
+		stack = append(stack, frame)
+		key = binary.AppendUvarint(key, uint64(frame.id))
 	}
 	s := f.byFrames[string(key)]
 	if s == nil {
 		s = &foldedStack{frames: stack}
-		f.byFrames[string(key)], f.stacks = s, append(f.stacks, s)
+		f.byFrames[string(key)] = s
+		f.stacks = append(f.stacks, s)
 	}
 	s.weight += count
 	f.total += count
@@ -136,8 +180,15 @@ func cutFrame(text []byte) (frame, rest []byte, more bool) {
 }
 
 var (
-	outerFunctions = []string{"__libc_start_main", "main", "ThreadPoolImpl::worker", "ThreadPoolImpl::ThreadFromThreadPool::worker", "Poco::ThreadImpl::runnableEntry"}
-	innerFunctions = []string{"StackTrace::StackTrace", "DB::(anonymous namespace)::writeTraceInfo", "MemoryTracker::alloc", "MemoryTracker::allocImpl", "operator new", "malloc"}
+	// outerFunctions are near the root of a stack, and innerFunctions near its leaf.
+	outerFunctions = []string{
+		"__libc_start_main", "main", "ThreadPoolImpl::worker", "ThreadPoolImpl::ThreadFromThreadPool::worker",
+		"Poco::ThreadImpl::runnableEntry",
+	}
+	innerFunctions = []string{
+		"StackTrace::StackTrace", "DB::(anonymous namespace)::writeTraceInfo",
+		"MemoryTracker::alloc", "MemoryTracker::allocImpl", "operator new", "malloc",
+	}
 )
 
 // parseFoldedFrame reads a name, an address, symbol#place or place#symbol. A lambda's name has a # of its own.
@@ -159,14 +210,14 @@ func parseFoldedFrame(text string) *foldedFrame {
 	}
 	switch short := frames.ShortName(f.symbol); {
 	case rows.StartsThread(short) || slices.Contains(outerFunctions, short):
-		f.end = 1
+		f.rootward = 1
 	case slices.Contains(innerFunctions, short):
-		f.end = -1
+		f.rootward = -1
 	}
 	return f
 }
 
-// shownAddress reads the name that profiles give a frame that has none.
+// shownAddress recognises the names that profiles give an unnamed frame: its address, or "[unknown]".
 func shownAddress(name string) (address uint64, unnamed bool) {
 	digits, isHex := strings.CutPrefix(name, "0x")
 	if address, err := strconv.ParseUint(digits, 16, 64); isHex && err == nil {
@@ -175,25 +226,29 @@ func shownAddress(name string) (address uint64, unnamed bool) {
 	return 0, name == "[unknown]"
 }
 
-// leafFirst goes by where the functions known to be outermost or innermost
-// stand. Without any, it goes by a profile's having far more leaves than roots.
+// leafFirst guesses whether the stacks start at the leaf. It goes by the position of the functions that
+// are known to be near the root or the leaf. Without any, it goes by a profile's having far more leaves than roots.
 func (f *foldedFile) leafFirst() bool {
-	var forward, backward int
-	firsts, lasts := map[*foldedFrame]bool{}, map[*foldedFrame]bool{}
+	var rootFirst, rootLast int // numbers of stacks
+	firstFrames := map[*foldedFrame]bool{}
+	lastFrames := map[*foldedFrame]bool{}
 	for _, s := range f.stacks {
-		last, lean := len(s.frames)-1, 0
+		last := len(s.frames) - 1
+		score := 0
 		for i, frame := range s.frames {
-			lean += frame.end * (last - 2*i)
+			earliness := last - 2*i // positive in the first half of the stack
+			score += frame.rootward * earliness
 		}
-		if lean > 0 {
-			forward++
-		} else if lean < 0 {
-			backward++
+		if score > 0 {
+			rootFirst++
+		} else if score < 0 {
+			rootLast++
 		}
-		firsts[s.frames[0]], lasts[s.frames[last]] = true, true
+		firstFrames[s.frames[0]] = true
+		lastFrames[s.frames[last]] = true
 	}
-	if forward+backward > 0 {
-		return backward > 2*forward
+	if rootFirst+rootLast > 0 {
+		return rootLast > 2*rootFirst
 	}
-	return len(firsts) >= 20 && len(firsts) > 5*len(lasts)
+	return len(firstFrames) >= 20 && len(firstFrames) > 5*len(lastFrames)
 }

@@ -24,13 +24,14 @@ const maxCount = 1 << 40
 // maxSamples is the most CPU or Real samples whose time, at the longest default period, 64 bits hold.
 const maxSamples = math.MaxInt64 / int64(tracelog.DefaultGlobalPeriod)
 
-// addSamples fails once counted rows stand for more than maxSamples.
+// addSamples counts CPU and Real samples that a file gives as numbers, and fails once they exceed maxSamples.
 func (r *reader) addSamples(t chtrace.Type, count int64) error {
 	if !intern.Sampled(t) {
 		return nil
 	}
 	if count > maxSamples-r.samples {
-		return fmt.Errorf("the counts add up to more than the limit of %s samples; if they are bytes, pass "+option.Type+" Memory", human.Number(maxSamples))
+		return fmt.Errorf("the counts add up to more than the limit of %s samples; "+
+			"if they are bytes, pass "+option.Type+" Memory", human.Number(maxSamples))
 	}
 	r.samples += count
 	return nil
@@ -59,13 +60,14 @@ func (d *decoder) stackless() bool {
 	return len(a.addresses)+len(a.symbols) == 0
 }
 
-// checkGroups fails when grouping lost what events of a type need.
+// checkGroups fails if the rows come from a GROUP BY that lost what events of a type need.
 func (c *columns) checkGroups(t chtrace.Type, eachRow bool) error {
 	switch {
-	case c.count == absent:
+	case c.count == absent: // not grouped
 	case eachRow || t == chtrace.MemoryPeak:
-		return fmt.Errorf("the rows are grouped and counted, but this use of %s rows needs each one; export them without GROUP BY", t)
-	case t == chtrace.CPU || t == chtrace.Real || t == chtrace.Instrumentation:
+		return fmt.Errorf("the rows are grouped and counted, but this use of %s rows needs each one; "+
+			"export them without GROUP BY", t)
+	case t == chtrace.CPU || t == chtrace.Real || t == chtrace.Instrumentation: // their count is all that they weigh
 	case t == chtrace.ProfileEvent && !c.summedIncrement:
 		return errNotSummed("increment")
 	case t != chtrace.ProfileEvent && c.size != absent && !c.summedSize:
@@ -75,19 +77,21 @@ func (c *columns) checkGroups(t chtrace.Type, eachRow bool) error {
 }
 
 func errNotSummed(name string) error {
-	return fmt.Errorf("the rows are grouped and counted, and %[1]s could be one row's or their sum; export it as sum(%[1]s), without an alias", name)
+	return fmt.Errorf("the rows are grouped and counted, and %[1]s could be one row's or their sum; "+
+		"export it as sum(%[1]s), without an alias", name)
 }
 
 var wholeNumber = regexp.MustCompile(`^\d+$`)
 
-// noticeCounts warns of a number that may be a count under a name of the user's own.
+// noticeCounts warns if rows without times have a number in a column that trace_log lacks. It may be a count.
 func (d *decoder) noticeCounts(row *rows.Row) {
 	if d.col.count != absent || d.col.hasTime() || d.copying {
 		return
 	}
 	for i, name := range row.Header.Columns {
 		if text, _ := row.Header.Syntax.Text(row.Fields[i]); !rows.IsColumn(name) && wholeNumber.Match(text) {
-			d.assume(notice.AssumedUngrouped, "Each line of %s was counted as one row. If its column %s is a count, rename it to count.", d.file, name)
+			d.notify(notice.AssumedUngrouped,
+				"Each line of %s was counted as one row. If its column %s is a count, rename it to count.", d.file, name)
 			return
 		}
 	}

@@ -12,68 +12,89 @@ import (
 	"github.com/chtrace/chtrace/internal/source/rows"
 )
 
-// An inputKind is a kind of file that is not rows of trace_log.
+// An inputKind is a kind of file other than rows of trace_log.
 type inputKind struct {
 	name string
-	// recognise sees the start of the content, unless that is recognised as rows.
+	// recognise reports whether content that starts with head is of this kind.
 	recognise func(head []byte) bool
-	// read gives the reader's visit function the file's events, with a nil row.
-	// name is the file's short name. Its errors name the file themselves.
+	// read passes on the file's events or requests. name is the file's short name. Its errors name the file.
 	read func(ctx context.Context, r *reader, in *input.Stream, name string) error
-	// requests marks the kinds that hold requests instead. They are JSON, and so go ahead of rows.
-	requests bool
-	// logged marks the kind that has query_log.
-	logged bool
+	// beforeRows marks the kinds that are tried first, because their JSON could also pass for rows.
+	beforeRows bool
+	// checksSearch marks the kinds whose read function itself applies or refuses a selection that needs query_log.
+	checksSearch bool
 }
 
 // inputKinds are tried in order.
 var inputKinds = []inputKind{
-	{name: "triton", recognise: holds(tritonKind), read: readTriton, requests: true},
-	{name: "otlp", recognise: holds(otlpKind), read: readOTLP, requests: true},
-	{name: "bundle", recognise: bundle.Begins, read: readBundle, logged: true},
+	{name: "triton", recognise: recogniser(tritonKind), read: readTriton, beforeRows: true, checksSearch: true},
+	{name: "otlp", recognise: recogniser(otlpKind), read: readOTLP, beforeRows: true, checksSearch: true},
+	{name: "bundle", recognise: bundle.Begins, read: readBundle, checksSearch: true},
 	{name: "pprof", recognise: isPprof, read: readPprof},
 	{name: "folded", recognise: isFolded, read: readFolded},
 }
 
 // CheckFormat fails unless the name is empty or that of a format, in any letter case.
 func CheckFormat(name string) error {
-	known := name == "" || rows.IsFormat(name)
+	if name == "" || rows.IsFormat(name) || inputKindNamed(name) != nil {
+		return nil
+	}
 	names := rows.Formats()
 	for _, k := range inputKinds {
-		known, names = known || strings.EqualFold(name, k.name), append(names, k.name)
+		names = append(names, k.name)
 	}
-	if !known {
-		return fmt.Errorf("cannot read the format %q; the formats are %s, and ClickHouse's variants of them such as CSVWithNames", name, strings.Join(names, ", "))
-	}
-	return nil
+	return fmt.Errorf("cannot read the format %q; the formats are %s, "+
+		"and ClickHouse's variants of them such as CSVWithNames", name, strings.Join(names, ", "))
 }
 
-// inputKindOf returns nil for rows, and for content that nothing recognises.
-func inputKindOf(head []byte, format string) *inputKind {
-	isRows := format == "" && rows.Recognises(head)
+func inputKindNamed(name string) *inputKind {
 	for i, k := range inputKinds {
-		if strings.EqualFold(format, k.name) || format == "" && (k.requests || !isRows) && k.recognise(head) {
+		if strings.EqualFold(name, k.name) {
 			return &inputKinds[i]
 		}
 	}
 	return nil
 }
 
-// checkProfile fails when a finished profile cannot serve the read. Its
-// samples have no times, and queries and threads only where they are labelled.
-func (r *reader) checkProfile(hasQueries, hasThreads bool) error {
-	var lacking string
-	switch sel := r.sel; {
-	case r.copying || sel.Detail&chtrace.Weighed == 0:
-		return errors.New("it is a finished profile, without the rows and times that this command needs; draw it with flamegraph or pprof, or give a dump of trace_log")
-	case !sel.Since.IsZero() || !sel.Until.IsZero():
-		lacking = "time"
-	case !hasQueries && (len(sel.QueryIDs) > 0 || sel.IDMatch != nil):
-		lacking = "query id"
-	case !hasThreads && len(sel.Threads) > 0:
-		lacking = "thread"
-	default:
-		return nil
+// inputKindOf returns the kind that a format names or, if that is empty, the kind that the content shows.
+// It returns nil for rows, and for content that nothing recognises.
+func inputKindOf(head []byte, format string) *inputKind {
+	if format != "" {
+		return inputKindNamed(format)
 	}
-	return fmt.Errorf("cannot select by %[1]s, because the samples of this profile have no %[1]s; read it whole, or give a dump of trace_log", lacking)
+	isRows := rows.Recognises(head)
+	for i, k := range inputKinds {
+		if (k.beforeRows || !isRows) && k.recognise(head) {
+			return &inputKinds[i]
+		}
+	}
+	return nil
+}
+
+// checkProfile fails if the plan needs rows or their times, which a finished profile does not have.
+func (r *reader) checkProfile() error {
+	switch {
+	case r.copying || !r.wants(chtrace.Weighed):
+		return errors.New("it is a finished profile, without the rows and times that this command needs; " +
+			"draw it with flamegraph or pprof, or give a dump of trace_log")
+	case r.filter.ByTime():
+		return cannotSelectBy("time")
+	}
+	return nil
+}
+
+// checkLabels fails if the selection needs query ids or threads that a finished profile's samples are not labelled with.
+func (r *reader) checkLabels(hasQueries, hasThreads bool) error {
+	switch {
+	case r.filter.ByID() && !hasQueries:
+		return cannotSelectBy("query id")
+	case r.filter.ByThread() && !hasThreads:
+		return cannotSelectBy("thread")
+	}
+	return nil
+}
+
+func cannotSelectBy(property string) error {
+	return fmt.Errorf("cannot select by %[1]s, because the samples of this profile have no %[1]s; "+
+		"read it whole, or give a dump of trace_log", property)
 }

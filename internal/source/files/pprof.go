@@ -20,58 +20,9 @@ import (
 	"github.com/chtrace/chtrace/internal/core/intern"
 	"github.com/chtrace/chtrace/internal/core/notice"
 	"github.com/chtrace/chtrace/internal/core/option"
-	"github.com/chtrace/chtrace/internal/source/rows"
 )
 
-// maxPprof bounds a profile, which takes many times its size once it is parsed.
-const maxPprof = 256 << 20
-
-// maxPprofEntries bounds its messages too, since an empty one of two bytes takes nearly two hundred.
-const maxPprofEntries = 10_000_000
-
-// pprofEntries counts a profile's fields, with the labels of its samples and the lines of its locations.
-func pprofEntries(data []byte) (entries int) {
-	const sample, label, location, line = 2, 3, 4, 4
-	each := func(message []byte, visit func(protowire.Number, []byte)) {
-		for entries <= maxPprofEntries {
-			number, wire, n := protowire.ConsumeField(message)
-			if n < 0 {
-				return
-			}
-			if _, _, tag := protowire.ConsumeTag(message); wire == protowire.BytesType {
-				value, _ := protowire.ConsumeBytes(message[tag:])
-				visit(number, value)
-			}
-			message = message[n:]
-		}
-	}
-	each(data, func(outer protowire.Number, value []byte) {
-		if entries++; outer == sample || outer == location {
-			each(value, func(inner protowire.Number, _ []byte) {
-				if outer == sample && inner == label || outer == location && inner == line {
-					entries++
-				}
-			})
-		}
-	})
-	return entries
-}
-
-// isPprof looks for a sample type among fields that a profile may have, since the format has no magic number.
-func isPprof(head []byte) bool {
-	const sampleType, lastField, typeTag = 1, 15, 1 << 3
-	for {
-		number, wire, n := protowire.ConsumeField(head)
-		if n < 0 || number > lastField || wire != protowire.VarintType && wire != protowire.BytesType {
-			return false
-		}
-		if number == sampleType {
-			return wire == protowire.BytesType && n > 2 && head[2] == typeTag
-		}
-		head = head[n:]
-	}
-}
-
+// readPprof reads a profile in pprof's format, whether chtrace or another program wrote it.
 func readPprof(_ context.Context, r *reader, in *input.Stream, name string) error {
 	f, err := r.openPprof(in, name)
 	if err != nil {
@@ -91,12 +42,13 @@ func readPprof(_ context.Context, r *reader, in *input.Stream, name string) erro
 type pprofFile struct {
 	*reader
 	*pprof.Profile
-	name    string
-	typ     chtrace.Type
-	weights []chtrace.Weight // the value of each is what one of the file's units is worth
+	name string
+	typ  chtrace.Type
+	// weights has an entry for each sample type. Its Value is the factor that converts the file's unit to the entry's.
+	weights []chtrace.Weight
 	period  time.Duration
 	frames  map[pprofFrame]*chtrace.Frame
-	known   map[string]*chtrace.Stack
+	stacks  map[string]*chtrace.Stack // by the replica and the ids of the locations
 }
 
 type pprofFrame struct {
@@ -107,68 +59,79 @@ type pprofFrame struct {
 var nanosecondsIn = map[string]int64{"nanoseconds": 1, "microseconds": 1e3, "milliseconds": 1e6, "seconds": 1e9}
 
 func (r *reader) openPprof(in io.Reader, name string) (*pprofFile, error) {
-	if err := r.checkProfile(true, true); err != nil {
+	if err := r.checkProfile(); err != nil {
 		return nil, err
 	}
-	data, err := io.ReadAll(io.LimitReader(in, maxPprof+1))
+	p, err := parsePprof(in, defaultPprofLimits)
 	if err != nil {
 		return nil, err
-	} else if len(data) > maxPprof {
-		return nil, fmt.Errorf("the profile is larger than the limit of %d MiB", maxPprof>>20)
-	} else if pprofEntries(data) > maxPprofEntries {
-		return nil, fmt.Errorf("the profile has more samples, labels and other entries than the limit of %d million", maxPprofEntries/1_000_000)
 	}
-	p, err := pprof.ParseUncompressed(data)
-	if err == nil {
-		err = p.CheckValid()
-	}
-	if err != nil {
-		return nil, fmt.Errorf("the pprof profile is cut short or damaged: %w; copy or write it again", err)
-	} else if len(p.Sample) == 0 {
-		return nil, errors.New("the pprof profile has no samples")
-	} else if slices.ContainsFunc(p.Sample, func(s *pprof.Sample) bool { return len(s.Location) > rows.MaxFrames }) {
-		return nil, fmt.Errorf("a stack has more frames than the limit of %d", rows.MaxFrames)
-	}
-	labelled := func(key string) bool {
+	hasLabel := func(key string) bool {
 		return slices.ContainsFunc(p.Sample, func(s *pprof.Sample) bool { return pprofLabel(s, key) != "" })
 	}
-	f := &pprofFile{reader: r, Profile: p, name: name, frames: map[pprofFrame]*chtrace.Frame{}, known: map[string]*chtrace.Stack{}}
-	if err := cmp.Or(r.checkProfile(labelled("query_id"), labelled("thread_id")), f.readTypes()); err != nil {
+	if err := r.checkLabels(hasLabel("query_id"), hasLabel("thread_id")); err != nil {
 		return nil, err
+	}
+	f := &pprofFile{
+		reader:  r,
+		Profile: p,
+		name:    name,
+		weights: pprofWeights(p),
+		frames:  map[pprofFrame]*chtrace.Frame{},
+		stacks:  map[string]*chtrace.Stack{},
+	}
+	if p.PeriodType != nil {
+		f.period = time.Duration(p.Period * nanosecondsIn[p.PeriodType.Unit])
+	}
+	if err := f.chooseType(); err != nil {
+		return nil, err
+	}
+	isNegative := func(s *pprof.Sample) bool { return slices.Min(s.Value) < 0 }
+	if intern.Sampled(f.typ) && slices.ContainsFunc(p.Sample, isNegative) {
+		return nil, errors.New("it has negative times, as a difference of two profiles does; give one of the two")
 	}
 	f.keepNotices()
 	return f, nil
 }
 
-func (f *pprofFile) readTypes() error {
+// pprofWeights describes a profile's sample types, with all times in nanoseconds.
+func pprofWeights(p *pprof.Profile) []chtrace.Weight {
+	var weights []chtrace.Weight
+	for _, t := range p.SampleType {
+		w := chtrace.Weight{Name: t.Type, Unit: t.Unit, Value: 1}
+		if ns, isTime := nanosecondsIn[t.Unit]; isTime {
+			w.Unit = human.UnitNanoseconds
+			w.Value = ns
+		}
+		weights = append(weights, w)
+	}
+	i := slices.IndexFunc(weights, func(w chtrace.Weight) bool { return w.Name == p.DefaultSampleType })
+	if i < 0 {
+		i = len(weights) - 1 // as in pprof
+	}
+	weights[i].Default = true
+	return weights
+}
+
+// chooseType sets the trace type of the events: the selected one if the profile can be of it, or the likeliest.
+func (f *pprofFile) chooseType() error {
 	var names []string
 	for _, t := range f.SampleType {
-		w := chtrace.Weight{Name: t.Type, Unit: t.Unit, Value: 1}
-		if ns, ok := nanosecondsIn[t.Unit]; ok {
-			w.Unit, w.Value = human.UnitNanoseconds, ns
-		}
-		names, f.weights = append(names, t.Type), append(f.weights, w)
+		names = append(names, t.Type)
 	}
-	main := slices.Index(names, f.DefaultSampleType)
-	if main < 0 {
-		main = len(names) - 1 // as in pprof
-	}
-	f.weights[main].Default = true
-	if f.PeriodType != nil {
-		f.period = time.Duration(f.Period * nanosecondsIn[f.PeriodType.Unit])
-	}
-
 	fitting := pprofTypes(names)
-	if f.typ = fitting[0]; !f.sel.OwnType && len(f.sel.Types) > 0 {
-		if f.typ = f.sel.Types[0]; !slices.Contains(fitting, f.typ) {
-			return fmt.Errorf("it is a %s profile (%s), not a %s one; leave out "+option.Type, fitting[0], strings.Join(names, ", "), f.typ)
+	if wanted, selected := f.filter.FirstType(); selected && !f.plan.OwnType {
+		if !slices.Contains(fitting, wanted) {
+			return fmt.Errorf("it is a %s profile (%s), not a %s one; leave out "+option.Type,
+				fitting[0], strings.Join(names, ", "), wanted)
 		}
-	} else if f.typ == chtrace.ProfileEvent {
-		f.assume(notice.AssumedType, "The values in %s (%s) are neither processor time nor memory, so they are shown as ProfileEvent.", f.name, strings.Join(names, ", "))
+		f.typ = wanted
+		return nil
 	}
-	negative := func(s *pprof.Sample) bool { return slices.Min(s.Value) < 0 }
-	if intern.Sampled(f.typ) && slices.ContainsFunc(f.Sample, negative) {
-		return errors.New("it has negative times, as a difference of two profiles does; give one of the two")
+	f.typ = fitting[0]
+	if f.typ == chtrace.ProfileEvent {
+		f.notify(notice.AssumedType, "The values in %s (%s) are neither processor time nor memory, "+
+			"so they are shown as ProfileEvent.", f.name, strings.Join(names, ", "))
 	}
 	return nil
 }
@@ -186,30 +149,33 @@ func pprofTypes(names []string) []chtrace.Type {
 	case has("alloc_space") || has("inuse_space"):
 		return []chtrace.Type{chtrace.MemorySample, chtrace.JemallocSample, chtrace.Memory}
 	case has("space"):
-		return []chtrace.Type{chtrace.Memory, chtrace.MemoryPeak, chtrace.MemoryAllocatedWithoutCheck, chtrace.MemoryLargeAllocation}
+		return []chtrace.Type{
+			chtrace.Memory, chtrace.MemoryPeak, chtrace.MemoryAllocatedWithoutCheck, chtrace.MemoryLargeAllocation,
+		}
 	case has("samples") && len(names) == 1:
 		return []chtrace.Type{chtrace.CPU, chtrace.Real}
 	}
 	return []chtrace.Type{chtrace.ProfileEvent}
 }
 
-// keepNotices repeats the doubts that a profile was written with, apart from those that its frames show anew.
+// keepNotices repeats the notices in the profile's comments, apart from those that are derived anew from its frames.
 func (f *pprofFile) keepNotices() {
 	for _, n := range notice.FromComments(f.Comments) {
-		if !notice.Is(n, notice.UnnamedFrames) && !notice.Is(n, notice.ShallowStacks) {
+		if !notice.Is(n, notice.UnnamedFrames, notice.ShallowStacks) {
 			f.table.Notify(n)
 		}
 	}
 }
 
+// pprofLabel returns the first value of a label, whether it is a number or a string, or "".
 func pprofLabel(s *pprof.Sample, key string) string {
 	if numbers := s.NumLabel[key]; len(numbers) > 0 {
 		return strconv.FormatInt(numbers[0], 10)
 	}
-	return at(s.Label[key], 0)
+	return elementAt(s.Label[key], 0)
 }
 
-// event returns nil for a sample that is not selected.
+// event returns a sample's event, or nil if the sample is not selected.
 func (f *pprofFile) event(s *pprof.Sample) *chtrace.Event {
 	var rep *replica
 	if name := pprofLabel(s, "replica"); name != "" {
@@ -218,16 +184,23 @@ func (f *pprofFile) event(s *pprof.Sample) *chtrace.Event {
 		rep = f.fileReplica(f.name)
 	}
 	q := f.query(rep, []byte(pprofLabel(s, "query_id")))
-	q.span.add(0)
+	q.times.add(0)                                                     // samples have no time
 	thread, _ := strconv.ParseUint(pprofLabel(s, "thread_id"), 10, 64) // 0 is unknown
 	if !rep.selected || !q.selected || !f.filter.Thread(thread) {
 		return nil
 	}
 	f.table.NameThread(rep.Replica, thread, pprofLabel(s, "thread_name"), 0)
-	e := &chtrace.Event{Type: f.typ, Stack: f.stack(rep, s), Query: f.table.Query(rep.Replica, q.id), Thread: f.table.Thread(rep.Replica, thread),
-		Count: 1, Weights: slices.Clone(f.weights)}
+	e := &chtrace.Event{
+		Type:    f.typ,
+		Stack:   f.stack(rep, s),
+		Query:   f.table.Query(rep.Replica, q.id),
+		Thread:  f.table.Thread(rep.Replica, thread),
+		Count:   1,
+		Weights: slices.Clone(f.weights),
+	}
 	for i, v := range s.Value {
-		if e.Weights[i].Value *= v; e.Weights[i].Name == "samples" {
+		e.Weights[i].Value *= v
+		if e.Weights[i].Name == "samples" {
 			e.Count = v
 		}
 	}
@@ -248,24 +221,25 @@ func (f *pprofFile) stack(rep *replica, s *pprof.Sample) *chtrace.Stack {
 	for _, l := range s.Location {
 		key = protowire.AppendVarint(key, l.ID)
 	}
-	if stack := f.known[string(key)]; stack != nil {
+	if stack := f.stacks[string(key)]; stack != nil {
 		return stack
 	}
 	// Our profiles have a mapping for each run. In others, the first is the program's.
-	mapping := at(f.Mapping, 0)
+	mapping := elementAt(f.Mapping, 0)
 	if len(s.Location) > 0 && s.Label["replica"] != nil {
 		mapping = s.Location[0].Mapping
 	}
 	build := intern.Build{Replica: rep.Replica, Table: f.name}
 	if mapping != nil {
-		build.Table, build.BuildID = fmt.Sprint(f.name, " ", mapping.ID), mapping.BuildID
+		build.Table = fmt.Sprint(f.name, " ", mapping.ID)
+		build.BuildID = mapping.BuildID
 	}
 	frames := make([]*chtrace.Frame, len(s.Location))
 	for i, l := range s.Location {
-		frames[i] = f.frame(pprofFrame{l, i == 0 && intern.Sampled(f.typ)})
+		frames[i] = f.frame(pprofFrame{location: l, interrupted: i == 0 && intern.Sampled(f.typ)})
 	}
-	f.known[string(key)] = f.table.Scope(build).NewStack(frames)
-	return f.known[string(key)]
+	f.stacks[string(key)] = f.table.Scope(build).NewStack(frames)
+	return f.stacks[string(key)]
 }
 
 func (f *pprofFile) frame(key pprofFrame) *chtrace.Frame {
@@ -277,16 +251,23 @@ func (f *pprofFile) frame(key pprofFrame) *chtrace.Frame {
 		frame.Object = m.File
 	}
 	for _, l := range key.location.Line {
-		line := chtrace.Line{Function: cmp.Or(l.Function.Name, l.Function.SystemName), File: l.Function.Filename, Line: int(l.Line)}
-		if _, unnamed := shownAddress(line.Function); unnamed {
-			line.Function = ""
-		} else if strings.HasPrefix(l.Function.SystemName, "_Z") {
-			line.Function = l.Function.SystemName
-		}
+		line := chtrace.Line{Function: pprofFunction(l.Function), File: l.Function.Filename, Line: int(l.Line)}
 		if line != (chtrace.Line{}) || len(key.location.Line) > 1 {
 			frame.Lines = append(frame.Lines, line)
 		}
 	}
 	f.frames[key] = frame
 	return frame
+}
+
+// pprofFunction returns a function's name, preferring a mangled C++ name. It is "" for a name that is only an address.
+func pprofFunction(f *pprof.Function) string {
+	name := cmp.Or(f.Name, f.SystemName)
+	if _, unnamed := shownAddress(name); unnamed {
+		return ""
+	}
+	if strings.HasPrefix(f.SystemName, "_Z") {
+		return f.SystemName
+	}
+	return name
 }

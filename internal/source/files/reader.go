@@ -17,40 +17,56 @@ import (
 	"github.com/chtrace/chtrace/internal/source/rows"
 )
 
-// A reader holds what the files of one Read share.
+// A reader holds what the files of one read share.
 type reader struct {
-	sel      plan.Plan
-	stdin    io.Reader
-	filter   *plan.Filter
-	visit    func(*rows.Row, *chtrace.Event) error
-	copying  bool
-	table    *intern.Table
-	replicas map[string]*replica
-	types    map[string]chtrace.Type // by the text in the rows
-	scopes   map[*intern.Scope]*stacks
-	samples  int64  // the CPU and Real samples that counts have stood for
-	hostless string // a file whose rows have no hostname
+	plan   plan.Plan
+	filter *plan.Filter
+	stdin  io.Reader
 
+	// visit gets each selected event. The row is nil unless the file holds rows.
+	visit func(*rows.Row, *chtrace.Event) error
+	// onRequest gets each selected request. It is nil if the caller cannot use requests.
 	onRequest func(*request.Request) error
-	otlp      otlpjson.Reader
+	// copying says that the caller copies rows as they were written; see [Source.ReadRows].
+	copying bool
+
+	table        *intern.Table
+	replicas     map[string]*replica
+	types        map[string]chtrace.Type // by the text in the rows
+	stackIndexes map[*intern.Scope]*stackIndex
+	otlp         otlpjson.Reader
+
+	samples             int64  // the CPU and Real samples that files gave as counts
+	fileWithoutHostname string // the latest such file
 }
 
-func newReader(sel plan.Plan, copying bool, visit func(*rows.Row, *chtrace.Event) error) *reader {
+func newReader(p plan.Plan, stdin io.Reader) *reader {
 	return &reader{
-		sel: sel, filter: plan.NewFilter(sel.Selection), visit: visit, copying: copying, table: intern.New(),
-		replicas: map[string]*replica{}, types: map[string]chtrace.Type{}, scopes: map[*intern.Scope]*stacks{},
+		plan:         p,
+		filter:       plan.NewFilter(p.Selection),
+		stdin:        stdin,
+		table:        intern.New(),
+		replicas:     map[string]*replica{},
+		types:        map[string]chtrace.Type{},
+		stackIndexes: map[*intern.Scope]*stackIndex{},
 	}
 }
 
+// wants reports whether the plan asks for any of some details.
+func (r *reader) wants(details chtrace.Detail) bool { return r.plan.Detail&details != 0 }
+
+// readFile reads one file of any kind. name is its short name.
 func (r *reader) readFile(ctx context.Context, path, name, format string) error {
 	in, err := input.Open(ctx, path, r.stdin)
 	if err != nil {
-		return cmp.Or(ctx.Err(), unopened(path, err))
+		return cmp.Or(ctx.Err(), explainOpenError(path, err))
 	}
 	defer in.Close()
 	kind := inputKindOf(in.Peek(), format)
-	if err := r.filter.WithoutLog(); err != nil && (kind == nil || !kind.logged && !kind.requests) {
-		return err
+	if kind == nil || !kind.checksSearch {
+		if err := r.filter.WithoutLog(); err != nil {
+			return err
+		}
 	}
 	if kind == nil {
 		err = r.readRows(ctx, in, name, format)
@@ -60,66 +76,71 @@ func (r *reader) readFile(ctx context.Context, path, name, format string) error 
 	return cmp.Or(ctx.Err(), err)
 }
 
+// readRows reads a dump of trace_log.
 func (r *reader) readRows(ctx context.Context, in *input.Stream, name, format string) error {
 	file, err := rows.Open(ctx, in, format)
 	if err != nil {
 		return r.advise(in, err)
 	}
-	defer file.Close()
 	var d *decoder
 	for {
 		row, err := file.Next()
 		if err == io.EOF {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return r.advise(in, err)
 		}
 		if d == nil || d.header != row.Header {
-			if d, err = newDecoder(r, name, row.Header); err != nil {
+			d, err = newDecoder(r, name, row.Header)
+			if err != nil {
 				return r.advise(in, file.Fail(err))
 			}
 		}
 		event, err := d.decode(row)
-		if d.rec.err != nil {
+		switch {
+		case d.rec.err != nil:
 			return r.advise(in, file.FailRow(err))
-		} else if err != nil {
+		case err != nil:
 			return r.advise(in, file.Fail(err))
+		case event == nil:
+			continue
 		}
-		if event != nil {
-			if err := r.visit(row, event); err != nil {
-				return err
-			}
+		if err := r.visit(row, event); err != nil {
+			return err
 		}
 	}
 }
 
+// finish returns the trace, once every file has been read.
 func (r *reader) finish() (*chtrace.Trace, error) {
-	if r.hostless != "" {
-		for _, name := range r.sel.Replicas {
-			if r.replicas[name] == nil {
-				return nil, fmt.Errorf("%s: %w; leave out "+option.Replica,
-					r.hostless, lacks("hostname", fmt.Sprintf("selecting the replica %q", name)))
-			}
+	// A selected replica that no file named may have its rows in a file that names none.
+	for _, name := range r.plan.Replicas {
+		if r.replicas[name] == nil && r.fileWithoutHostname != "" {
+			cause := missingColumn("hostname", fmt.Sprintf("selecting the replica %q", name))
+			return nil, fmt.Errorf("%s: %w; leave out "+option.Replica, r.fileWithoutHostname, cause)
 		}
 	}
 	r.noticeChildren()
 	return r.table.Finish(), nil
 }
 
-func (r *reader) assume(code notice.Code, format string, args ...any) {
+func (r *reader) notify(code notice.Code, format string, args ...any) {
 	r.table.Notify(notice.New(code, format, args...))
 }
 
-func (r *reader) stacks(b intern.Build) *stacks {
+// stackIndex returns the index of a build's stacks, which all files share.
+func (r *reader) stackIndex(b intern.Build) *stackIndex {
 	scope := r.table.Scope(b)
-	s := r.scopes[scope]
-	if s == nil {
-		s = newStacks(r.table, scope)
-		r.scopes[scope] = s
+	index := r.stackIndexes[scope]
+	if index == nil {
+		index = newStackIndex(r.table, scope)
+		r.stackIndexes[scope] = index
 	}
-	return s
+	return index
 }
 
+// parseType is [chtrace.ParseType] without an allocation for each row.
 func (r *reader) parseType(text []byte) chtrace.Type {
 	t, ok := r.types[string(text)]
 	if !ok {

@@ -29,6 +29,7 @@ func (r *record) fail(c column, cause error) {
 	}
 }
 
+// raw returns a field as it was written.
 func (r *record) raw(c column) []byte {
 	if c == absent {
 		return nil
@@ -36,7 +37,7 @@ func (r *record) raw(c column) []byte {
 	return r.Fields[c]
 }
 
-// text is valid until the next field is decoded.
+// text returns a field without quotes and escapes. It is valid until the next field is decoded.
 func (r *record) text(c column) []byte {
 	if c == absent {
 		return nil
@@ -57,13 +58,14 @@ func (r *record) elements(c column, each func([]byte) error) {
 	}
 }
 
-// digits reads the usual number, which every format writes alike, without decoding its field.
+// digits parses a field that is only digits. Every format writes that alike, so it needs no decoding.
 func digits(field []byte) (n int64, ok bool) {
 	for _, c := range field {
-		if c -= '0'; c > 9 {
+		digit := c - '0' // wraps around below '0'
+		if digit > 9 {
 			return 0, false
 		}
-		n = n*10 + int64(c)
+		n = n*10 + int64(digit)
 	}
 	return n, len(field) > 0 && len(field) <= 19 && n >= 0
 }
@@ -114,7 +116,8 @@ func (r *record) time(c column) (ns int64, zoneless bool) {
 		if b[dateLength] == ' ' {
 			layout = "2006-01-02 15:04:05Z07:00"
 		}
-		if zoneless = !bytes.ContainsAny(b[dateLength:], "Z+-"); zoneless {
+		zoneless = !bytes.ContainsAny(b[dateLength:], "Z+-")
+		if zoneless {
 			layout = layout[:len(time.DateTime)]
 		}
 		t, err = time.Parse(layout, string(b))
@@ -129,7 +132,7 @@ func (r *record) time(c column) (ns int64, zoneless bool) {
 	return t.UnixNano(), zoneless
 }
 
-// memoryContext reads that enum by name or number. Unknown is empty.
+// memoryContext reads the memory_context column by name or number. It returns the name, which is empty for Unknown.
 func (r *record) memoryContext(c column) []byte {
 	b := bytes.TrimSpace(r.text(c))
 	if name, ok := memoryContexts[string(b)]; ok {

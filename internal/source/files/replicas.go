@@ -10,7 +10,7 @@ import (
 	"github.com/chtrace/chtrace/internal/core/tracelog"
 )
 
-// A replica remembers the filter's verdicts on one host and its query ids.
+// A replica remembers whether the filter selects one host, and each query id seen on it.
 type replica struct {
 	*chtrace.Replica
 	selected bool
@@ -18,28 +18,35 @@ type replica struct {
 	queries  map[string]*query // by the id as the rows have it
 }
 
+// A query remembers whether the filter selects one query id on one replica.
 type query struct {
-	id       string
+	id       string // in full, where the selection has more of it than the rows
 	selected bool
-	span     span
+	times    timeRange      // of its rows at selected times, even if it is not selected
 	interned *chtrace.Query // nil until a row is visited
 }
 
-// A span covers the times of some rows. Rows without a time count as 0.
-type span struct {
+// A timeRange covers the times of some rows. Rows without a time count as 0.
+type timeRange struct {
 	first, last int64
-	filled      bool
+	hasRows     bool
 }
 
-func (s *span) add(at int64) {
-	if !s.filled {
-		*s = span{at, at, true}
+func (t *timeRange) add(at int64) {
+	if !t.hasRows {
+		*t = timeRange{first: at, last: at, hasRows: true}
 	}
-	s.first, s.last = min(s.first, at), max(s.last, at)
+	t.first = min(t.first, at)
+	t.last = max(t.last, at)
 }
 
-func (s span) mayOverlap(o span) bool {
-	return s.filled && o.filled && (s.first == 0 || o.first == 0 || s.first <= o.last && o.first <= s.last)
+// mayOverlap reports whether two ranges overlap, or could because some time is unknown.
+func (t timeRange) mayOverlap(o timeRange) bool {
+	if !t.hasRows || !o.hasRows {
+		return false
+	}
+	unknown := t.first == 0 || o.first == 0
+	return unknown || t.first <= o.last && o.first <= t.last
 }
 
 func (r *reader) replica(name []byte) *replica {
@@ -55,10 +62,12 @@ func (r *reader) replica(name []byte) *replica {
 // fileReplica returns the replica of a file's rows that have no hostname.
 func (r *reader) fileReplica(file string) *replica {
 	rep := r.replica([]byte(file))
-	r.hostless, rep.isFile = file, true
+	rep.isFile = true
+	r.fileWithoutHostname = file
 	return rep
 }
 
+// where names the replica in a sentence.
 func (rep *replica) where() string {
 	if rep.isFile {
 		return "in " + rep.Name
@@ -72,46 +81,59 @@ func (r *reader) query(rep *replica, id []byte) *query {
 		key := string(id)
 		q = &query{}
 		q.id, q.selected = r.filter.ID(key)
-		// A copy of a whole file keeps the rows of chtrace's own queries too.
-		q.selected = q.selected || r.copying && len(r.sel.QueryIDs) == 0 && r.sel.IDMatch == nil
+		if r.copying && !r.filter.ByID() {
+			q.selected = true // a copy of a whole file keeps the rows of chtrace's own queries too
+		}
 		rep.queries[key] = q
 	}
 	return q
 }
 
+// selectsReplicaAndTime is the first test of a row. It spares most rows that are not selected a look at their query.
+func (r *reader) selectsReplicaAndTime(rep *replica, at int64) bool {
+	return rep.selected && r.filter.Time(at)
+}
+
+// selectsQueryAndThread is the second test of a row. It also records the row's time for noticeChildren.
+func (r *reader) selectsQueryAndThread(q *query, at int64, thread uint64) bool {
+	q.times.add(at)
+	return q.selected && r.filter.Thread(thread)
+}
+
 // noticeChildren warns when replicas that have no rows of the wanted queries
 // ran others meanwhile. Only query_log could tell whether those are children.
 func (r *reader) noticeChildren() {
-	if len(r.sel.QueryIDs) == 0 || r.sel.Children == chtrace.NoChildren {
+	if len(r.plan.QueryIDs) == 0 || r.plan.Children == chtrace.NoChildren {
 		return
 	}
-	var wanted []span
+	var wanted []timeRange
 	var others []*replica
 	for _, rep := range r.replicas {
 		before := len(wanted)
 		for _, q := range rep.queries {
-			if q.selected && q.span.filled {
-				wanted = append(wanted, q.span)
+			if q.selected && q.times.hasRows {
+				wanted = append(wanted, q.times)
 			}
 		}
 		if len(wanted) == before {
 			others = append(others, rep)
 		}
 	}
-	var suspects []string
+	var candidates []string
 	for _, rep := range others {
 		for id, q := range rep.queries {
-			if mayBeChild(id) && slices.ContainsFunc(wanted, q.span.mayOverlap) {
-				suspects = append(suspects, id+" "+rep.where())
+			if mayBeChild(id) && slices.ContainsFunc(wanted, q.times.mayOverlap) {
+				candidates = append(candidates, id+" "+rep.where())
 			}
 		}
 	}
-	if len(suspects) > 0 {
-		slices.Sort(suspects)
-		r.table.Notify(notice.New(notice.ChildrenNotFollowed,
-			"A dump has no query_log, so child queries were not followed. Other replicas ran these meanwhile: %s. Add the ids of those that are children, or select by time.",
-			human.List(suspects)))
+	if len(candidates) == 0 {
+		return
 	}
+	slices.Sort(candidates)
+	r.notify(notice.ChildrenNotFollowed, "A dump has no query_log, so child queries were not followed. "+
+		"Other replicas ran these meanwhile: %s. Add the ids of those that are children, or select by time.",
+		human.List(candidates))
 }
 
 // mayBeChild rules out work outside any query, and merges and scheduled tasks, whose ids have "::".

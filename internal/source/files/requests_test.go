@@ -15,6 +15,7 @@ import (
 )
 
 func TestRequestFilesHonourOrRefuseTheSelection(t *testing.T) {
+	t.Parallel()
 	dir := env.Env{Dir: t.TempDir()}
 	const traceID = "0123456789abcdef0123456789abcdef"
 	const stamps = `[{"id":1,"timestamps":[{"name":"REQUEST_START","ns":5}]},{"id":2,"timestamps":[{"name":"REQUEST_START","ns":6}]}]`

@@ -46,22 +46,27 @@ func (f Source) Snapshot() plan.Source { return f }
 
 // Run implements [plan.Source].
 func (f Source) Run(ctx context.Context, p plan.Plan, sink plan.Sink) (*chtrace.Trace, error) {
-	r := newReader(p, false, func(_ *rows.Row, e *chtrace.Event) error { return sink.Event(e) })
+	r := newReader(p, f.Stdin)
+	r.visit = func(_ *rows.Row, e *chtrace.Event) error { return sink.Event(e) }
 	r.onRequest = sink.Request
 	return f.read(ctx, r)
 }
 
-// ReadRows is Run for a caller that copies rows rather than weighs them: it
-// passes each row as it was written, and needs no column but the stack's.
-func (f Source) ReadRows(ctx context.Context, sel chtrace.Selection, visit func(*rows.Row, *chtrace.Event) error) (*chtrace.Trace, error) {
-	return f.read(ctx, newReader(plan.Plan{Selection: sel}, true, visit))
+// ReadRows is Run for a caller that copies rows. It passes each row as it was written, beside
+// its event, and needs no column but the stack's. It refuses files that do not hold rows.
+func (f Source) ReadRows(
+	ctx context.Context, sel chtrace.Selection, visit func(*rows.Row, *chtrace.Event) error,
+) (*chtrace.Trace, error) {
+	r := newReader(plan.Plan{Selection: sel}, f.Stdin)
+	r.visit = visit
+	r.copying = true
+	return f.read(ctx, r)
 }
 
 func (f Source) read(ctx context.Context, r *reader) (*chtrace.Trace, error) {
 	if err := cmp.Or(CheckFormat(f.Format), checkPaths(f.Paths)); err != nil {
 		return nil, err
 	}
-	r.stdin = f.Stdin
 	for _, path := range f.Paths {
 		if err := r.readFile(ctx, path, shortName(f.Paths, path), f.Format); err != nil {
 			return nil, err
@@ -73,6 +78,7 @@ func (f Source) read(ctx context.Context, r *reader) (*chtrace.Trace, error) {
 	return r.finish()
 }
 
+// checkPaths fails unless there are some paths, and no two lead to the same file.
 func checkPaths(paths []string) error {
 	if len(paths) == 0 {
 		return errors.New("no dump file was named")
@@ -91,7 +97,7 @@ func checkPaths(paths []string) error {
 	return nil
 }
 
-// shortName leaves out a file's folder, unless only that tells it from another.
+// shortName returns what notices call a file: its path without the folder, unless only that tells it from another.
 func shortName(paths []string, path string) string {
 	base := filepath.Base(path)
 	if slices.ContainsFunc(paths, func(p string) bool { return p != path && filepath.Base(p) == base }) {

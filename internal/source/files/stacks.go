@@ -11,28 +11,28 @@ import (
 	"github.com/chtrace/chtrace/internal/source/rows"
 )
 
-// stacks finds the stacks of one scope from their rows.
-type stacks struct {
+// A stackIndex finds the stack of a row, among those of one scope.
+type stackIndex struct {
 	table *intern.Table
 	scope *intern.Scope
 	seed  maphash.Seed
 	// byText spares all but the first row of a stack the parsing of its arrays.
 	// Names are most of a dump's bytes, so its key holds only their hashes.
 	byText map[string]*chtrace.Stack
-	// byFrames joins the spellings that different formats give one stack.
+	// byFrames finds a stack that another format has spelled differently.
 	byFrames map[string]*chtrace.Stack
 	key      []byte
 }
 
-func newStacks(table *intern.Table, scope *intern.Scope) *stacks {
-	return &stacks{
+func newStackIndex(table *intern.Table, scope *intern.Scope) *stackIndex {
+	return &stackIndex{
 		table: table, scope: scope, seed: maphash.MakeSeed(),
 		byText: map[string]*chtrace.Stack{}, byFrames: map[string]*chtrace.Stack{},
 	}
 }
 
 // find returns the row's stack, or nil with the record's error set.
-func (s *stacks) find(rec *record, c *columns, sampled bool) *chtrace.Stack {
+func (s *stackIndex) find(rec *record, c *columns, sampled bool) *chtrace.Stack {
 	s.key = strconv.AppendBool(s.key[:0], sampled)
 	s.key = binary.LittleEndian.AppendUint64(s.key, maphash.Bytes(s.seed, rec.raw(c.symbols)))
 	s.key = binary.LittleEndian.AppendUint64(s.key, maphash.Bytes(s.seed, rec.raw(c.lines)))
@@ -49,11 +49,13 @@ func (s *stacks) find(rec *record, c *columns, sampled bool) *chtrace.Stack {
 	return stack
 }
 
-func (s *stacks) add(a arrays, sampled bool) *chtrace.Stack {
+// add returns the stack with the frames of some arrays, which is new unless an equal one exists.
+func (s *stackIndex) add(a arrays, sampled bool) *chtrace.Stack {
 	frames := make([]*chtrace.Frame, max(len(a.addresses), len(a.symbols), len(a.lines)))
 	key := make([]byte, 0, 8*len(frames))
 	for i := range frames {
-		frames[i] = s.scope.Frame(at(a.addresses, i), sampled && i == 0, at(a.symbols, i), at(a.lines, i))
+		interrupted := sampled && i == 0
+		frames[i] = s.scope.Frame(elementAt(a.addresses, i), interrupted, elementAt(a.symbols, i), elementAt(a.lines, i))
 		key = binary.LittleEndian.AppendUint64(key, maphash.Comparable(s.seed, frames[i]))
 	}
 	stack := s.byFrames[string(key)]
@@ -80,7 +82,7 @@ func readArrays(rec *record, c *columns, table *intern.Table) arrays {
 	}
 }
 
-// readArray requires an array to be empty or of the given depth, which the first one sets.
+// readArray parses an array, which must be empty or have *depth elements. If *depth is 0, the array sets it.
 func readArray[T any](rec *record, c column, depth *int, parse func([]byte) (T, error)) []T {
 	var values []T
 	rec.elements(c, func(b []byte) error {
@@ -107,7 +109,8 @@ func parseAddress(b []byte) (uint64, error) {
 	return address, nil
 }
 
-func at[T any](values []T, i int) (v T) {
+// elementAt returns values[i], or the zero value beyond the end.
+func elementAt[T any](values []T, i int) (v T) {
 	if i < len(values) {
 		v = values[i]
 	}

@@ -11,12 +11,15 @@ import (
 	"github.com/chtrace/chtrace/internal/source/triton"
 )
 
+// This file finds Triton and OTLP JSON that a person has wrapped in other text, as in a ticket.
+
+// What messages call the two formats.
 const (
 	tritonKind = "a Triton trace"
 	otlpKind   = "OTLP JSON"
 )
 
-// requestKind names what a text begins with, or is empty.
+// requestKind returns tritonKind or otlpKind for a text that begins as such a file, and otherwise "".
 func requestKind(text []byte) string {
 	switch {
 	case triton.Begins(text):
@@ -30,20 +33,22 @@ func requestKind(text []byte) string {
 // cutFence drops the line that opens a Markdown code block, if the text starts with one.
 func cutFence(head []byte) (text []byte, fenced bool) {
 	text = input.Text(head)
-	if fenced = bytes.HasPrefix(bytes.TrimSpace(text), []byte("```")); fenced {
+	fenced = bytes.HasPrefix(bytes.TrimSpace(text), []byte("```"))
+	if fenced {
 		_, text, _ = bytes.Cut(bytes.TrimSpace(text), []byte("\n"))
 	}
 	return text, fenced
 }
 
-func holds(kind string) func(head []byte) bool {
+// recogniser returns the function that recognises one kind, also within a Markdown code block.
+func recogniser(kind string) func(head []byte) bool {
 	return func(head []byte) bool {
 		text, _ := cutFence(head)
 		return requestKind(text) == kind
 	}
 }
 
-// requestText returns a file's JSON, as it may be after it was copied from a ticket.
+// requestText returns a file's JSON, without the fences of a Markdown code block.
 func requestText(in *input.Stream) io.Reader {
 	if _, fenced := cutFence(in.Peek()); fenced {
 		return &unfenced{Reader: in.Text()}
@@ -54,18 +59,21 @@ func requestText(in *input.Stream) io.Reader {
 // unfenced blanks the lines that start with a backtick, as no line of JSON does.
 type unfenced struct {
 	io.Reader
-	begun, fence bool // of the current line
+	lineBegun bool // whether the current line has had anything but white space
+	inFence   bool // whether that was a backtick
 }
 
 func (u *unfenced) Read(p []byte) (int, error) {
 	n, err := u.Reader.Read(p)
 	for i, c := range p[:n] {
 		if c == '\n' {
-			u.begun, u.fence = false, false
-		} else if !u.begun && c > ' ' {
-			u.begun, u.fence = true, c == '`'
+			u.lineBegun = false
+			u.inFence = false
+		} else if !u.lineBegun && c > ' ' {
+			u.lineBegun = true
+			u.inFence = c == '`'
 		}
-		if u.fence {
+		if u.inFence {
 			p[i] = ' '
 		}
 	}
@@ -86,7 +94,8 @@ func (r *reader) checkWrapped(in *input.Stream) error {
 		}
 		if kind != "" && r.onRequest == nil {
 			return r.checkRequests(in.Name(), kind)
-		} else if kind != "" {
+		}
+		if kind != "" {
 			return fmt.Errorf("%s is %s %s", in.Name(), kind, remedy)
 		}
 		_, text, _ = bytes.Cut(text, []byte("\n"))

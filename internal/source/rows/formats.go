@@ -8,7 +8,7 @@ import (
 	"github.com/chtrace/chtrace/internal/source/native"
 )
 
-// A format reads the records of one kind of file. If it is an [io.Closer], it is closed with the file.
+// A format reads the records of one kind of file.
 type format interface {
 	// next fills in the row, or returns io.EOF.
 	next(*Row) error

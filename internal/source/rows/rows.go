@@ -141,13 +141,6 @@ func (f *File) Fail(cause error) error {
 	return fmt.Errorf("%s: %w", place, cause)
 }
 
-// Close releases what the format holds.
-func (f *File) Close() {
-	if closer, ok := f.format.(io.Closer); ok {
-		_ = closer.Close() // nothing was written
-	}
-}
-
 // Cut marks a cause as the result of a file that ends too early.
 func Cut(cause error) error { return input.Cut(cause) }
 
