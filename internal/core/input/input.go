@@ -26,12 +26,15 @@ const (
 // A Stream is the decompressed content of a file or of stdin. Its errors do not name the file.
 type Stream struct {
 	path       string
-	rest       io.ReadCloser // what follows head
-	compressed bool          // settled before the pipe yields a byte
-	head       []byte
-	unread     []byte // the end of head
-	file       *os.File
-	temporary  bool
+	limit      Expansion
+	compressed bool // set before the first byte of content arrives
+
+	head   []byte        // the first HeadSize bytes
+	unread []byte        // the part of head that Read has not returned yet
+	rest   io.ReadCloser // what follows head
+
+	file       *os.File // opened by RandomAccess
+	removeFile bool     // whether file is a temporary copy that Close must remove
 }
 
 // Name returns what messages call the file at a path.
@@ -45,13 +48,17 @@ func Name(path string) string {
 // Cut marks a cause as the result of a file that ends too early.
 func Cut(cause error) error { return fmt.Errorf("the file is cut short: %w", cause) }
 
-// Open starts to read a file, or stdin for "-".
+// Open starts to read a file, or stdin for "-". The caller must close the stream.
 func Open(ctx context.Context, path string, stdin io.Reader) (*Stream, error) {
-	s := &Stream{path: path, rest: openPlain(ctx, path)}
+	return open(ctx, path, stdin, DefaultExpansion())
+}
+
+func open(ctx context.Context, path string, stdin io.Reader, limit Expansion) (*Stream, error) {
+	s := &Stream{path: path, limit: limit, rest: openPlain(ctx, path)}
 	if s.rest == nil {
 		s.rest = s.openPipe(ctx, stdin)
 	}
-	// An error is repeated, so one that follows some content can wait for Read.
+	// The next read repeats an error, so one that follows some content is left for Read to report.
 	head, err := io.ReadAll(io.LimitReader(s.rest, HeadSize))
 	if err != nil && len(head) == 0 {
 		s.Close()
@@ -61,12 +68,13 @@ func Open(ctx context.Context, path string, stdin io.Reader) (*Stream, error) {
 		s.Close()
 		return nil, fmt.Errorf("it is compressed twice, with %s inside; undo the outer compression first", inner.name)
 	}
-	s.head, s.unread = head, head
+	s.head = head
+	s.unread = head
 	return s, nil
 }
 
-// openPipe runs the work in a goroutine, so that it overlaps with parsing, and so
-// that a blocked open or read, which nothing can interrupt, is left behind when ctx ends.
+// openPipe opens and decompresses the input in a goroutine. That lets the work overlap with parsing,
+// and lets a blocked open or read, which nothing can interrupt, be left behind when ctx ends.
 func (s *Stream) openPipe(ctx context.Context, stdin io.Reader) io.ReadCloser {
 	r, w := io.Pipe()
 	stop := context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })
@@ -80,6 +88,7 @@ func (s *Stream) openPipe(ctx context.Context, stdin io.Reader) io.ReadCloser {
 	return r
 }
 
+// copyTo writes the input's decompressed content to out.
 func (s *Stream) copyTo(out io.Writer, stdin io.Reader, line *progress.Line) error {
 	file := stdin
 	if s.path != "-" {
@@ -92,15 +101,15 @@ func (s *Stream) copyTo(out io.Writer, stdin io.Reader, line *progress.Line) err
 	} else if stdin == nil {
 		return errors.New("there is no standard input")
 	}
-	source := &counter{Reader: file, line: line}
-	in := bufio.NewReaderSize(source, bufferSize)
+	stored := &countingReader{Reader: file, line: line}
+	in := bufio.NewReaderSize(stored, bufferSize)
 	magic, err := in.Peek(longestMagic)
 	if err != nil && err != io.EOF {
 		return err
 	}
 	if c := compressionOf(magic); c != nil {
 		s.compressed = true
-		return c.unpack(out, in, source)
+		return c.decompress(out, in, stored, s.limit)
 	}
 	_, err = io.Copy(out, in)
 	return err
@@ -140,25 +149,33 @@ func Text(head []byte) []byte {
 // RandomAccess returns the whole content, and is called instead of Read. Pipes
 // and compressed files are copied to a temporary file, which Close removes.
 func (s *Stream) RandomAccess() (*io.SectionReader, error) {
-	if info, err := os.Stat(s.path); err == nil && info.Mode().IsRegular() && s.path != "-" && !s.compressed {
-		if s.file, err = os.Open(s.path); err != nil {
+	if size, regular := regularSize(s.path); regular && !s.compressed {
+		file, err := os.Open(s.path)
+		if err != nil {
 			return nil, err
 		}
-		return io.NewSectionReader(s.file, 0, info.Size()), nil
+		s.file = file
+		return io.NewSectionReader(file, 0, size), nil
 	}
-	var size int64
-	var err error
-	if s.file, err = os.CreateTemp("", "chtrace-input-"); err == nil {
-		// Where an open file can be removed, not even a crash leaves it behind.
-		s.temporary = os.Remove(s.file.Name()) != nil
-		size, err = io.Copy(s.file, s)
-	}
-	if _, ours := errors.AsType[*fs.PathError](err); ours {
+	size, err := s.copyToTemporaryFile()
+	// The input's own errors have been stripped of their path.
+	if _, inCopy := errors.AsType[*fs.PathError](err); inCopy {
 		return nil, fmt.Errorf("cannot keep a temporary copy: %w. Set TMPDIR to a folder with room", err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	return io.NewSectionReader(s.file, 0, size), nil
+}
+
+func (s *Stream) copyToTemporaryFile() (size int64, err error) {
+	s.file, err = os.CreateTemp("", "chtrace-input-")
+	if err != nil {
+		return 0, err
+	}
+	// Where an open file can be removed, not even a crash leaves it behind.
+	s.removeFile = os.Remove(s.file.Name()) != nil
+	return io.Copy(s.file, s)
 }
 
 // Close ends the read.
@@ -167,7 +184,7 @@ func (s *Stream) Close() {
 	if s.file != nil {
 		s.file.Close()
 	}
-	if s.temporary {
+	if s.removeFile {
 		os.Remove(s.file.Name())
 	}
 }

@@ -18,9 +18,22 @@ type plainFile struct {
 	line *progress.Line
 }
 
-// openPlain returns nil for any other input, and for one that cannot be read.
+// regularSize returns the size of the file at a path, and whether that is a regular file.
+func regularSize(path string) (size int64, regular bool) {
+	if path == "-" {
+		return 0, false
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return 0, false
+	}
+	return info.Size(), info.Mode().IsRegular()
+}
+
+// openPlain opens a regular file without compression.
+// It returns nil for any other input, and for one that cannot be read.
 func openPlain(ctx context.Context, path string) io.ReadCloser {
-	if info, err := os.Stat(path); path == "-" || err != nil || !info.Mode().IsRegular() {
+	if _, regular := regularSize(path); !regular {
 		return nil
 	}
 	file, err := os.Open(path)
@@ -32,7 +45,7 @@ func openPlain(ctx context.Context, path string) io.ReadCloser {
 		file.Close()
 		return nil
 	}
-	return &plainFile{file, ctx, progress.From(ctx)}
+	return &plainFile{file: file, ctx: ctx, line: progress.From(ctx)}
 }
 
 func (f *plainFile) Read(p []byte) (int, error) {
@@ -46,6 +59,7 @@ func (f *plainFile) Read(p []byte) (int, error) {
 
 func (f *plainFile) Close() error { return f.file.Close() }
 
+// withoutPath strips the path from an error of the file system, since callers name the file themselves.
 func withoutPath(err error) error {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		return pathErr.Err

@@ -13,95 +13,107 @@ import (
 // server. ELF addresses, and those of an executable that is not relocated, are lower.
 func Movable(address uint64) bool { return address >= 1<<32 }
 
+// pageOffset masks the bits of an address that stay the same wherever the program is loaded.
 const pageOffset = 0xfff
 
 // A group is a set of stacks that seem to come from one run.
 type group struct {
 	stacks []*chtrace.Stack
-	span   span
-	// roots maps the page offsets of the two outermost frames, which survive
-	// a restart, to the addresses, which do not.
+	times  timeRange
+	// roots holds the addresses of each stack's two outermost frames, which change
+	// at a restart. Its keys are their offsets within a page, which do not.
 	roots map[pair]pair
 }
 
+// A pair holds the addresses of two adjacent frames.
 type pair [2]uint64
 
-// splitRuns divides the stacks of one build among the server's runs.
+// splitRuns divides the stacks of one build among the server's runs. times is indexed by Stack.ID.
 //
 // Stacks that share two adjacent movable addresses come from one run. (One
-// address is not enough: load ranges overlap on AArch64.) The sets so formed
+// address is not enough: load ranges overlap on AArch64.) The groups so formed
 // are then joined, in order of time, unless the same thread entry point lies at
 // different addresses in them.
-func splitRuns(stacks []*chtrace.Stack, spans []span) []*group {
+func splitRuns(stacks []*chtrace.Stack, times []timeRange) []*group {
 	var runs []*group
-	for _, g := range connect(stacks, spans) {
-		i := len(runs) - 1
+	for _, g := range groupStacks(stacks, times) {
+		last := len(runs) - 1
+		i := last
 		for i >= 0 && runs[i].conflicts(g) {
 			i--
 		}
-		// A set that fits a run which another has since succeeded proves nothing by fitting.
-		if i < 0 || i < len(runs)-1 && g.span.first > runs[i].span.last {
+		// A group cannot join a run that had ended and been followed by another before the group began.
+		if i < 0 || i < last && g.times.first > runs[i].times.last {
 			runs = append(runs, g)
 			continue
 		}
 		runs[i].stacks = append(runs[i].stacks, g.stacks...)
-		runs[i].span.add(g.span)
+		runs[i].times.add(g.times)
 		maps.Copy(runs[i].roots, g.roots)
 	}
 	return runs
 }
 
-// connect returns the sets of stacks linked by shared pairs of movable addresses, earliest first.
-func connect(stacks []*chtrace.Stack, spans []span) []*group {
+// groupStacks returns the groups of stacks that are linked by shared pairs of movable addresses, earliest first.
+func groupStacks(stacks []*chtrace.Stack, times []timeRange) []*group {
 	// Where times tie or are absent, the order of the rows must not decide.
 	stacks = slices.SortedFunc(slices.Values(stacks), func(a, b *chtrace.Stack) int {
-		return slices.CompareFunc(a.Frames, b.Frames, func(a, b *chtrace.Frame) int { return cmp.Compare(a.Address, b.Address) })
+		return slices.CompareFunc(a.Frames, b.Frames, compareAddresses)
 	})
 	sets := container.NewDisjointSets(len(stacks))
-	holder := map[pair]int{}
+	firstStack := map[pair]int{} // the index of the first stack that has a pair
 	for i, s := range stacks {
 		for j := 1; j < len(s.Frames); j++ {
 			p := pair{s.Frames[j-1].Address, s.Frames[j].Address}
 			if !p.movable() {
 				continue
 			}
-			if other, ok := holder[p]; ok {
+			if other, ok := firstStack[p]; ok {
 				sets.Join(i, other)
 			} else {
-				holder[p] = i
+				firstStack[p] = i
 			}
 		}
 	}
 
 	var groups []*group
-	byRoot := make([]*group, len(stacks))
+	bySet := make([]*group, len(stacks))
 	for i, s := range stacks {
-		g := byRoot[sets.Find(i)]
-		if g == nil {
-			g = &group{}
-			byRoot[sets.Find(i)] = g
-			groups = append(groups, g)
+		set := sets.Find(i)
+		if bySet[set] == nil {
+			bySet[set] = &group{}
+			groups = append(groups, bySet[set])
 		}
-		g.stacks = append(g.stacks, s)
-		g.span.add(spans[s.ID])
-		if n := len(s.Frames); n >= 2 {
-			if p := (pair{s.Frames[n-2].Address, s.Frames[n-1].Address}); p.movable() {
-				if g.roots == nil {
-					g.roots = map[pair]pair{}
-				}
-				g.roots[pair{p[0] & pageOffset, p[1] & pageOffset}] = p
-			}
-		}
+		bySet[set].add(s, times[s.ID])
 	}
-	slices.SortStableFunc(groups, func(a, b *group) int { return cmp.Compare(a.span.first, b.span.first) })
+	slices.SortStableFunc(groups, func(a, b *group) int { return cmp.Compare(a.times.first, b.times.first) })
+	// Others are merged into the first group. Any later one starts a run only after a conflict, and so has roots.
 	if len(groups) > 0 && groups[0].roots == nil {
 		groups[0].roots = map[pair]pair{}
 	}
 	return groups
 }
 
+func (g *group) add(s *chtrace.Stack, times timeRange) {
+	g.stacks = append(g.stacks, s)
+	g.times.add(times)
+	n := len(s.Frames)
+	if n < 2 {
+		return
+	}
+	root := pair{s.Frames[n-2].Address, s.Frames[n-1].Address}
+	if !root.movable() {
+		return
+	}
+	if g.roots == nil {
+		g.roots = map[pair]pair{}
+	}
+	g.roots[pair{root[0] & pageOffset, root[1] & pageOffset}] = root
+}
+
 func (p pair) movable() bool { return Movable(p[0]) || Movable(p[1]) }
 
+// conflicts reports whether some thread entry point lies at different addresses in two groups.
 func (g *group) conflicts(o *group) bool {
 	for offsets, addresses := range o.roots {
 		if own, ok := g.roots[offsets]; ok && own != addresses {

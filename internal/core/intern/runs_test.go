@@ -40,6 +40,7 @@ func runsOf(rows []row) string {
 }
 
 func TestRunsSplitAtRestartsInAnyOrderOfRows(t *testing.T) {
+	t.Parallel()
 	const a, b = 0x7f0000000000, 0x7f1000000000
 	cut := func(at int64, leaf uint64) row { return row{at, []uint64{leaf, 0x600, 0x700}} }
 	for _, tt := range []struct {
@@ -66,6 +67,7 @@ func TestRunsSplitAtRestartsInAnyOrderOfRows(t *testing.T) {
 }
 
 func TestParseLineKnowsEachFormOfTheServer(t *testing.T) {
+	t.Parallel()
 	for text, want := range map[string]string{
 		"a.cpp:12": "a.cpp|12|", "a.cpp:12:7": "a.cpp|12|", "a.cpp:0": "a.cpp|0|", "/usr/bin/clickhouse": "|0|/usr/bin/clickhouse", "": "|0|",
 	} {

@@ -23,6 +23,11 @@ type frameKey struct {
 	symbol, line string
 }
 
+// addressKey identifies a frame by its address alone, whatever it is called.
+func addressKey(f *chtrace.Frame) frameKey {
+	return frameKey{address: f.Address, interrupted: f.Interrupted}
+}
+
 // Sampled reports whether stacks of a type begin at an interrupted pc.
 // Such a stack is distinct from one of another type with the same addresses.
 func Sampled(t chtrace.Type) bool { return t == chtrace.Real || t == chtrace.CPU }
@@ -39,7 +44,7 @@ func Instruction(f *chtrace.Frame) uint64 {
 // Frame returns the frame for an address with its entries of the symbols and
 // lines columns. Any of the three may be empty.
 func (s *Scope) Frame(address uint64, interrupted bool, symbol, line string) *chtrace.Frame {
-	key := frameKey{address, interrupted, symbol, line}
+	key := frameKey{address: address, interrupted: interrupted, symbol: symbol, line: line}
 	f := s.frames[key]
 	if f == nil {
 		f = &chtrace.Frame{Address: address, Interrupted: interrupted}
@@ -49,13 +54,13 @@ func (s *Scope) Frame(address uint64, interrupted bool, symbol, line string) *ch
 	return f
 }
 
-// NewStack adds a stack, and keeps the slice; its Frames may also be set later, before
-// Finish. The source, which has the cheapest key for that, sees to it that each is added once.
+// NewStack adds a stack that keeps the slice of frames. Its Frames may also be set later, before [Table.Finish].
+// It does not look for an equal stack: the caller, which has a cheaper key for that, must add each once.
 func (s *Scope) NewStack(frames []*chtrace.Frame) *chtrace.Stack {
 	t := s.table
 	stack := &chtrace.Stack{ID: len(t.trace.Stacks), Frames: frames}
 	t.trace.Stacks = append(t.trace.Stacks, stack)
-	t.spans = append(t.spans, span{})
+	t.stackTimes = append(t.stackTimes, timeRange{})
 	s.stacks = append(s.stacks, stack)
 	return stack
 }
@@ -82,28 +87,29 @@ func parseLine(s string) (file string, line int, object string) {
 	return file, line, ""
 }
 
+// cutNumber splits "text:123" at its last colon.
 func cutNumber(s string) (before string, n int, ok bool) {
 	i := strings.LastIndexByte(s, ':')
 	n, err := strconv.Atoi(s[i+1:])
 	return s[:max(i, 0)], n, i >= 0 && err == nil
 }
 
-// newRun gives a group of stacks its run, and frames that belong to it alone.
+// newRun gives a group of stacks its run, and copies of their frames that belong to that run alone.
 // A frame that its row left unnamed takes the name that another row gave its address.
 func (s *Scope) newRun(g *group) *chtrace.Run {
 	run := &chtrace.Run{Replica: s.build.Replica, BuildID: s.build.BuildID, Revision: s.build.Revision}
-	run.Start, run.End = g.span.times()
+	run.Start, run.End = g.times.bounds()
 
-	own := map[*chtrace.Frame]*chtrace.Frame{}
+	copies := map[*chtrace.Frame]*chtrace.Frame{} // nil for a frame that was seen and is not copied yet
 	named := map[frameKey]*chtrace.Frame{}
 	for _, stack := range g.stacks {
 		for _, f := range stack.Frames {
-			if _, seen := own[f]; seen {
+			if _, seen := copies[f]; seen {
 				continue
 			}
-			own[f] = nil
+			copies[f] = nil
 			if f.Address != 0 && hasText(f) {
-				named[frameKey{address: f.Address, interrupted: f.Interrupted}] = f
+				named[addressKey(f)] = f
 			}
 		}
 	}
@@ -111,19 +117,19 @@ func (s *Scope) newRun(g *group) *chtrace.Run {
 		stack.Run = run
 		for i, f := range stack.Frames {
 			if !hasText(f) {
-				f = cmp.Or(named[frameKey{address: f.Address, interrupted: f.Interrupted}], f)
+				f = cmp.Or(named[addressKey(f)], f)
 			}
-			copied := own[f]
+			copied := copies[f]
 			if copied == nil {
 				copied = new(*f)
 				copied.Run = run
-				own[f] = copied
+				copies[f] = copied
 				run.Frames = append(run.Frames, copied)
 			}
 			stack.Frames[i] = copied
 		}
 	}
-	slices.SortStableFunc(run.Frames, func(a, b *chtrace.Frame) int { return cmp.Compare(a.Address, b.Address) })
+	slices.SortStableFunc(run.Frames, compareAddresses)
 	return run
 }
 

@@ -21,10 +21,11 @@ type Table struct {
 	queries map[queryKey]*chtrace.Query
 	probes  map[chtrace.Probe]*chtrace.Probe
 	strings map[string]string
-	spans   []span // indexed by Stack.ID
+
+	stackTimes []timeRange // indexed by Stack.ID
 }
 
-// A Build is as much of a run's identity as a row states outright.
+// A Build identifies a server binary on one replica, as a row states it. A row does not say which run it is of.
 type Build struct {
 	Replica  *chtrace.Replica
 	Table    string // or whatever else sets rows apart, such as a file
@@ -59,7 +60,7 @@ func New() *Table {
 	}
 }
 
-// Scope returns the place for the stacks of one build.
+// Scope returns the scope that holds the stacks of a build.
 func (t *Table) Scope(b Build) *Scope {
 	b.BuildID = strings.ToLower(b.BuildID)
 	s := t.builds[b]
@@ -90,8 +91,12 @@ func (t *Table) NameThread(r *chtrace.Replica, id uint64, name string, at int64)
 	if name == "" || name == "Unknown" {
 		return
 	}
-	if th := t.thread(r, id); th.Name == "" || at > th.namedAt || at == th.namedAt && name > th.Name {
-		th.Name, th.namedAt = name, at
+	th := t.thread(r, id)
+	// Equal times are decided by name, so that the order of the rows does not matter.
+	isLater := at > th.namedAt || at == th.namedAt && name > th.Name
+	if th.Name == "" || isLater {
+		th.Name = name
+		th.namedAt = at
 	}
 }
 
@@ -131,18 +136,21 @@ func (t *Table) String(b []byte) string {
 func (t *Table) CountRows(typ chtrace.Type, n int64) { t.trace.Rows[typ] += n }
 
 // Seen records that a stack occurred between two times, in nanoseconds. Zero is an unknown time.
-func (t *Table) Seen(s *chtrace.Stack, first, last int64) { t.spans[s.ID].add(span{first, last}) }
+func (t *Table) Seen(s *chtrace.Stack, first, last int64) {
+	t.stackTimes[s.ID].add(timeRange{first, last})
+}
 
 // SeenQuery records that a query has rows between two times, in nanoseconds. Zero is an unknown time.
 func (t *Table) SeenQuery(q *chtrace.Query, first, last int64) {
-	s := span{first, last}
+	s := timeRange{first, last}
 	if !q.First.IsZero() {
-		s.add(span{q.First.UnixNano(), q.Last.UnixNano()})
+		s.add(timeRange{q.First.UnixNano(), q.Last.UnixNano()})
 	}
-	q.First, q.Last = s.times()
+	q.First, q.Last = s.bounds()
 }
 
-// Probed records that a probe, which may be nil, fired in a stack. Of several, the order of the rows must not choose.
+// Probed records that a probe, which may be nil, fired in a stack.
+// Of several, the stack keeps the first by name, so that the order of the rows does not matter.
 func Probed(s *chtrace.Stack, p *chtrace.Probe) {
 	if p != nil && p != s.Probe && (s.Probe == nil || p.Function < s.Probe.Function) {
 		s.Probe = p
@@ -159,18 +167,22 @@ func (t *Table) Notify(n chtrace.Notice) {
 	}
 }
 
-// Finish settles the runs and returns the trace. Replicas must have their final names.
+// Finish divides the stacks among runs and returns the trace. Replicas must have their final names.
 func (t *Table) Finish() *chtrace.Trace {
-	var all span
+	var all timeRange
 	for _, s := range t.scopes {
-		for _, group := range splitRuns(s.stacks, t.spans) {
-			all.add(group.span)
+		for _, group := range splitRuns(s.stacks, t.stackTimes) {
+			all.add(group.times)
 			t.trace.Runs = append(t.trace.Runs, s.newRun(group))
 		}
 	}
-	t.trace.Start, t.trace.End = all.times()
+	t.trace.Start, t.trace.End = all.bounds()
 	slices.SortStableFunc(t.trace.Runs, func(a, b *chtrace.Run) int {
-		return cmp.Or(cmp.Compare(a.Replica.Name, b.Replica.Name), a.Start.Compare(b.Start), cmp.Compare(a.BuildID, b.BuildID))
+		return cmp.Or(
+			cmp.Compare(a.Replica.Name, b.Replica.Name),
+			a.Start.Compare(b.Start),
+			cmp.Compare(a.BuildID, b.BuildID),
+		)
 	})
 	slices.SortFunc(t.trace.Queries, func(a, b *chtrace.Query) int {
 		return cmp.Or(cmp.Compare(a.Replica.Name, b.Replica.Name), cmp.Compare(a.ID, b.ID))
@@ -178,20 +190,21 @@ func (t *Table) Finish() *chtrace.Trace {
 	return new(t.trace)
 }
 
-// A span is a range of times in nanoseconds. The zero span is empty.
-type span struct{ first, last int64 }
+// A timeRange is a range of times in nanoseconds. The zero value is empty.
+type timeRange struct{ first, last int64 }
 
-func (s *span) add(o span) {
+func (s *timeRange) add(o timeRange) {
 	switch {
 	case o.first == 0:
 	case s.first == 0:
 		*s = o
 	default:
-		s.first, s.last = min(s.first, o.first), max(s.last, o.last)
+		s.first = min(s.first, o.first)
+		s.last = max(s.last, o.last)
 	}
 }
 
-func (s span) times() (start, end time.Time) {
+func (s timeRange) bounds() (start, end time.Time) {
 	if s.first == 0 {
 		return start, end
 	}

@@ -112,5 +112,5 @@ func (f *File) hold(size int64) error {
 	if f.held, f.decoded = f.held+size, f.decoded+size; f.held > maxPages {
 		return errPages
 	}
-	return input.CheckExpansion(f.decoded, f.data.Size())
+	return input.DefaultExpansion().Check(f.decoded, f.data.Size())
 }
