@@ -1,15 +1,14 @@
 package cli
 
 import (
+	"context"
 	"crypto/rand"
-	"fmt"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
-	"time"
 
 	"github.com/chtrace/chtrace/internal/testkit/testcluster"
 )
@@ -17,8 +16,14 @@ import (
 // expectFailure checks the status and the message, and that no file is left. It returns stderr.
 func expectFailure(t *testing.T, status int, message string, args ...string) string {
 	t.Helper()
+	return expectFailureOf(t, func(args ...string) outcome { return runChtrace(t, args...) }, status, message, args...)
+}
+
+// expectFailureOf is expectFailure with another way to run the command, such as a shell's.
+func expectFailureOf(t *testing.T, run func(...string) outcome, status int, message string, args ...string) string {
+	t.Helper()
 	dir := t.TempDir()
-	got := runChtrace(t, append([]string{"pprof", "-o", filepath.Join(dir, "out.pb.gz")}, args...)...)
+	got := run(append([]string{"pprof", "-o", filepath.Join(dir, "out.pb.gz")}, args...)...)
 	if got.status != status || !strings.Contains(got.stderr, message) || got.stdout != "" {
 		t.Errorf("got %+v, want status %d and %q", got, status, message)
 	}
@@ -29,7 +34,8 @@ func expectFailure(t *testing.T, status int, message string, args ...string) str
 }
 
 func TestClusterFailuresNameTheirCause(t *testing.T) {
-	first, _ := twoNodes(t)
+	t.Parallel()
+	first := borrowNode(t)
 	bare := testcluster.Start(t, testcluster.Options{OmitLogs: map[int][]string{0: {"trace_log"}}}).Nodes[0]
 	insertSamples(t, first, samples{id: "waits", leaf: "wait", count: 2, typ: "Real"})
 	for _, protocol := range []func(*testcluster.Node) string{(*testcluster.Node).DSN, (*testcluster.Node).HTTPDSN} {
@@ -57,8 +63,9 @@ func TestClusterFailuresNameTheirCause(t *testing.T) {
 		t.Run(scheme+"/an odd password works", func(t *testing.T) {
 			args := []string{"waits", "--type", "real", "--cluster", "", "--dsn"}
 			expectLeaves(t, leaves{"wait": 2}, append(args, dsnAs(dsn, url.UserPassword("odd", oddPassword)))...)
-			t.Setenv("CLICKHOUSE_PASSWORD", oddPassword)
-			expectLeaves(t, leaves{"wait": 2}, append(args, dsnAs(dsn, url.User("odd")))...)
+			sh := newShell(t)
+			sh.setenv("CLICKHOUSE_PASSWORD", oddPassword)
+			sh.expectLeaves(leaves{"wait": 2}, append(args, dsnAs(dsn, url.User("odd")))...)
 		})
 	}
 	t.Run("TLS asked of plain HTTP", func(t *testing.T) { expectFailure(t, 2, "https://", "--secure", "--dsn", first.HTTPDSN()) })
@@ -73,7 +80,8 @@ func TestClusterFailuresNameTheirCause(t *testing.T) {
 }
 
 func TestClusterQueryEndsOnInterrupt(t *testing.T) {
-	first, _ := twoNodes(t)
+	t.Parallel()
+	first := borrowNode(t)
 	insertSamples(t, first, samples{id: "q", leaf: "f", count: 1})
 	for _, dsn := range []string{first.DSN(), first.HTTPDSN()} {
 		scheme, _, _ := strings.Cut(dsn, ":")
@@ -81,32 +89,30 @@ func TestClusterQueryEndsOnInterrupt(t *testing.T) {
 			view := "slow" + rand.Text()
 			first.Exec(t, "CREATE VIEW default."+view+" AS SELECT * FROM system.trace_log WHERE thread_id IN "+
 				"(SELECT number + sleepEachRow(0.1) FROM numbers(1200) SETTINGS max_block_size = 1)")
-			running := fmt.Sprintf("SELECT count() > 0 FROM system.processes WHERE startsWith(query_id, 'chtrace-read-') AND query LIKE '%%%s%%' AND elapsed > 0.3", view)
-			await := func(want string) {
-				t.Helper()
-				for deadline := time.Now().Add(20 * time.Second); first.Query(t, running) != want; time.Sleep(50 * time.Millisecond) {
-					if time.Now().After(deadline) {
-						t.Fatalf("%s never gave %s", running, want)
-					}
-				}
+			running := "SELECT count() > 0 FROM system.processes " +
+				"WHERE startsWith(query_id, 'chtrace-read-') AND query LIKE '%" + view + "%' AND elapsed > 0.3"
+			sh := newShell(t)
+			got := sh.interruptWhen(func() { awaitAnswer(t, first, running, "1") }, "pprof", "--dsn", dsn, "--table", "default."+view)
+			awaitAnswer(t, first, running, "0")
+			if got.status != failed || !strings.Contains(got.stderr, "interrupted") {
+				t.Errorf("got %+v", got)
 			}
-			var stderr strings.Builder
-			cmd := exec.CommandContext(t.Context(), builtBinary(t), "pprof", "--dsn", dsn, "--table", "default."+view)
-			cmd.Dir, cmd.Stderr = t.TempDir(), &stderr
-			if err := cmd.Start(); err != nil {
-				t.Fatal(err)
-			}
-			await("1\n")
-			if err := cmd.Process.Signal(os.Interrupt); err != nil {
-				t.Fatal(err)
-			}
-			await("0\n")
-			if err := cmd.Wait(); cmd.ProcessState.ExitCode() != 1 || !strings.Contains(stderr.String(), "interrupted") {
-				t.Errorf("%v\n%s", err, &stderr)
-			}
-			if left, _ := os.ReadDir(cmd.Dir); len(left) > 0 {
+			if left, _ := os.ReadDir(sh.Dir); len(left) > 0 {
 				t.Errorf("left behind: %v", left)
 			}
 		})
 	}
+}
+
+// interruptWhen starts a command, and interrupts it as Ctrl-C would once await has returned.
+func (s *shell) interruptWhen(await func(), args ...string) (got outcome) {
+	s.t.Helper()
+	ctx, interrupt := context.WithCancel(s.t.Context())
+	var command sync.WaitGroup
+	command.Go(func() { got = s.runUntil(ctx, args...) })
+	// These are deferred so that the command also ends when await fails the test.
+	defer command.Wait()
+	defer interrupt()
+	await()
+	return
 }

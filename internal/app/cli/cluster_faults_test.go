@@ -76,29 +76,6 @@ func expectNoPartialResult(t *testing.T, what string, got outcome, ports ...int)
 	t.Errorf("%s: status %d, and no word of port %v in:\n%s", what, got.status, ports, got.stderr)
 }
 
-// sweep cuts a link before each statement in turn, until a read has fewer. The link is the replica's, or else chtrace's own.
-func (b *breakable) sweep(t *testing.T, replica bool, schemes []string, args ...string) (said string) {
-	t.Helper()
-	for statement := 1; ; statement++ {
-		scheme := schemes[statement%len(schemes)]
-		front, fault := b.front[scheme], testcluster.Fault{Statement: statement}
-		ports := []int{front.Port}
-		if replica {
-			fault.Other, ports = b.between, []int{b.between.Port, b.second.TCPPort}
-		}
-		front.Arm(fault)
-		got := b.read(t, scheme, args...)
-		if here, there := front.Mend(), b.between.Mend(); !here && !there {
-			if got.status != 0 || statement < 10 || replica && !strings.Contains(got.stderr, "(2 replicas)") {
-				t.Errorf("after %d statements, without a fault: %s", statement-1, got.stderr)
-			}
-			return said
-		}
-		expectNoPartialResult(t, fmt.Sprint("statement ", statement), got, ports...)
-		said += got.stderr
-	}
-}
-
 var faultSchemes = []string{"clickhouse", "http"}
 
 // amidRows is past all that precedes the rows of big, and before their end.
@@ -122,59 +99,36 @@ func expectBrokenRead(t *testing.T, got outcome, message string) {
 	}
 }
 
-func TestLosingTheConnectedServerFailsTheRead(t *testing.T) {
+// The tests of cluster_faults_slow_test.go cut at every statement, and also stall links and kill nodes.
+func TestABrokenLinkIsNeverSilent(t *testing.T) {
+	t.Parallel()
 	b := startBreakable(t, 0, nil)
 	for _, scheme := range faultSchemes {
-		link := b.front[scheme]
-		t.Run(scheme+"/cut between any two statements", func(t *testing.T) {
-			b.sweep(t, false, []string{scheme}, "dump", "q", "--cluster", "")
-		})
-		for name, fault := range map[string]testcluster.Fault{"at the handshake": {}, "before a result": {Statement: 7}, "amid rows": {Bytes: amidRows}} {
-			t.Run(scheme+"/stalled "+name, func(t *testing.T) {
-				fault.Stall = true
-				expectBrokenRead(t, b.breakOnce(t, link, fault, scheme, "--cluster", "", "--timeout", "3s"), b.address(scheme)+" did not answer within 3s")
-			})
-		}
-		t.Run(scheme+"/killed amid rows", func(t *testing.T) {
-			got := b.breakOnce(t, link, testcluster.Fault{Bytes: amidRows, Kill: b.first}, scheme, "--cluster", "")
+		t.Run(scheme+"/the connected server is cut off amid rows", func(t *testing.T) {
+			got := b.breakOnce(t, b.front[scheme], testcluster.Fault{Bytes: amidRows}, scheme, "--cluster", "")
 			expectBrokenRead(t, got, b.address(scheme)+" closed the connection")
-			b.first.Restart(t)
 		})
 	}
-}
-
-func TestLosingAReplicaIsNeverSilent(t *testing.T) {
-	// Beside a dead replica, the server is asked to skip any that does not answer.
-	for dead, name := range []string{"in a whole cluster", "beside a dead one"} {
-		t.Run(name, func(t *testing.T) {
-			b := startBreakable(t, dead, nil)
-			ports := []int{b.between.Port, b.second.TCPPort}
-			t.Run("cut between any two statements", func(t *testing.T) { b.sweep(t, true, faultSchemes, "dump", "q") })
-			t.Run("stalled amid rows", func(t *testing.T) {
-				got := b.breakOnce(t, b.between, testcluster.Fault{Bytes: amidRows, Stall: true}, faultSchemes[dead], "--timeout", "5s")
-				expectBrokenRead(t, got, "did not answer within 5s")
-			})
-			for _, scheme := range faultSchemes {
-				t.Run(scheme+"/killed amid rows", func(t *testing.T) {
-					got := b.breakOnce(t, b.between, testcluster.Fault{Bytes: amidRows, Kill: b.second}, scheme)
-					expectBrokenRead(t, got, "lost a replica during the read")
-					expectNoPartialResult(t, "killed", got, ports...)
-					b.second.Restart(t)
-				})
-			}
-		})
-	}
-	t.Run("for a user whose profile skips dead replicas", func(t *testing.T) {
-		b := startBreakable(t, 0, map[string]string{"skip_unavailable_shards": "1"})
-		if said := b.sweep(t, true, faultSchemes, "pprof", "q", "--user", "reader"); !strings.Contains(said, "[replica-lost]") {
-			t.Errorf("no loss was told as partial in:\n%s", said)
+	ports := []int{b.between.Port, b.second.TCPPort}
+	t.Run("a replica is cut off amid rows", func(t *testing.T) {
+		got := b.breakOnce(t, b.between, testcluster.Fault{Bytes: amidRows}, "clickhouse")
+		expectBrokenRead(t, got, "lost a replica during the read")
+		expectNoPartialResult(t, "cut", got, ports...)
+	})
+	t.Run("a replica is cut off between statements", func(t *testing.T) {
+		b.front["http"].Arm(testcluster.Fault{Statement: 9, Other: b.between})
+		got := b.read(t, "http", "dump", "q")
+		if !b.between.Mend() {
+			t.Errorf("the fault did not strike: %s", got.stderr)
 		}
+		expectNoPartialResult(t, "cut", got, ports...)
 	})
 }
 
 func TestDeadReplicaIsToldToAUserWhoCannotListThem(t *testing.T) {
+	t.Parallel()
 	n := testcluster.Start(t, testcluster.Options{DeadReplicas: 1, Users: []testcluster.User{{Name: "blind", Grants: []string{
 		"GRANT SELECT ON system.trace_log", "GRANT SELECT ON system.query_log", "GRANT REMOTE, CREATE TEMPORARY TABLE ON *.*"}}}}).Nodes[0]
 	insertSamples(t, n, samples{id: "q", leaf: "f", count: 1})
-	expectNotice(t, true, []string{"Replica number 2 of cluster default did not answer"}, "q", "--cluster", "default", "--dsn", dsnAs(n.DSN(), url.User("blind")))
+	expectNotice(t, leaves{"f": 1}, true, []string{"Replica number 2 of cluster default did not answer"}, "q", "--cluster", "default", "--dsn", dsnAs(n.DSN(), url.User("blind")))
 }

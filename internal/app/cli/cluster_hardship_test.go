@@ -2,21 +2,31 @@ package cli
 
 import (
 	"fmt"
+	"maps"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/chtrace/chtrace/internal/testkit/testcluster"
 )
 
-// expectNotice runs a flame graph, checks that stderr has each text, and that --strict fails just when data is missing.
-func expectNotice(t *testing.T, missing bool, texts []string, args ...string) {
+// expectNotice runs a flame graph, and checks its leaves and that stderr has each text.
+// Then it checks that --strict fails just when data is missing.
+func expectNotice(t *testing.T, want leaves, missing bool, texts []string, args ...string) {
 	t.Helper()
 	args = append([]string{"flamegraph", "--format", "folded", "-o", "-"}, args...)
-	stderr := mustRun(t, args...).stderr
+	got := mustRun(t, args...)
+	var wantLines []string
+	for _, leaf := range slices.Sorted(maps.Keys(want)) {
+		wantLines = append(wantLines, fmt.Sprintf("main;%s %d\n", leaf, want[leaf]))
+	}
+	if got.stdout != strings.Join(wantLines, "") {
+		t.Errorf("chtrace %q: got\n%swant %v", args, got.stdout, want)
+	}
 	for _, text := range texts {
-		if !strings.Contains(stderr, text) {
-			t.Errorf("no %q in:\n%s", text, stderr)
+		if !strings.Contains(got.stderr, text) {
+			t.Errorf("no %q in:\n%s", text, got.stderr)
 		}
 	}
 	if got := runChtrace(t, append(args, "--strict")...); (got.status == 1) != missing || missing && got.stdout != "" {
@@ -24,36 +34,52 @@ func expectNotice(t *testing.T, missing bool, texts []string, args ...string) {
 	}
 }
 
-func bothProtocols(n *testcluster.Node, user string) []string {
-	return []string{dsnAs(n.DSN(), url.User(user)), dsnAs(n.HTTPDSN(), url.User(user))}
+func TestDeadAndTablelessReplicasAreNamed(t *testing.T) {
+	t.Parallel()
+	checkDeadAndTablelessReplicas(t, quickSuite)
 }
 
-func TestDeadAndTablelessReplicasAreNamed(t *testing.T) {
+func checkDeadAndTablelessReplicas(t *testing.T, running suite) {
 	c := testcluster.Start(t, testcluster.Options{Nodes: 3, DeadReplicas: 1, OmitLogs: map[int][]string{2: {"trace_log", "query_log"}}})
 	insertSamples(t, c.Nodes[0], samples{id: "q", leaf: "first", count: 1})
 	insertSamples(t, c.Nodes[1], samples{id: "q", leaf: "second", count: 2})
 	dead, tableless := fmt.Sprintf("127.0.0.1:%d", c.DeadPorts[0]), fmt.Sprintf(":%d has no table", c.Nodes[2].TCPPort)
 
-	for _, through := range []int{0, 2} {
-		t.Run(fmt.Sprint("through node ", through), func(t *testing.T) {
-			expectLeaves(t, leaves{"first": 1, "second": 2}, "q", "--dsn", c.Nodes[through].DSN())
-			expectNotice(t, true, []string{"Replica " + dead + " did not answer", tableless, "children-not-followed"}, "--dsn", c.Nodes[through].HTTPDSN(), "q")
+	whole := []string{"Replica " + dead + " did not answer", tableless, "children-not-followed"}
+	leftOut := []string{"replicas-left-out", dead, fmt.Sprintf("127.0.0.1:%d", c.Nodes[1].TCPPort)}
+	both, onlyFirst := leaves{"first": 1, "second": 2}, leaves{"first": 1}
+	for _, tt := range []struct {
+		suite     suite
+		name, dsn string
+		want      leaves
+		texts     []string
+	}{
+		{quickSuite, "through a node without tables", c.Nodes[2].DSN(), both, whole},
+		{slowSuite, "through a node without tables, over HTTP", c.Nodes[2].HTTPDSN(), both, whole},
+		{slowSuite, "through a node with tables", c.Nodes[0].DSN(), both, whole},
+		{slowSuite, "through a node with tables, over HTTP", c.Nodes[0].HTTPDSN(), both, whole},
+		{quickSuite, "a read-only user cannot skip the dead one", overNative.as("reader", c.Nodes[0]), onlyFirst, leftOut},
+		{slowSuite, "a read-only user cannot skip it over HTTP", overHTTP.as("reader", c.Nodes[0]), onlyFirst, leftOut},
+	} {
+		if tt.suite == running {
+			t.Run(tt.name, func(t *testing.T) { expectNotice(t, tt.want, true, tt.texts, "q", "--dsn", tt.dsn) })
+		}
+	}
+	if running == quickSuite {
+		t.Run("doctor", func(t *testing.T) {
+			expectFindings(t, 0, []string{"cluster warning " + dead + " <remote_servers>", "tables warning <trace_log>"}, "--dsn", c.Nodes[0].DSN())
+			expectFindings(t, 1, nil, "--dsn", c.Nodes[0].DSN(), "--strict")
+			expectFindings(t, 1, []string{"tables problem <trace_log>"}, "--dsn", c.Nodes[2].DSN(), "--cluster", "")
 		})
 	}
-	t.Run("doctor", func(t *testing.T) {
-		expectFindings(t, 0, []string{"cluster warning " + dead + " <remote_servers>", "tables warning <trace_log>"}, "--dsn", c.Nodes[0].DSN())
-		expectFindings(t, 1, nil, "--dsn", c.Nodes[0].DSN(), "--strict")
-		expectFindings(t, 1, []string{"tables problem <trace_log>"}, "--dsn", c.Nodes[2].DSN(), "--cluster", "")
-	})
-	t.Run("a read-only user cannot skip it", func(t *testing.T) {
-		for _, dsn := range bothProtocols(c.Nodes[0], "reader") {
-			expectLeaves(t, leaves{"first": 1}, "q", "--dsn", dsn)
-			expectNotice(t, true, []string{"replicas-left-out", dead, fmt.Sprintf("127.0.0.1:%d", c.Nodes[1].TCPPort)}, "q", "--dsn", dsn)
-		}
-	})
 }
 
 func TestMissingGrantsNarrowTheResult(t *testing.T) {
+	t.Parallel()
+	checkMissingGrants(t, overNative)
+}
+
+func checkMissingGrants(t *testing.T, over protocol) {
 	readOnly := map[string]string{"readonly": "1"}
 	const traceLog, queryLog, clusters = "GRANT SELECT ON system.trace_log", "GRANT SELECT ON system.query_log", "GRANT SELECT ON system.clusters"
 	c := testcluster.Start(t, testcluster.Options{Nodes: 2, Users: []testcluster.User{
@@ -82,24 +108,27 @@ func TestMissingGrantsNarrowTheResult(t *testing.T) {
 		{"sees_names", leaves{"parent": 1}, true, []string{"GRANT SELECT ON system.query_log TO sees_names"}},
 	} {
 		t.Run(u.name, func(t *testing.T) {
-			for _, dsn := range bothProtocols(first, u.name) {
-				expectLeaves(t, u.want, "q", "--dsn", dsn)
-				expectLeaves(t, u.want, "--dsn", dsn)
-				expectNotice(t, u.missing, u.texts, "q", "--dsn", dsn)
-			}
+			dsn := over.as(u.name, first)
+			expectLeaves(t, u.want, "--dsn", dsn)
+			expectNotice(t, u.want, u.missing, u.texts, "q", "--dsn", dsn)
 		})
 	}
 	first.Exec(t, "CREATE TABLE system.trace_log_0 AS system.trace_log")
-	expectNotice(t, true, []string{"GRANT SELECT ON system.trace_log_0 TO sees_names"}, "--cluster", "", "--dsn", dsnAs(first.DSN(), url.User("sees_names")))
+	expectNotice(t, leaves{"parent": 1}, true, []string{"GRANT SELECT ON system.trace_log_0 TO sees_names"}, "--cluster", "", "--dsn", over.as("sees_names", first))
 	for _, user := range []string{"nothing", "sees_only"} {
-		expectFailure(t, 1, "GRANT SELECT ON system.trace_log TO "+user, "q", "--dsn", dsnAs(first.DSN(), url.User(user)))
+		expectFailure(t, 1, "GRANT SELECT ON system.trace_log TO "+user, "q", "--dsn", over.as(user, first))
 	}
-	expectFailure(t, 1, "GRANT SELECT ON system.query_log TO traces_only", "--last", "--dsn", dsnAs(first.DSN(), url.User("traces_only")))
-	expectFindings(t, 0, []string{"grants warning INTROSPECTION traces_only", "tables warning system.query_log"}, "--dsn", dsnAs(first.DSN(), url.User("traces_only")))
+	expectFailure(t, 1, "GRANT SELECT ON system.query_log TO traces_only", "--last", "--dsn", over.as("traces_only", first))
+	expectFindings(t, 0, []string{"grants warning INTROSPECTION traces_only", "tables warning system.query_log"}, "--dsn", over.as("traces_only", first))
 }
 
 // Each table is laid out as a release made it, and each has its own build id where that existed.
 func TestRotatedTablesOfEverySchemaAreReadOnce(t *testing.T) {
+	t.Parallel()
+	checkRotatedTables(t, quickSuite)
+}
+
+func checkRotatedTables(t *testing.T, running suite) {
 	c := testcluster.Start(t, testcluster.Options{Nodes: 2})
 	first, second := c.Nodes[0], c.Nodes[1]
 	const (
@@ -125,7 +154,11 @@ func TestRotatedTablesOfEverySchemaAreReadOnce(t *testing.T) {
 	create(second, "trace_log_7", of20_3, 0x400)
 	want := leaves{"current": 1, "0x10;0x100": 1, "0x10;0x200": 1, "0x10;0x300": 1, "0x10;0x400": 1}
 
-	for _, dsn := range []string{bothProtocols(first, "reader")[0], bothProtocols(second, "reader")[1], first.DSN()} {
+	dsns := map[suite][]string{
+		quickSuite: {overNative.as("reader", first)},
+		slowSuite:  {overHTTP.as("reader", second), first.DSN()},
+	}
+	for _, dsn := range dsns[running] {
 		expectLeaves(t, want, "q", "--dsn", dsn)
 		p, _ := pprofOutput(t, "--type", "memory", "--dsn", dsn)
 		builds := map[string]int64{}
@@ -149,7 +182,8 @@ func TestRotatedTablesOfEverySchemaAreReadOnce(t *testing.T) {
 }
 
 func TestCutIDsFindTheirRows(t *testing.T) {
-	first, second := twoNodes(t)
+	t.Parallel()
+	first, second := borrowNodes(t)
 	long := strings.Repeat("0123456789", 20)
 	child := distributed(t, first, second, long, url.Values{"query_profiler_cpu_time_period_ns": {"5000000"}})
 	insertSamples(t, first, samples{id: long[:95], leaf: "at95", count: 1}, samples{id: long[:128], leaf: "at128", count: 1}, samples{id: long[:50], leaf: "other", count: 1})

@@ -11,7 +11,8 @@ import (
 )
 
 func TestClusterWeighsEachQueryByItsPeriod(t *testing.T) {
-	first, second := twoNodes(t)
+	t.Parallel()
+	first, second := borrowNodes(t)
 	const cpu = "query_profiler_cpu_time_period_ns"
 	ids := map[string]string{"absent": rand.Text(), "background": ""}
 	for leaf, settings := range map[string]url.Values{

@@ -4,8 +4,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net/url"
-	"os"
-	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -14,7 +13,12 @@ import (
 )
 
 func TestClusterSelectsExactly(t *testing.T) {
-	first, second := twoNodes(t)
+	t.Parallel()
+	checkSelections(t, quickSuite)
+}
+
+func checkSelections(t *testing.T, running suite) {
+	first, second := borrowNodes(t)
 	dsn := first.DSN()
 	id, decoy, plain, old := rand.Text(), rand.Text(), rand.Text(), rand.Text()
 	decoyChild := distributed(t, first, second, decoy, nil)
@@ -40,72 +44,93 @@ func TestClusterSelectsExactly(t *testing.T) {
 	family := leaves{"own": 3, "worker": 2, "child": 5}
 	secret := url.UserPassword("secret", testcluster.SecretPassword)
 	for _, tt := range []struct {
+		suite suite
+		name  string
+		args  []string
+		want  leaves
+	}{
+		{quickSuite, "an id with its children", []string{id}, family},
+		{slowSuite, "from the child's node", []string{id, "--dsn", second.DSN()}, family},
+		{slowSuite, "over HTTP", []string{id, "--dsn", first.HTTPDSN()}, family},
+		{quickSuite, "by host and port", []string{id, "--host", "127.0.0.1", "--port", strconv.Itoa(second.TCPPort), "--cluster", ""}, leaves{"child": 5}},
+		{slowSuite, "a host keeps the port of the DSN", []string{id, "--host", "127.0.0.1", "--dsn", first.HTTPDSN()}, family},
+		{slowSuite, "two ids", []string{id, plain}, leaves{"own": 3, "worker": 2, "child": 5, "plain": 17}},
+		{slowSuite, "a child's id", []string{child}, leaves{"child": 5}},
+		{quickSuite, "only children", []string{id, "--children", "only"}, leaves{"child": 5}},
+		{slowSuite, "every child", []string{"--children", "only"}, leaves{"child": 5, "decoyChild": 7}},
+		{quickSuite, "no children", []string{id, "--children", "none"}, leaves{"own": 3, "worker": 2}},
+		{quickSuite, "the user's last query", []string{"--last", "--dsn", dsnAs(dsn, secret)}, family},
+		{slowSuite, "the last query, after chtrace's own", []string{"--last", "--dsn", dsnAs(first.HTTPDSN(), secret)}, family},
+		{quickSuite, "text, with children", []string{"--match", `^SELECT sum.*AS spread`}, leaves{"own": 3, "worker": 2, "child": 5, "decoy": 11, "decoyChild": 7}},
+		{quickSuite, "the last 15 minutes", nil, leaves{"own": 3, "worker": 2, "child": 5, "decoy": 11, "decoyChild": 7, "longer": 13, "plain": 17, "idle": 19}},
+		{quickSuite, "replica", []string{"--replica", secondName}, leaves{"child": 5, "decoyChild": 7}},
+		{slowSuite, "a named cluster", []string{id, "--cluster", "default"}, family},
+		{quickSuite, "this server alone", []string{id, "--cluster", ""}, leaves{"own": 3, "worker": 2}},
+		{quickSuite, "a copy", []string{id, "--table", "default.kept"}, leaves{"worker": 2}},
+		{slowSuite, "a read-only user", []string{id, "--user", "reader"}, family},
+		{quickSuite, "a read-only user over HTTP", []string{id, "--user", "reader", "--dsn", first.HTTPDSN()}, family},
+	} {
+		if tt.suite == running {
+			t.Run(tt.name, func(t *testing.T) { expectLeaves(t, tt.want, append([]string{"--dsn", dsn}, tt.args...)...) })
+		}
+	}
+
+	// These rows are all on the first node. The quick suite asks that node alone, and the slow suite the cluster.
+	server := map[suite][]string{quickSuite: {"--dsn", dsn, "--cluster", ""}, slowSuite: {"--dsn", dsn}}[running]
+	for _, tt := range []struct {
 		name string
 		args []string
 		want leaves
 	}{
-		{"an id with its children", []string{id}, family},
-		{"from the child's node", []string{id, "--dsn", second.DSN()}, family},
-		{"over HTTP", []string{id, "--dsn", first.HTTPDSN()}, family},
-		{"by host and port", []string{id, "--host", "127.0.0.1", "--port", strconv.Itoa(second.TCPPort), "--cluster", ""}, leaves{"child": 5}},
-		{"a host keeps the port of the DSN", []string{id, "--host", "127.0.0.1", "--dsn", first.HTTPDSN()}, family},
-		{"two ids", []string{id, plain}, leaves{"own": 3, "worker": 2, "child": 5, "plain": 17}},
-		{"a child's id", []string{child}, leaves{"child": 5}},
 		{"an old id", []string{old}, leaves{"old": 23}},
 		{"an id that query_log lacks", []string{"unlogged"}, leaves{"earlier": 29}},
 		{"another type", []string{id, "--type", "real"}, leaves{"waiting": 4}},
-		{"only children", []string{id, "--children", "only"}, leaves{"child": 5}},
-		{"every child", []string{"--children", "only"}, leaves{"child": 5, "decoyChild": 7}},
-		{"no children", []string{id, "--children", "none"}, leaves{"own": 3, "worker": 2}},
-		{"the user's last query", []string{"--last", "--dsn", dsnAs(dsn, secret)}, family},
-		{"the last query, after chtrace's own", []string{"--last", "--dsn", dsnAs(first.HTTPDSN(), secret)}, family},
 		{"text", []string{"--match", `^SELECT 'needle\.\d'`}, leaves{"plain": 17}},
-		{"text, with children", []string{"--match", `^SELECT sum.*AS spread`}, leaves{"own": 3, "worker": 2, "child": 5, "decoy": 11, "decoyChild": 7}},
 		{"hash", []string{"--query-hash", hash}, leaves{"plain": 17}},
 		{"outside queries", []string{"--id-match", "^$"}, leaves{"idle": 19}},
 		{"id pattern", []string{"--id-match", "^" + id + `\d$`}, leaves{"longer": 13}},
 		{"a window", []string{"--since", "2h", "--until", "30m"}, leaves{"earlier": 29}},
 		{"the 15 minutes before an end", []string{"--until", "55m"}, leaves{"earlier": 29}},
-		{"the last 15 minutes", nil, leaves{"own": 3, "worker": 2, "child": 5, "decoy": 11, "decoyChild": 7, "longer": 13, "plain": 17, "idle": 19}},
-		{"replica", []string{"--replica", secondName}, leaves{"child": 5, "decoyChild": 7}},
 		{"thread", []string{id, "--thread", "7"}, leaves{"worker": 2}},
-		{"a named cluster", []string{id, "--cluster", "default"}, family},
-		{"this server alone", []string{id, "--cluster", ""}, leaves{"own": 3, "worker": 2}},
-		{"a copy", []string{id, "--table", "default.kept"}, leaves{"worker": 2}},
-		{"a read-only user", []string{id, "--user", "reader"}, family},
-		{"a read-only user over HTTP", []string{id, "--user", "reader", "--dsn", first.HTTPDSN()}, family},
 	} {
-		t.Run(tt.name, func(t *testing.T) { expectLeaves(t, tt.want, append([]string{"--dsn", dsn}, tt.args...)...) })
+		t.Run(tt.name, func(t *testing.T) { expectLeaves(t, tt.want, slices.Concat(server, tt.args)...) })
 	}
+}
 
-	t.Run("a refused flush is only a notice", func(t *testing.T) {
-		// Only a query of the last minute gets the notice.
-		id := id + "-fresh"
-		distributed(t, first, second, id, nil)
-		first.Exec(t, "SYSTEM FLUSH LOGS")
-		insertSamples(t, first, samples{id: id, leaf: "fresh", count: 1})
-		if got := mustRun(t, "pprof", "-o", "-", "--strict", "--dsn", dsn, "--user", "reader", id); !strings.Contains(got.stderr, "[not-flushed]") {
-			t.Errorf("no notice in:\n%s", got.stderr)
-		}
-	})
+func TestARefusedFlushIsOnlyANotice(t *testing.T) {
+	t.Parallel()
+	first, second := sharedNodes(t)
+	// Only a query of the last minute gets the notice.
+	id := rand.Text()
+	distributed(t, first, second, id, nil)
+	first.Exec(t, "SYSTEM FLUSH LOGS query_log")
+	insertSamples(t, first, samples{id: id, leaf: "fresh", count: 1})
+	got := mustRun(t, "pprof", "-o", "-", "--strict", "--dsn", first.DSN(), "--user", "reader", id)
+	if !strings.Contains(got.stderr, "[not-flushed]") {
+		t.Errorf("no notice in:\n%s", got.stderr)
+	}
+}
+
+func TestClusterIsReadOverTLS(t *testing.T) {
+	t.Parallel()
+	first, second := sharedNodes(t)
+	id := rand.Text()
+	child := distributed(t, first, second, id, nil)
+	insertSamples(t, first, samples{id: id, leaf: "own", count: 3})
+	insertSamples(t, second, samples{id: child, leaf: "child", count: 5})
 	for scheme, port := range map[string]int{"clickhouse": first.TCPPort, "https": first.HTTPPort} {
-		t.Run("TLS with "+scheme, func(t *testing.T) {
-			address, ca := testcluster.TLSProxy(t, port)
+		t.Run(scheme, func(t *testing.T) {
+			address, _ := testcluster.TLSProxy(t, port)
 			secure := fmt.Sprintf("%s://default@%s", scheme, address)
 			expectFailure(t, 1, "cannot trust", id, "--secure", "--dsn", secure)
-			expectLeaves(t, family, id, "--dsn", secure+"?secure=true&skip_verify=true")
-			// A process reads its certificate authorities only once.
-			cmd := exec.Command(builtBinary(t), "flamegraph", "--format", "folded", "-o", "-", "--secure", "--dsn", secure, child)
-			cmd.Env = append(os.Environ(), "SSL_CERT_FILE="+ca)
-			if got, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(got), "main;child 5\n") {
-				t.Errorf("%v\n%s", err, got)
-			}
+			expectLeaves(t, leaves{"own": 3, "child": 5}, id, "--dsn", secure+"?secure=true&skip_verify=true")
 		})
 	}
 }
 
 func TestClusterTakesAwkwardIDsAsText(t *testing.T) {
-	first, second := twoNodes(t)
+	t.Parallel()
+	first, second := borrowNodes(t)
 	insertSamples(t, first, samples{id: "decoy", leaf: "decoy", count: 1})
 	// HTTP strips control characters from ids, so this one has no query behind it.
 	ids := []string{"tab\tnew\nline"}

@@ -11,6 +11,10 @@ package cli
 //
 // Pooled nodes have the users default, secret, reader and odd. The subtests of a borrower should not be parallel:
 // they would queue behind every other test, and the pool would start more clusters meanwhile.
+//
+// Commands cost more than nodes do: one that reads two nodes takes as much of the engine's CPU as starting them,
+// and four times as much as one that reads a single node. So a test that repeats costly commands for each protocol,
+// or for many like cases, keeps one of each kind here and has a twin in cluster_slow_test.go for the rest.
 
 import (
 	"bytes"
@@ -22,6 +26,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	pprof "github.com/google/pprof/profile"
 
@@ -75,6 +80,25 @@ func privateTable(t testing.TB, n *testcluster.Node) string {
 	return name
 }
 
+// A protocol gives the DSN of one of a node's interfaces, for the default user.
+type protocol func(*testcluster.Node) string
+
+var (
+	overNative protocol = (*testcluster.Node).DSN
+	overHTTP   protocol = (*testcluster.Node).HTTPDSN
+)
+
+// as returns the DSN for a user who has no password.
+func (p protocol) as(user string, n *testcluster.Node) string { return dsnAs(p(n), url.User(user)) }
+
+// A suite says whether a row of a table runs in make test or in make test-slow.
+type suite int
+
+const (
+	quickSuite suite = iota
+	slowSuite
+)
+
 // samples are rows whose stack is main and one leaf. By default they are CPU samples of now, on thread 1.
 type samples struct {
 	id, leaf      string
@@ -122,14 +146,38 @@ func loggedID(t testing.TB, n *testcluster.Node, condition string) string {
 // leaves maps the leaves of samples to their counts.
 type leaves map[string]int64
 
-func expectLeaves(t *testing.T, want leaves, args ...string) {
-	t.Helper()
+// leavesOf drops the frame main from folded stacks.
+func leavesOf(stacks map[string]int64) leaves {
 	got := leaves{}
-	for stack, n := range folded(t, args...) {
+	for stack, n := range stacks {
 		got[strings.TrimPrefix(stack, "main;")] = n
 	}
-	if !maps.Equal(got, want) {
+	return got
+}
+
+func expectLeaves(t *testing.T, want leaves, args ...string) {
+	t.Helper()
+	if got := leavesOf(folded(t, args...)); !maps.Equal(got, want) {
 		t.Errorf("chtrace %q: got %v, want %v", args, got, want)
+	}
+}
+
+func (s *shell) expectLeaves(want leaves, args ...string) {
+	s.t.Helper()
+	if got := leavesOf(s.folded(args...)); !maps.Equal(got, want) {
+		s.t.Errorf("chtrace %q: got %v, want %v", args, got, want)
+	}
+}
+
+// awaitAnswer repeats a query until it gives the wanted line.
+func awaitAnswer(t testing.TB, n *testcluster.Node, sql, want string) {
+	t.Helper()
+	deadline := time.Now().Add(time.Minute)
+	for n.QueryWith(t, sql, url.Values{"log_queries": {"0"}}) != want+"\n" {
+		if time.Now().After(deadline) {
+			t.Fatalf("%s never gave %s", sql, want)
+		}
+		time.Sleep(20 * time.Millisecond)
 	}
 }
 

@@ -16,6 +16,11 @@ import (
 const sqlHostileText = `x') OR 1 --"\'\ {a:String} {{.X}} $1 ? @b %s;/*`
 
 func TestHostileTextStaysAValue(t *testing.T) {
+	t.Parallel()
+	checkHostileText(t, overNative)
+}
+
+func checkHostileText(t *testing.T, over protocol) {
 	c := testcluster.Start(t, testcluster.Options{Nodes: 2, DeadReplicas: 1})
 	first, second := c.Nodes[0], c.Nodes[1]
 	insertSamples(t, first, samples{id: "decoy", leaf: "decoy", count: 1})
@@ -31,45 +36,44 @@ func TestHostileTextStaysAValue(t *testing.T) {
 	insertSamples(t, first, samples{id: lines, leaf: "matched", count: 1})
 	second.Exec(t, "SYSTEM FLUSH LOGS")
 
-	for scheme, dsn := range map[string]string{"native": first.DSN(), "http": first.HTTPDSN()} {
-		t.Run(scheme+"/ids, on the way to both replicas", func(t *testing.T) {
-			expectLeaves(t, leaves{"own": int64(len(ids))}, append([]string{"--dsn", dsn}, ids...)...)
-			saved := filepath.Join(t.TempDir(), "out.chtrace")
-			mustRun(t, append([]string{"dump", "--dsn", dsn, "-o", saved}, ids...)...)
-			for _, id := range ids {
-				expectLeaves(t, leaves{"own": 1}, "-i", saved, id)
-			}
-		})
-		alone := func(args ...string) []string { return append(args, "--dsn", dsn, "--cluster", "") }
-		t.Run(scheme+"/patterns", func(t *testing.T) {
-			expectLeaves(t, leaves{"own": 1}, alone("--id-match", "^"+regexp.QuoteMeta(sqlHostileText)+"$")...)
-			expectLeaves(t, leaves{"own": 1}, "--dsn", dsn, "--id-match", "nul\x00")
-			expectLeaves(t, leaves{"matched": 1}, alone("--match", "^SELECT "+regexp.QuoteMeta(conn.Quote(sqlHostileText)))...)
-		})
-		t.Run(scheme+"/a dot means what it does for a file", func(t *testing.T) {
-			expectLeaves(t, leaves{"matched": 1}, alone("--match", "first,.2 AS x"+lines)...)
-			saved := filepath.Join(t.TempDir(), "out.chtrace")
-			mustRun(t, alone("dump", lines, "--include-query-text", "-o", saved)...)
-			top := []string{"top", "--match", "first,.2 AS x" + lines}
-			if live, file := runChtrace(t, alone(top...)...), runChtrace(t, append(top, "-i", saved)...); live.status != file.status {
-				t.Errorf("the server: %+v\nits bundle: %+v", live, file)
-			}
-		})
-		t.Run(scheme+"/names", func(t *testing.T) {
-			expectLeaves(t, leaves{"decoy": 1}, alone("--table", "odd."+table)...)
-			for _, name := range []string{sqlHostileText, "a\x00b", "a\nb"} {
-				expectFailure(t, failed, "Check --table", alone("--table", "odd."+name)...)
-			}
-			expectFailure(t, failed, "Check --table", alone("--table", "a\xff")...)
-			expectFailure(t, failed, "has no cluster", "--dsn", dsn, "--cluster", "a\xff\x00"+sqlHostileText)
-		})
-		t.Run(scheme+"/record", func(t *testing.T) {
-			r := recording{scheme + sqlHostileText + "\xff", filepath.Join(t.TempDir(), "out")}
-			insertSamples(t, first, samples{id: r.id, leaf: "hot", count: 7, typ: "Real"})
-			mustRun(t, r.args(dsn, "--event", `a') --\`, "SELECT 1")...)
-			if got := r.logged(t, first, "Settings['trace_profile_events_list']"); got != `a') --\` {
-				t.Errorf("the setting arrived as %q", got)
-			}
-		})
-	}
+	dsn := over(first)
+	t.Run("ids, on the way to both replicas", func(t *testing.T) {
+		expectLeaves(t, leaves{"own": int64(len(ids))}, append([]string{"--dsn", dsn}, ids...)...)
+		saved := filepath.Join(t.TempDir(), "out.chtrace")
+		mustRun(t, append([]string{"dump", "--dsn", dsn, "-o", saved}, ids...)...)
+		for _, id := range ids {
+			expectLeaves(t, leaves{"own": 1}, "-i", saved, id)
+		}
+	})
+	alone := func(args ...string) []string { return append(args, "--dsn", dsn, "--cluster", "") }
+	t.Run("patterns", func(t *testing.T) {
+		expectLeaves(t, leaves{"own": 1}, alone("--id-match", "^"+regexp.QuoteMeta(sqlHostileText)+"$")...)
+		expectLeaves(t, leaves{"own": 1}, "--dsn", dsn, "--id-match", "nul\x00")
+		expectLeaves(t, leaves{"matched": 1}, alone("--match", "^SELECT "+regexp.QuoteMeta(conn.Quote(sqlHostileText)))...)
+	})
+	t.Run("a dot means what it does for a file", func(t *testing.T) {
+		expectLeaves(t, leaves{"matched": 1}, alone("--match", "first,.2 AS x"+lines)...)
+		saved := filepath.Join(t.TempDir(), "out.chtrace")
+		mustRun(t, alone("dump", lines, "--include-query-text", "-o", saved)...)
+		top := []string{"top", "--match", "first,.2 AS x" + lines}
+		if live, file := runChtrace(t, alone(top...)...), runChtrace(t, append(top, "-i", saved)...); live.status != file.status {
+			t.Errorf("the server: %+v\nits bundle: %+v", live, file)
+		}
+	})
+	t.Run("names", func(t *testing.T) {
+		expectLeaves(t, leaves{"decoy": 1}, alone("--table", "odd."+table)...)
+		for _, name := range []string{sqlHostileText, "a\x00b", "a\nb"} {
+			expectFailure(t, failed, "Check --table", alone("--table", "odd."+name)...)
+		}
+		expectFailure(t, failed, "Check --table", alone("--table", "a\xff")...)
+		expectFailure(t, failed, "has no cluster", "--dsn", dsn, "--cluster", "a\xff\x00"+sqlHostileText)
+	})
+	t.Run("record", func(t *testing.T) {
+		r := recording{"recorded" + sqlHostileText + "\xff", filepath.Join(t.TempDir(), "out")}
+		insertSamples(t, first, samples{id: r.id, leaf: "hot", count: 7, typ: "Real"})
+		mustRun(t, r.args(dsn, "--event", `a') --\`, "SELECT 1")...)
+		if got := r.logged(t, first, "Settings['trace_profile_events_list']"); got != `a') --\` {
+			t.Errorf("the setting arrived as %q", got)
+		}
+	})
 }

@@ -15,7 +15,8 @@ import (
 )
 
 func TestViewerShowsEachReplicasCallsUnderTheirParents(t *testing.T) {
-	first, second := twoNodes(t)
+	t.Parallel()
+	first, second := borrowNodes(t)
 	insertWorkload(t, first)
 	insertWorkload(t, second)
 	file := filepath.Join(t.TempDir(), "trace.json")

@@ -3,7 +3,6 @@ package cli
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"os"
 	"reflect"
 	"strings"
@@ -32,7 +31,12 @@ func insertWorkload(t *testing.T, n *testcluster.Node) {
 }
 
 func TestClusterAndFileAgree(t *testing.T) {
-	first, second := twoNodes(t)
+	t.Parallel()
+	checkClusterAndFileAgree(t, quickSuite)
+}
+
+func checkClusterAndFileAgree(t *testing.T, running suite) {
+	first, second := borrowNodes(t)
 	insertWorkload(t, second)
 	views := map[string]func(*testing.T, ...string) any{"timeline": func(t *testing.T, args ...string) any {
 		var trace struct{ TraceEvents []any }
@@ -59,7 +63,11 @@ func TestClusterAndFileAgree(t *testing.T) {
 			return values
 		}
 	}
+	suites := map[string]suite{"folded CPU": slowSuite, "folded Memory": slowSuite, "pprof Real": slowSuite, "pprof Memory": slowSuite}
 	for name, view := range views {
+		if suites[name] != running {
+			continue
+		}
 		t.Run(name, func(t *testing.T) {
 			got, want := view(t, "--dsn", first.DSN(), "--since", "2000-01-01"), view(t, "-i", insertedRows)
 			if !reflect.DeepEqual(got, want) {
@@ -70,7 +78,8 @@ func TestClusterAndFileAgree(t *testing.T) {
 }
 
 func TestClusterNamesFramesOfItsOwnBuild(t *testing.T) {
-	first, second := twoNodes(t)
+	t.Parallel()
+	first, second := borrowNodes(t)
 	// Any function that the second node can name will do.
 	address, name, found := strings.Cut(strings.TrimSpace(second.Query(t, `SELECT min(address) + 4, demangle(addressToSymbol(address)) AS name
 		FROM (SELECT arrayJoin([number, number + 0x400000, number + 0x10000000]) AS address FROM numbers(20000))
@@ -81,7 +90,7 @@ func TestClusterNamesFramesOfItsOwnBuild(t *testing.T) {
 	name, _, _ = strings.Cut(name, "(")
 	second.Exec(t, "INSERT INTO system.trace_log (event_date, event_time, revision, trace_type, query_id, trace) "+
 		"SELECT today(), now(), revision(), 'CPU', 'bare', ["+address+"]")
-	second.Exec(t, "CREATE OR REPLACE TABLE default.foreign ENGINE = MergeTree ORDER BY () AS SELECT *, 'ABCD' AS build_id FROM system.trace_log")
+	second.Exec(t, "CREATE TABLE default.foreign ENGINE = MergeTree ORDER BY () AS SELECT *, 'ABCD' AS build_id FROM system.trace_log")
 	for _, tt := range []struct {
 		name, notice string
 		args         []string
@@ -93,11 +102,9 @@ func TestClusterNamesFramesOfItsOwnBuild(t *testing.T) {
 		{"not without the grant", "[no-introspection]", []string{"--dsn", second.DSN(), "--cluster", "", "--user", "odd", "--password", oddPassword}},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			args := append([]string{"bare", "--dsn", first.DSN()}, tt.args...)
-			got := folded(t, args...)
-			_, stderr := pprofOutput(t, args...)
-			if maps.Equal(got, map[string]int64{name: 1}) != (tt.notice == "") || !strings.Contains(stderr, tt.notice) {
-				t.Errorf("got %v for the address of %s\n%s", got, name, stderr)
+			got := mustRun(t, append([]string{"flamegraph", "--format", "folded", "-o", "-", "bare", "--dsn", first.DSN()}, tt.args...)...)
+			if named := got.stdout == name+" 1\n"; named != (tt.notice == "") || !strings.Contains(got.stderr, tt.notice) {
+				t.Errorf("got %q for the address of %s\n%s", got.stdout, name, got.stderr)
 			}
 		})
 	}

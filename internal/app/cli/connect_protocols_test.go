@@ -6,30 +6,29 @@ import (
 	"io"
 	"net"
 	"net/url"
-	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/chtrace/chtrace/internal/testkit/testcluster"
 )
 
 func TestConnectCarriesOddRowsOnBothProtocols(t *testing.T) {
-	first, _ := twoNodes(t)
+	t.Parallel()
+	first, _ := borrowNodes(t)
 	const frame = "DB::ExceptionKeepingTransform::work()"
 	ids := []string{`it's "q"`, `back\slash\`, "tab\there", "new\nline", "what?", "{a:b}", "db.t::all_1_1_0"}
 	var all []samples
 	for i, id := range ids {
-		all = append(all, samples{id: id, leaf: frame, count: i + 1})
+		all = append(all, samples{id: id, leaf: frame, count: 1 << i})
 	}
-	insertSamples(t, first, all...)
+	insertSamples(t, first, append(all, samples{id: "decoy", leaf: "decoy", count: 1})...)
 	first.Exec(t, `INSERT INTO system.trace_log (event_date, event_time, timestamp_ns, revision, trace_type, thread_id, query_id, size, memory_context, entry_type, trace, symbols, lines)
 		SELECT today(), now(), toUnixTimestamp64Nano(now64(9)), revision(), 'CPU', 1, 'edges', 0, -1, NULL,
 			if(number = 0, [], [5000 + number]), if(number = 0, [], ['f' || toString(number)]), if(number = 0, [], ['']) FROM numbers(301)`)
 	for name, dsn := range map[string]string{"native": first.DSN(), "http": first.HTTPDSN(), "proxy": first.StrictProxy(t) + "/clickhouse/"} {
 		t.Run(name, func(t *testing.T) {
-			for i, id := range ids {
-				expectLeaves(t, leaves{frame: int64(i + 1)}, id, "--dsn", dsn, "--names", "full", "--cluster", "")
-			}
+			// Each id has its own bit of the count, so the sum shows which ids were found.
+			want := leaves{frame: 1<<len(ids) - 1}
+			expectLeaves(t, want, append([]string{"--dsn", dsn, "--names", "full", "--cluster", ""}, ids...)...)
 			got := folded(t, "edges", "--dsn", dsn, "--type", "CPU")
 			for i := 1; i <= 300; i++ {
 				if got[fmt.Sprint("f", i)] != 1 {
@@ -41,7 +40,8 @@ func TestConnectCarriesOddRowsOnBothProtocols(t *testing.T) {
 }
 
 func TestConnectSendsNoSetting(t *testing.T) {
-	node := testcluster.Start(t, testcluster.Options{}).Nodes[0]
+	t.Parallel()
+	node := borrowNode(t)
 	insertSamples(t, node, samples{id: "q", leaf: "f", count: 2})
 	for _, user := range []string{"reader", "secret"} {
 		password := map[string]string{"secret": testcluster.SecretPassword}[user]
@@ -62,7 +62,8 @@ func TestConnectSendsNoSetting(t *testing.T) {
 }
 
 func TestConnectFailsWhenTheServerDoes(t *testing.T) {
-	first := testcluster.Start(t, testcluster.Options{}).Nodes[0]
+	t.Parallel()
+	first := borrowNode(t)
 	insertSamples(t, first, samples{id: "q", leaf: "f", count: 2}, samples{id: "q", leaf: "g", count: 3})
 	view := "default.failing" + rand.Text()
 	first.Exec(t, "CREATE VIEW "+view+" AS SELECT * REPLACE (arrayMap(a -> a + throwIf(symbols[1] = 'g', 'boom'), trace) AS trace) FROM system.trace_log")
@@ -84,29 +85,5 @@ func TestConnectFailsWhenTheServerDoes(t *testing.T) {
 				expectFailure(t, 1, address+" did not answer within 500ms", "q", "--dsn", scheme+"://reader@"+address, "--timeout", "500ms")
 			})
 		}
-		t.Run(scheme+"/a cut never gives part of the result", func(t *testing.T) {
-			var limit, used atomic.Int64
-			address := testcluster.Relay(t, port, func(client io.Writer, server io.Reader) {
-				for buffer := make([]byte, 1<<16); ; {
-					// The server writes whole packets, so most of these cuts fall between blocks.
-					n, err := server.Read(buffer)
-					if err != nil || used.Add(1) > limit.Load() {
-						return
-					}
-					client.Write(buffer[:n])
-				}
-			})
-			for limit.Store(0); limit.Load() < 200; limit.Add(1) {
-				used.Store(0)
-				got := runChtrace(t, "flamegraph", "q", "--format", "folded", "-o", "-", "--cluster", "", "--dsn", scheme+"://secret:"+testcluster.SecretPassword+"@"+address)
-				if got.status == 0 && got.stdout == "main;f 2\nmain;g 3\n" && limit.Load() > 0 {
-					return
-				}
-				if got.status != 1 || got.stdout != "" || !strings.Contains(got.stderr, address) || strings.Contains(got.stderr, testcluster.SecretPassword) {
-					t.Fatalf("cut after %d reads: %+v", limit.Load(), got)
-				}
-			}
-			t.Error("no run succeeded")
-		})
 	}
 }

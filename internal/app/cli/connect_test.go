@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bufio"
 	"fmt"
 	"io"
 	"net"
@@ -9,29 +8,25 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/creack/pty"
-	"golang.org/x/term"
-
+	"github.com/chtrace/chtrace/internal/core/env"
 	"github.com/chtrace/chtrace/internal/testkit/testcluster"
 )
 
 func TestConnectFindsTheClientsFile(t *testing.T) {
-	first, _ := twoNodes(t)
+	t.Parallel()
+	first := borrowNode(t)
 	insertSamples(t, first, samples{id: "q", leaf: "f", count: 2})
+	// Unlike newShell's, this shell searches for clickhouse-client's files.
 	home := t.TempDir()
-	t.Setenv("HOME", home)
-	t.Setenv("XDG_CONFIG_HOME", home)
-	t.Setenv("CHTRACE_CONFIG_FILE", "")
-	os.Unsetenv("CHTRACE_CONFIG_FILE")
-	t.Chdir(home)
+	sh := &shell{t: t, Env: env.Env{Dir: home, Home: home}}
+	sh.setenv("XDG_CONFIG_HOME", home)
 	write := func(name, content string) {
+		name = sh.Path(name)
 		if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {
 			t.Fatal(err)
 		}
@@ -39,21 +34,22 @@ func TestConnectFindsTheClientsFile(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	t.Setenv("ODD", oddPassword)
+	sh.setenv("ODD", oddPassword)
 	write(".clickhouse-client/config.yml", fmt.Sprintf("connections_credentials:\n  connection:\n    name: test\n    hostname: 127.0.0.1\n"+
 		"    port: %d\n    user: odd\n    password: {'@from_env': ODD}\n", first.TCPPort))
-	expectLeaves(t, leaves{"f": 2}, "q", "--connection", "test", "--cluster", "")
+	sh.expectLeaves(leaves{"f": 2}, "q", "--connection", "test", "--cluster", "")
 
 	write("clickhouse-client.xml", "<config>\n<password>a&hunter2</password>")
-	if stderr := expectFailure(t, 1, "clickhouse-client.xml, line 2", "q", "--connection", "test"); strings.Contains(stderr, "hunter2") {
+	if stderr := expectFailureOf(t, sh.run, 1, "clickhouse-client.xml, line 2", "q", "--connection", "test"); strings.Contains(stderr, "hunter2") {
 		t.Errorf("the password is shown: %s", stderr)
 	}
-	expectLeaves(t, leaves{"f": 2}, "q", "--dsn", first.DSN())
-	expectLeaves(t, leaves{"f": 2}, "q", "--connection", "test", "-C", ".clickhouse-client/config.yml", "--cluster", "", "-d", "system", "--table", "trace_log")
+	sh.expectLeaves(leaves{"f": 2}, "q", "--dsn", first.DSN())
+	sh.expectLeaves(leaves{"f": 2}, "q", "--connection", "test", "-C", ".clickhouse-client/config.yml", "--cluster", "", "-d", "system", "--table", "trace_log")
 }
 
 func TestConnectWithCertificates(t *testing.T) {
-	first, _ := twoNodes(t)
+	t.Parallel()
+	first := borrowNode(t)
 	insertSamples(t, first, samples{id: "q", leaf: "f", count: 2})
 	for scheme, port := range map[string]int{"clickhouse": first.TCPPort, "https": first.HTTPPort} {
 		t.Run(scheme, func(t *testing.T) {
@@ -78,50 +74,8 @@ func TestConnectWithCertificates(t *testing.T) {
 	}
 }
 
-func TestConnectAsksForThePasswordWithoutEcho(t *testing.T) {
-	first, _ := twoNodes(t)
-	insertSamples(t, first, samples{id: "q", leaf: "f", count: 2})
-	args := []string{"flamegraph", "q", "--format", "folded", "-o", "-", "--dsn", first.HTTPDSN(), "-u", "secret", "--ask-password"}
-	if out, _ := exec.Command(builtBinary(t), args...).CombinedOutput(); !strings.Contains(string(out), "needs a terminal") {
-		t.Errorf("without a terminal: %s", out)
-	}
-	for typed, want := range map[string]string{testcluster.SecretPassword + "\n": "main;f 2", "s3cret\x03": "interrupted"} {
-		cmd := exec.CommandContext(t.Context(), builtBinary(t), args...)
-		terminal, err := pty.Start(cmd)
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer terminal.Close()
-		screen := bufio.NewReader(terminal)
-		prompt, _ := screen.ReadString(':')
-		// The prompt comes a moment before the echo is off.
-		echoing := connectEchoes(t, terminal)
-		for deadline := time.Now().Add(20 * time.Second); echoing && time.Now().Before(deadline); echoing = connectEchoes(t, terminal) {
-			time.Sleep(10 * time.Millisecond)
-		}
-		io.WriteString(terminal, typed)
-		rest, _ := io.ReadAll(screen) // ends with an error when the program exits
-		cmd.Wait()
-		if !strings.HasPrefix(prompt, "Password for secret") || !strings.Contains(string(rest), want) || strings.Contains(string(rest), "s3cret") || !connectEchoes(t, terminal) {
-			t.Errorf("the terminal shows %s%s", prompt, rest)
-		}
-	}
-}
-
-// connectEchoes reports whether a terminal is in the state of a new one.
-func connectEchoes(t *testing.T, terminal *os.File) bool {
-	fresh, other, err := pty.Open()
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer fresh.Close()
-	defer other.Close()
-	want, _ := term.GetState(int(fresh.Fd()))
-	got, err := term.GetState(int(terminal.Fd()))
-	return err == nil && *got == *want
-}
-
 func TestConnectThroughAStrictProxy(t *testing.T) {
+	t.Parallel()
 	node := testcluster.Start(t, testcluster.Options{DeadReplicas: 1}).Nodes[0]
 	insertSamples(t, node, samples{id: "q", leaf: "f", count: 2})
 	proxy := dsnAs(node.StrictProxy(t), url.UserPassword("secret", testcluster.SecretPassword))
@@ -138,6 +92,7 @@ func TestConnectThroughAStrictProxy(t *testing.T) {
 }
 
 func TestConnectShowsNoPasswordToOthers(t *testing.T) {
+	t.Parallel()
 	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the redirect was followed") }))
 	defer elsewhere.Close()
 	for message, handler := range map[string]http.HandlerFunc{

@@ -11,9 +11,9 @@ import (
 )
 
 // diffRows runs diff, and returns its rows in milliseconds, with ~ after noise, and its stderr.
-func diffRows(t *testing.T, args ...string) (rows, stderr string) {
-	t.Helper()
-	got := mustRun(t, append([]string{"diff", "--format", "json"}, args...)...)
+func (s *shell) diffRows(args ...string) (rows, stderr string) {
+	s.t.Helper()
+	got := s.mustRun(append([]string{"diff", "--format", "json"}, args...)...)
 	var r struct {
 		Unit string
 		Rows []struct {
@@ -23,7 +23,7 @@ func diffRows(t *testing.T, args ...string) (rows, stderr string) {
 		}
 	}
 	if err := json.Unmarshal([]byte(got.stdout), &r); err != nil || r.Unit != "nanoseconds" {
-		t.Fatalf("%v: %s", err, got.stdout)
+		s.t.Fatalf("%v: %s", err, got.stdout)
 	}
 	for _, row := range r.Rows {
 		rows += fmt.Sprintf(" %s=%d%+d", row.Name, row.Base/1e6, row.Delta/1e6)
@@ -34,21 +34,23 @@ func diffRows(t *testing.T, args ...string) (rows, stderr string) {
 	return strings.TrimSpace(rows), got.stderr
 }
 
-// inDiffFolder moves to a folder with profiles of two builds.
-func inDiffFolder(t *testing.T) {
-	t.Chdir(t.TempDir())
+// newDiffShell returns a shell whose folder has profiles of two builds.
+func newDiffShell(t *testing.T) *shell {
+	sh := newShell(t)
 	for name, text := range map[string]string{
 		"old":  "main;std::__1::run[abi:v15000]()::$_3::operator()();hash 100\nmain;sort 50\nmain;gone 50\n",
 		"a..b": "main;std::__1::run[abi:ne190107]()::'lambda2'()::operator()();hash(int) (.llvm.12) 345\nmain;sort 55\n",
 	} {
-		if err := os.WriteFile(name, []byte(text), 0o600); err != nil {
+		if err := os.WriteFile(sh.Path(name), []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
 	}
+	return sh
 }
 
 func TestDiffComparesFilesOfTwoBuilds(t *testing.T) {
-	inDiffFolder(t)
+	t.Parallel()
+	sh := newDiffShell(t)
 	for _, tt := range []struct{ args, want, notice string }{
 		{"--period 1ms", "hash=100+245 gone=50-50 sort=50+5~", "Base: "},
 		{"--period 1ms --limit 1", "hash=100+245", "New: "},
@@ -58,39 +60,41 @@ func TestDiffComparesFilesOfTwoBuilds(t *testing.T) {
 		{"--focus sort", "sort=50000+5000~", "[assumed-period]: Base and new: "},
 		{"--new-period 1s --focus sort", "sort=50000+5000~", "Pass --base-period"},
 	} {
-		got, stderr := diffRows(t, append(strings.Fields(tt.args), "file:old", "a..b")...)
+		got, stderr := sh.diffRows(append(strings.Fields(tt.args), "file:old", "a..b")...)
 		if got != tt.want || !strings.Contains(stderr, tt.notice) {
 			t.Errorf("%s: got %s, want %s and %q in:\n%s", tt.args, got, tt.want, tt.notice, stderr)
 		}
 	}
 	want := "main;gone 50 0\nmain;sort 50 55\nmain;std::run::'lambda'::operator();hash 100 345\n"
-	if got := mustRun(t, "diff", "old", "a..b", "--period", "1ns", "--format", "folded").stdout; got != want {
+	if got := sh.mustRun("diff", "old", "a..b", "--period", "1ns", "--format", "folded").stdout; got != want {
 		t.Errorf("got\n%swant\n%s", got, want)
 	}
 	for _, format := range []string{"table", "markdown", "svg"} {
-		if got := mustRun(t, "diff", "old", "a..b", "--format", format).stdout; !strings.Contains(got, "gone") || !strings.Contains(got, "noise") {
+		if got := sh.mustRun("diff", "old", "a..b", "--format", format).stdout; !strings.Contains(got, "gone") || !strings.Contains(got, "noise") {
 			t.Errorf("the %s lacks the vanished function or the noise", format)
 		}
 	}
-	if got := mustRun(t, "diff", "old", "a..b", "--format", "html").stdout; !strings.Contains(got, "<html") || !strings.Contains(got, "From old to a..b") {
+	if got := sh.mustRun("diff", "old", "a..b", "--format", "html").stdout; !strings.Contains(got, "<html") || !strings.Contains(got, "From old to a..b") {
 		t.Errorf("not the diff's page: %.300s", got)
 	}
 }
 
 func TestDiffIsADiffToPprof(t *testing.T) {
-	inDiffFolder(t)
-	mustRun(t, "diff", "old", "a..b", "--period", "1ms", "-o", "diff.pb.gz")
-	got, err := exec.Command("go", "tool", "pprof", "-top", "diff.pb.gz").CombinedOutput()
+	t.Parallel()
+	sh := newDiffShell(t)
+	sh.mustRun("diff", "old", "a..b", "--period", "1ms", "-o", "diff.pb.gz")
+	got, err := exec.Command("go", "tool", "pprof", "-top", sh.Path("diff.pb.gz")).CombinedOutput()
 	if want := `(?s)of 200ms total.* 245ms 122.50% [^\n]* hash\n *-50ms 25.00% [^\n]* gone\n`; err != nil || !regexp.MustCompile(want).Match(got) {
 		t.Errorf("%v: want %s in\n%s", err, want, got)
 	}
 }
 
 func TestDiffOfADumpAndItsOwnProfilesIsEmpty(t *testing.T) {
-	t.Chdir(t.TempDir())
+	t.Parallel()
+	sh := newShell(t)
 	for command, file := range map[string]string{"pprof": "p.pb.gz", "flamegraph": "p.folded", "dump": "p.chtrace"} {
-		mustRun(t, command, "demo-uniq", "-i", sampledDump, "-o", file)
-		got, _ := diffRows(t, "demo-uniq", file, "-i", sampledDump)
+		sh.mustRun(command, "demo-uniq", "-i", sampledDump, "-o", file)
+		got, _ := sh.diffRows("demo-uniq", file, "-i", sampledDump)
 		if rows := strings.Count(got, "~"); rows < 5 || rows != strings.Count(got, "+0~") {
 			t.Errorf("%s: got %s", file, got)
 		}
@@ -98,16 +102,18 @@ func TestDiffOfADumpAndItsOwnProfilesIsEmpty(t *testing.T) {
 }
 
 func TestDiffOfAnEventComparesThatEventAndNotCPU(t *testing.T) {
+	t.Parallel()
 	rows := savedAs(t, "rows.tsv", "query_id\ttrace_type\tevent\tincrement\ttrace\tsymbols\n"+
 		"a\tCPU\t\t0\t[1]\t['f']\nb\tCPU\t\t0\t[1]\t['f']\n"+
 		"a\tProfileEvent\tWaitNanoseconds\t2000000\t[1]\t['f']\nb\tProfileEvent\tWaitNanoseconds\t5000000\t[1]\t['f']\n")
-	if got, _ := diffRows(t, "id:a", "id:b", "-i", rows, "--event", "WaitNanoseconds"); got != "f=2+3" {
+	if got, _ := newShell(t).diffRows("id:a", "id:b", "-i", rows, "--event", "WaitNanoseconds"); got != "f=2+3" {
 		t.Errorf("got %s, want f=2+3", got)
 	}
 }
 
 func TestDiffRefusesWithTheCause(t *testing.T) {
-	inDiffFolder(t)
+	t.Parallel()
+	sh := newDiffShell(t)
 	for _, tt := range []struct {
 		args   []string
 		status int
@@ -125,15 +131,16 @@ func TestDiffRefusesWithTheCause(t *testing.T) {
 		{[]string{"old", "a..b", "--at", "peak"}, wrongUsage, "--at needs"},
 		{[]string{"old", "a..b", "-o", "old"}, failed, "input"},
 	} {
-		if got := runChtrace(t, append([]string{"diff"}, tt.args...)...); got.status != tt.status || !strings.Contains(got.stderr, tt.want) {
+		if got := sh.run(append([]string{"diff"}, tt.args...)...); got.status != tt.status || !strings.Contains(got.stderr, tt.want) {
 			t.Errorf("%q: status %d, want %d and %q in:\n%s", tt.args, got.status, tt.status, tt.want, got.stderr)
 		}
 	}
 }
 
 func TestDiffReadsIdsAndWindowsFromAServer(t *testing.T) {
-	first, _ := twoNodes(t)
-	inDiffFolder(t)
+	t.Parallel()
+	first := borrowNode(t)
+	sh := newDiffShell(t)
 	insertSamples(t, first, samples{id: "old", leaf: "sort", count: 50, at: "toDateTime(1790000000)"},
 		samples{id: "slow", leaf: "sort", count: 200, at: "toDateTime(1790000060)"})
 	for _, tt := range []struct{ sides, want, notice string }{
@@ -141,7 +148,7 @@ func TestDiffReadsIdsAndWindowsFromAServer(t *testing.T) {
 		{"1790000000..1790000060 1790000060..1790000180", "sort=50+150", "diff-windows"},
 		{"old 1790000060..", "sort=50+150 hash=100-100 gone=50-50", ""},
 	} {
-		got, stderr := diffRows(t, append(strings.Fields(tt.sides), "--period", "1ms", "--dsn", first.DSN())...)
+		got, stderr := sh.diffRows(append(strings.Fields(tt.sides), "--period", "1ms", "--dsn", first.DSN())...)
 		if got != tt.want || !strings.Contains(stderr, tt.notice) {
 			t.Errorf("%s: got %s, want %s and %q in:\n%s", tt.sides, got, tt.want, tt.notice, stderr)
 		}

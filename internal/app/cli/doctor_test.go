@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/chtrace/chtrace/internal/app/doctor"
-	"github.com/chtrace/chtrace/internal/testkit/testcluster"
 )
 
 // expectFindings runs doctor. Each wanted finding is a check, a status, and words of its message or fix.
@@ -32,7 +31,8 @@ func expectFindings(t *testing.T, status int, want []string, args ...string) {
 }
 
 func TestDoctorChecksEverything(t *testing.T) {
-	first, second := twoNodes(t)
+	t.Parallel()
+	first, second := borrowNodes(t)
 	insertSamples(t, first, samples{id: "plenty", leaf: "f", count: 150}, samples{id: "few", leaf: "f", count: 2})
 	second.Exec(t, "INSERT INTO system.trace_log (event_date, event_time, trace) VALUES (today(), now(), [1, 2])")
 	expectFindings(t, 0, []string{"connection ok default", "cluster ok 2", "tables ok", "profiler ok 1s", "xray warning", "lost ok", "size ok 152",
@@ -43,8 +43,8 @@ func TestDoctorChecksEverything(t *testing.T) {
 }
 
 func TestEmptyResultsSayWhy(t *testing.T) {
-	c := testcluster.Start(t, testcluster.Options{Nodes: 2})
-	first, second := c.Nodes[0], c.Nodes[1]
+	t.Parallel()
+	first, second := borrowNodes(t)
 	run := func(id, period, sql string) {
 		first.QueryWith(t, sql, url.Values{"query_id": {id}, "query_profiler_cpu_time_period_ns": {period}, "query_profiler_real_time_period_ns": {period}})
 	}

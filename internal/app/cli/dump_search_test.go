@@ -7,7 +7,8 @@ import (
 )
 
 func TestBundleSearchesItsQueries(t *testing.T) {
-	first, second := twoNodes(t)
+	t.Parallel()
+	first, second := borrowNodes(t)
 	child := distributed(t, first, second, "searched-parent", nil)
 	first.QueryWith(t, "SELECT 'searched literal'", url.Values{"query_id": {"searched-other"}})
 	insertSamples(t, first, samples{id: "searched-other", leaf: "other", count: 2})

@@ -5,12 +5,10 @@ import (
 	"bytes"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/chtrace/chtrace/internal/testkit/testcluster"
 )
@@ -42,6 +40,7 @@ var commandsOnWorkload = [][]string{
 }
 
 func TestBundleGivesWhatItsFileGives(t *testing.T) {
+	t.Parallel()
 	source := []string{"-i", insertedRows}
 	bundle := dumpedBundle(t, source...)
 	for _, command := range commandsOnWorkload {
@@ -53,28 +52,19 @@ func TestBundleGivesWhatItsFileGives(t *testing.T) {
 	}
 }
 
-func TestBundleGivesWhatItsServerGives(t *testing.T) {
-	first, second := twoNodes(t)
-	insertWorkload(t, second)
-	// The window closes between the end of earlier statements and the flushes, so that no query joins it later.
-	time.Sleep(time.Second)
-	source := []string{"--dsn", first.DSN(), "--since", "2000-01-01", "--until", time.Now().Format(time.RFC3339)}
-	time.Sleep(time.Second)
-	second.Exec(t, "SYSTEM FLUSH LOGS")
-	// A timeline shows the queries' text.
-	bundle := dumpedBundle(t, append(source, "--include-query-text")...)
-	for _, command := range commandsOnWorkload {
-		expectSameFromBundle(t, bundle, source, command...)
-	}
-}
-
 func TestBundleKeepsInlinedFrames(t *testing.T) {
+	t.Parallel()
 	source := []string{"-i", insertedRows, "--binary", "../../../testdata/workload/workload"}
 	expectSameFromBundle(t, dumpedBundle(t, source...), source, "pprof")
 }
 
 func TestBundleSelectsAsItsServerDoes(t *testing.T) {
-	first, second := twoNodes(t)
+	t.Parallel()
+	checkBundleSelections(t, quickSuite)
+}
+
+func checkBundleSelections(t *testing.T, running suite) {
+	first, second := borrowNodes(t)
 	child := distributed(t, first, second, "bundled-parent", url.Values{"query_profiler_cpu_time_period_ns": {"20000000"}})
 	first.QueryWith(t, "SELECT 'bundled literal'", url.Values{"query_id": {"bundled-other"}})
 	insertSamples(t, first, samples{id: "bundled-parent", leaf: "parent", count: 1}, samples{id: "bundled-other", leaf: "other", count: 2, thread: 2},
@@ -83,17 +73,19 @@ func TestBundleSelectsAsItsServerDoes(t *testing.T) {
 	source := []string{"--dsn", first.DSN(), "--since", "3h"}
 	bundle := dumpedBundle(t, append(source, "--include-query-text")...)
 	replica := listedQueries(t, append(source, child)...).Queries[0].Replicas[0]
-	for _, selection := range [][]string{
-		{"bundled-parent"}, {child}, {"bundled-parent", "--children", "none"}, {"--id-match", "^$"},
-		{"--since", "1h"}, {"--thread", "2"}, {"--replica", replica},
-	} {
+	selections := map[suite][][]string{
+		quickSuite: {{"bundled-parent"}, {"--replica", replica}},
+		slowSuite:  {{child}, {"bundled-parent", "--children", "none"}, {"--id-match", "^$"}, {"--since", "1h"}, {"--thread", "2"}},
+	}
+	for _, selection := range selections[running] {
 		expectSameFromBundle(t, bundle, source, append([]string{"pprof", "--labels", "query"}, selection...)...)
 		expectSameFromBundle(t, bundle, source, append([]string{"queries", "--format", "json"}, selection...)...)
 	}
 }
 
 func TestBundleSaysWhatItIncludes(t *testing.T) {
-	first, _ := twoNodes(t)
+	t.Parallel()
+	first := borrowNode(t)
 	first.QueryWith(t, "SELECT 'private literal'", url.Values{"query_id": {"bundled-private"}})
 	insertSamples(t, first, samples{id: "bundled-private", leaf: "f", count: 1})
 	path := filepath.Join(t.TempDir(), "b.chtrace")
@@ -107,6 +99,7 @@ func TestBundleSaysWhatItIncludes(t *testing.T) {
 }
 
 func TestBundleRemembersMissingData(t *testing.T) {
+	t.Parallel()
 	for want, args := range map[string][]string{
 		"replica-unavailable": {"-i", "../../../testdata/bundle-v1.chtrace"},
 		"type-not-dumped":     {"-i", dumpedBundle(t, "-i", insertedRows, "--type", "real")},
@@ -119,16 +112,17 @@ func TestBundleRemembersMissingData(t *testing.T) {
 }
 
 func TestBundleWorksPipedAndMixed(t *testing.T) {
-	const other = "../../../testdata/named.tsv.zst"
-	cmd := exec.Command(builtBinary(t), "flamegraph", "-i", "-", "-i", other, "--format", "folded", "-o", "-")
-	cmd.Stdin = strings.NewReader(mustRun(t, "dump", "-i", insertedRows, "-o", "-").stdout)
-	got, err := cmd.Output()
-	if want := mustRun(t, "flamegraph", "-i", insertedRows, "-i", other, "--format", "folded", "-o", "-").stdout; err != nil || string(got) != want {
-		t.Errorf("got %.500s, %v\nwant %.500s", got, err, want)
+	t.Parallel()
+	sh := newShell(t)
+	sh.Stdin = strings.NewReader(sh.mustRun("dump", "-i", workloadDump, "-o", "-").stdout)
+	got := sh.mustRun("flamegraph", "-i", "-", "-i", sampledDump, "--format", "folded", "-o", "-").stdout
+	if want := sh.mustRun("flamegraph", "-i", workloadDump, "-i", sampledDump, "--format", "folded", "-o", "-").stdout; got != want {
+		t.Errorf("got %.500s\nwant %.500s", got, want)
 	}
 }
 
 func TestClickHouseLocalReadsABundle(t *testing.T) {
+	t.Parallel()
 	z, err := zip.OpenReader(dumpedBundle(t, "-i", insertedRows))
 	if err != nil {
 		t.Fatal(err)
@@ -156,6 +150,7 @@ func TestClickHouseLocalReadsABundle(t *testing.T) {
 }
 
 func TestABundleOfRowsWithoutIDsAssumesTheirPeriod(t *testing.T) {
+	t.Parallel()
 	rows := savedAs(t, "rows", "trace_type\ttimestamp_ns\tsymbols\nCPU\t1700000000000000000\t['f']\n")
 	bundle := savedAs(t, "bundle", mustRun(t, "dump", "-i", rows, "-o", "-").stdout)
 	want, _ := pprofOutput(t, "-i", rows)

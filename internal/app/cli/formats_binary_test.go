@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"compress/gzip"
 	"fmt"
+	"io"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	runtimepprof "runtime/pprof"
@@ -39,51 +39,49 @@ func gzippedText(s string) string {
 }
 
 func TestNativeAndParquetGiveWhatTheServerGives(t *testing.T) {
-	node, _ := twoNodes(t)
+	t.Parallel()
+	node := borrowNode(t)
 	insertWorkload(t, node)
 	server := []string{"--dsn", node.HTTPDSN(), "--cluster", "", "--since", "2000-01-01"}
+	want := map[string]map[string]int64{}
 	for _, typ := range []string{"CPU", "Real", "Memory"} {
-		want := folded(t, append(server, "--type", typ)...)
-		for _, format := range binaryFormats {
-			for _, columns := range []string{
-				"*",
-				"map('k', [size]) AS m, generateUUIDv4() AS u, (1, ['x']) AS pair, symbols, size, memory_context, trace_type, event_time, trace",
-			} {
-				dump := node.Query(t, "SELECT "+columns+" FROM system.trace_log FORMAT "+format)
-				if columns != "*" {
-					dump = gzippedText(dump)
-				}
-				if got := folded(t, "-i", savedAs(t, "dump", dump), "--type", typ); len(got) == 0 || !maps.Equal(got, want) {
-					t.Errorf("%s of %s as %s: got %v, want %v", typ, columns, format, got, want)
-				}
+		want[typ] = folded(t, append(server, "--type", typ)...)
+	}
+	expectStacks := func(t *testing.T, dump string) {
+		t.Helper()
+		path := savedAs(t, "dump", dump)
+		for typ, want := range want {
+			if got := folded(t, "-i", path, "--type", typ); len(got) == 0 || !maps.Equal(got, want) {
+				t.Errorf("%s: got %v, want %v", typ, got, want)
 			}
 		}
 	}
-
-	timeline := func(format string) string {
-		path := savedAs(t, "dump", node.Query(t, "SELECT * FROM system.trace_log FORMAT "+format))
-		program := exec.Command(builtBinary(t), "timeline", "-i", "-", "-o", "-")
-		data, _ := os.ReadFile(path)
-		program.Stdin = bytes.NewReader(data)
-		out, err := program.Output()
-		if err != nil {
-			t.Fatalf("%s: %v", format, err)
-		}
-		return string(out)
+	pipedTimeline := func(t *testing.T, dump string) string {
+		sh := newShell(t)
+		sh.Stdin = struct{ io.Reader }{strings.NewReader(dump)} // A pipe cannot seek.
+		return sh.mustRun("timeline", "-i", "-", "-o", "-").stdout
 	}
-	want := timeline("TSVWithNames")
+	wantTimeline := pipedTimeline(t, node.Query(t, "SELECT * FROM system.trace_log FORMAT TSVWithNames"))
+
+	const oddColumns = "map('k', [size]) AS m, generateUUIDv4() AS u, (1, ['x']) AS pair, symbols, size, memory_context, trace_type, event_time, trace"
 	for _, format := range binaryFormats {
-		if timeline(format) != want {
-			t.Errorf("the timeline of piped %s is not that of TSV", format)
-		}
+		t.Run(format, func(t *testing.T) {
+			whole := node.Query(t, "SELECT * FROM system.trace_log FORMAT "+format)
+			expectStacks(t, whole)
+			if pipedTimeline(t, whole) != wantTimeline {
+				t.Error("the timeline of the piped dump is not that of TSV")
+			}
+			expectStacks(t, gzippedText(node.Query(t, "SELECT "+oddColumns+" FROM system.trace_log FORMAT "+format)))
+		})
 	}
 }
 
 func TestSymbolizeKeepsTheColumnsOfNativeAndParquet(t *testing.T) {
-	node, _ := twoNodes(t)
+	t.Parallel()
+	node := borrowNode(t)
 	insertWorkload(t, node)
 	node.Exec(t, `INSERT INTO system.trace_log SELECT * REPLACE ('it\'s \\ a\ttab\n"é"' AS query_id, 18446744073709551615 AS ptr) FROM system.trace_log LIMIT 1`)
-	node.Exec(t, "CREATE OR REPLACE TABLE binary_after AS system.trace_log")
+	node.Exec(t, "CREATE TABLE binary_after AS system.trace_log")
 	const others = "SELECT count(), sum(cityHash64(toString(tuple(* EXCEPT (symbols, lines))))) FROM "
 	want := node.Query(t, others+"system.trace_log")
 	for _, format := range binaryFormats {
@@ -103,7 +101,8 @@ func TestSymbolizeKeepsTheColumnsOfNativeAndParquet(t *testing.T) {
 }
 
 func TestBrokenNativeAndParquetNameTheCause(t *testing.T) {
-	node, _ := twoNodes(t)
+	t.Parallel()
+	node := borrowNode(t)
 	_, failure := node.Try("SELECT throwIf(1, 'out of luck')", nil)
 	exception := failure.Error()[strings.Index(failure.Error(), "Code: "):]
 	for _, format := range []string{"Native", "Parquet"} {
@@ -123,6 +122,7 @@ func TestBrokenNativeAndParquetNameTheCause(t *testing.T) {
 }
 
 func TestFoldedStacksAsPeopleHaveThem(t *testing.T) {
+	t.Parallel()
 	want := map[string]int64{"clone;run;a": 3, "clone;run;b": 4}
 	for name, c := range map[string]struct{ text, notice string }{
 		"spaces":             {text: "clone;run;a 1\nclone;run;b 4\nclone;run;a 2\n"},
@@ -150,6 +150,7 @@ func TestFoldedStacksAsPeopleHaveThem(t *testing.T) {
 }
 
 func TestTheEnginesFlameGraphIsRead(t *testing.T) {
+	t.Parallel()
 	for _, result := range []string{"arrayJoin(flameGraph(t))", "flameGraph(t)"} {
 		out := testcluster.Local(t, "--allow_introspection_functions=1", "--query", "SELECT "+result+" FROM (SELECT [1, 2 + number % 2]::Array(UInt64) AS t FROM numbers(5))")
 		if got := folded(t, "-i", savedAs(t, "stacks", string(out))); !maps.Equal(got, map[string]int64{"0x1;0x2": 3, "0x1;0x3": 2}) {
@@ -159,6 +160,7 @@ func TestTheEnginesFlameGraphIsRead(t *testing.T) {
 }
 
 func TestOurProfilesAreReadBack(t *testing.T) {
+	t.Parallel()
 	for _, typ := range []string{"CPU", "Real", "Memory"} {
 		for _, rows := range [][]string{
 			{"-i", binaryWorkload + "rows.tsv.zst", "--binary", binaryWorkload + "workload", "--type", typ},
@@ -204,6 +206,7 @@ func describePprof(p *pprof.Profile) (lines []string) {
 }
 
 func TestAGoHeapProfileKeepsItsColumns(t *testing.T) {
+	t.Parallel()
 	runtime.KeepAlive(bytes.Repeat([]byte("x"), 64<<20))
 	runtime.GC()
 	var file bytes.Buffer
@@ -225,6 +228,7 @@ func TestAGoHeapProfileKeepsItsColumns(t *testing.T) {
 }
 
 func TestProfilesRefuseWhatTheyCannotGive(t *testing.T) {
+	t.Parallel()
 	stacks := savedAs(t, "stacks", "a;b 1\n")
 	cpu := savedAs(t, "cpu", mustRun(t, "pprof", "-i", stacks, "-o", "-").stdout)
 	wall := savedAs(t, "wall", mustRun(t, "pprof", "-i", stacks, "--type", "real", "-o", "-").stdout)

@@ -18,7 +18,8 @@ func saveTextDump(t *testing.T, text string) string {
 }
 
 func TestTextFormatsGiveTheServersProfile(t *testing.T) {
-	node, _ := twoNodes(t)
+	t.Parallel()
+	node := borrowNode(t)
 	insertSamples(t, node,
 		samples{id: "text-formats", leaf: `a, "b" 'c'`, count: 3, thread: 3166432},
 		samples{id: "text-formats", leaf: "DB::ExceptionKeepingTransform::work()", count: 2},
@@ -63,7 +64,8 @@ func TestTextFormatsGiveTheServersProfile(t *testing.T) {
 }
 
 func TestWhatTheServerPrintsForPeopleIsRefused(t *testing.T) {
-	node, _ := twoNodes(t)
+	t.Parallel()
+	node := borrowNode(t)
 	insertSamples(t, node, samples{id: "text-formats", leaf: "f", count: 3})
 	for format, want := range map[string]string{
 		"Pretty":        "Pretty table",
@@ -80,6 +82,7 @@ func TestWhatTheServerPrintsForPeopleIsRefused(t *testing.T) {
 }
 
 func TestInputFormatIsCheckedAndObeyed(t *testing.T) {
+	t.Parallel()
 	path := saveTextDump(t, "trace_type,trace\nCPU,\"[1,2]\"\n")
 	for format, want := range map[string]int{"csvwithnames": 0, "JSON": 1, "XML": 2} {
 		if got := runChtrace(t, "flamegraph", "-o", "-", "-i", path, "--input-format", format); got.status != want {

@@ -21,7 +21,8 @@ func insertAllocations(t *testing.T, n *testcluster.Node, rows string) {
 }
 
 func TestUnscaledHeapsAgreeWithTheEnginesFlameGraph(t *testing.T) {
-	first, second := twoNodes(t)
+	t.Parallel()
+	first, second := borrowNodes(t)
 	var want int64
 	for i, n := range []*testcluster.Node{first, second} {
 		// Both nodes reuse the same pointers, and stop at different turns. The last rows free what nobody allocated.
@@ -47,11 +48,11 @@ func TestUnscaledHeapsAgreeWithTheEnginesFlameGraph(t *testing.T) {
 }
 
 func TestAQuerysHeapIsScaledByItsSettingAndFreedByOthers(t *testing.T) {
-	first, _ := twoNodes(t)
+	t.Parallel()
+	first := borrowNode(t)
 	id := rand.Text()
 	first.QueryWith(t, "SELECT 1", url.Values{"query_id": {id}, "memory_profiler_sample_probability": {"0.25"}})
 	first.Exec(t, "SYSTEM FLUSH LOGS")
-	first.Exec(t, "TRUNCATE TABLE system.trace_log")
 	insertAllocations(t, first, fmt.Sprintf(`SELECT * FROM values('id String, microsecond UInt64, leaf UInt64, pointer UInt64, bytes Int64',
 		('%[1]s', 1, 1, 8, 100), ('%[1]s', 2, 2, 16, 7), ('', 3, 3, 8, -100), ('other', 4, 4, 24, 9))`, id))
 	server := []string{id, "--dsn", first.DSN(), "--type", "MemorySample", "--at"}

@@ -28,6 +28,7 @@ func listedQueries(t *testing.T, args ...string) (list queryListing) {
 }
 
 func TestQueriesOfAFileAreSortedAndLimited(t *testing.T) {
+	t.Parallel()
 	for want, args := range map[string][]string{
 		"demo-sort:946 demo-insert:868 demo-join:630 demo-topurl:203 demo-uniq:118": nil,
 		"demo-sort:946 demo-join:630": {"--sort", "time", "--limit", "2"},
@@ -45,7 +46,8 @@ func TestQueriesOfAFileAreSortedAndLimited(t *testing.T) {
 }
 
 func TestQueriesOfACluster(t *testing.T) {
-	first, second := twoNodes(t)
+	t.Parallel()
+	first, second := borrowNodes(t)
 	child := distributed(t, first, second, "listed-parent", nil)
 	first.QueryWith(t, "SELECT 'a\x1b[2J' AS listed", url.Values{"query_id": {"listed-1"}})
 	first.QueryWith(t, "SELECT 'b' AS listed", url.Values{"query_id": {"listed-2"}})

@@ -74,7 +74,8 @@ func (p *xrayProxy) expect(t *testing.T, n *testcluster.Node, left string, want 
 }
 
 func TestRecordInstruments(t *testing.T) {
-	n, _ := twoNodes(t)
+	t.Parallel()
+	n := borrowNode(t)
 	const addRead, addLambda = "ADD 'DB::read(int)' PROFILE", `ADD 'DB::read(int)::{lambda()#1}::\'op\'()' PROFILE`
 	both := []string{addRead, addLambda, "REMOVE 6", "REMOVE 7"}
 	for name, c := range map[string]struct {

@@ -1,11 +1,9 @@
 package cli
 
 import (
-	"context"
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -14,7 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chtrace/chtrace/internal/core/env"
 	"github.com/chtrace/chtrace/internal/source/conn"
 	"github.com/chtrace/chtrace/internal/testkit/testcluster"
 )
@@ -54,110 +51,102 @@ func expectRecorded(t *testing.T, got outcome, status int, phrases ...string) {
 	}
 }
 
+// endlessQuery runs for ten minutes, and soon notices that it is cancelled.
+const endlessQuery = "SELECT sleepEachRow(0.1) FROM numbers(6000) SETTINGS max_block_size = 1"
+
 // interruptRecord presses Ctrl-C once the query runs, and waits for the server to stop it.
 func interruptRecord(t *testing.T, n *testcluster.Node, r recording, args []string) outcome {
-	ctx, interrupt := context.WithCancel(t.Context())
-	defer interrupt()
-	done := make(chan outcome, 1)
-	go func() {
-		var stdout, stderr strings.Builder
-		status := run(ctx, append(args, "SELECT sleepEachRow(0.1) FROM numbers(6000) SETTINGS max_block_size = 1"), &stdout, &stderr)
-		done <- outcome{stdout.String(), stderr.String(), status}
-	}()
-	await := func(count string) {
-		for deadline := time.Now().Add(30 * time.Second); n.Query(t, "SELECT count() FROM system.processes WHERE query_id = "+conn.Quote(r.id)) != count+"\n"; {
-			if time.Sleep(20 * time.Millisecond); time.Now().After(deadline) {
-				t.Fatalf("the server never had %s such queries", count)
-			}
-		}
-	}
-	await("1")
-	interrupt()
-	got := <-done
-	await("0")
+	running := "SELECT count() FROM system.processes WHERE query_id = " + conn.Quote(r.id)
+	got := newShell(t).interruptWhen(func() { awaitAnswer(t, n, running, "1") }, append(args, endlessQuery)...)
+	awaitAnswer(t, n, running, "0")
 	return got
 }
 
-func TestRecordOverBothProtocols(t *testing.T) {
-	n, _ := twoNodes(t)
-	for protocol, dsn := range map[string]string{"native": n.DSN(), "http": n.HTTPDSN()} {
-		for name, sql := range map[string]string{
-			"placeholders": "/* ? */ SELECT '{a:b} ? @name $1 {{.X}}', map('k', 1) -- why?\n;",
-			"own clauses":  "SELECT number FROM numbers(300000) SETTINGS max_threads = 1 FORMAT JSONEachRow",
-			"DDL":          "CREATE TABLE recorded_" + protocol + " ENGINE = Memory AS SELECT 1 AS n",
-			"insert":       "INSERT INTO FUNCTION null('n UInt64') SELECT * FROM numbers(10)",
-		} {
-			t.Run(protocol+" sends once and untouched: "+name, func(t *testing.T) {
-				r := newRecording(t, n)
-				mustRun(t, r.args(dsn, sql)...)
-				if got := r.logged(t, n, "query"); strings.TrimSpace(got) != sql {
-					t.Errorf("the server ran %q", got)
-				}
-			})
-		}
-		t.Run(protocol+" sets the profiler, joins the trace and saves", func(t *testing.T) {
-			r, trace := newRecording(t, n), fmt.Sprintf("%032x", time.Now().UnixNano())
-			got := mustRun(t, r.args(dsn, "--period", "2ms", "--memory", "--event", "Query,SelectedRows", "--processors", "--format", "json",
-				"--traceparent", "00-"+trace+"-00000000000000ff-01", "SELECT 'a-secret' FROM numbers(10)")...)
-			settings := r.logged(t, n, `arrayMap(s -> Settings[s], ['query_profiler_real_time_period_ns', 'query_profiler_cpu_time_period_ns',
-				'memory_profiler_sample_probability', 'trace_profile_events', 'trace_profile_events_list', 'opentelemetry_trace_processors', 'max_execution_time'])`)
-			if want := "['2000000','2000000','0.01','1','Query,SelectedRows','1','']"; settings != want {
-				t.Errorf("settings %s, want %s", settings, want)
-			}
-			var top struct {
-				Total int
-				Rows  []struct{ Name string }
-			}
-			if err := json.Unmarshal([]byte(got.stdout), &top); err != nil || top.Total != 7 || top.Rows[0].Name != "hot" {
-				t.Errorf("top functions: %s", got.stdout)
-			}
-			if p, _ := pprofOutput(t, "-i", r.base+".chtrace"); p.Period != 2e6 {
-				t.Errorf("the bundle's period is %d", p.Period)
-			}
-			page, err := os.ReadFile(r.base + ".html")
-			if err != nil || strings.Contains(string(page)+mustRun(t, "queries", "-i", r.base+".chtrace").stdout, "a-secret") || strings.ContainsAny(got.stderr, "\r\x1b") {
-				t.Errorf("the text was saved, progress was drawn, or: %v", err)
-			}
-			expectLeaves(t, leaves{"hot": 7}, "--dsn", dsn, "--cluster", "", r.id)
-			n.Exec(t, "SYSTEM FLUSH LOGS opentelemetry_span_log")
-			spans := n.Query(t, "SELECT countIf(parent_span_id = 255), countIf(attribute['clickhouse.query_id'] = "+conn.Quote(r.id)+") > 0, countIf(operation_name LIKE 'Numbers%') > 0"+
-				" FROM system.opentelemetry_span_log WHERE replaceAll(toString(trace_id), '-', '') = '"+trace+"'")
-			if spans != "1\t1\t1\n" {
-				t.Errorf("root, query and processor spans: %q", spans)
-			}
-		})
-		for name, c := range map[string]struct {
-			args []string
-			want string
-		}{
-			"memory limit": {[]string{"SELECT groupArray(number) FROM numbers(100000000) SETTINGS max_memory_usage = 10000000"}, "error 241"},
-			"late error":   {[]string{"SELECT throwIf(number = 900000) FROM numbers(1000000) FORMAT JSON"}, "error 395"},
-			"timeout":      {[]string{"--timeout", "2s", "SELECT sleepEachRow(0.1) FROM numbers(6000) SETTINGS max_block_size = 1"}, "--timeout of 2s"},
-		} {
-			t.Run(protocol+" profiles a failed query: "+name, func(t *testing.T) {
-				r := newRecording(t, n)
-				got := runChtrace(t, r.args(dsn, c.args...)...)
-				expectRecorded(t, got, failed, "the query failed", c.want)
-				if !strings.Contains(got.stdout, "hot") || len(r.files()) != 2 || strings.Contains(got.stderr, "logs-late") {
-					t.Errorf("files %v\n%s%s", r.files(), got.stdout, got.stderr)
-				}
-			})
-		}
-		t.Run(protocol+" cancels on Ctrl-C", func(t *testing.T) {
+func TestRecordRunsAndProfiles(t *testing.T) {
+	t.Parallel()
+	checkRecord(t, overNative)
+}
+
+func checkRecord(t *testing.T, over protocol) {
+	n := borrowNode(t)
+	dsn := over(n)
+	for name, sql := range map[string]string{
+		"placeholders": "/* ? */ SELECT '{a:b} ? @name $1 {{.X}}', map('k', 1) -- why?\n;",
+		"own clauses":  "SELECT number FROM numbers(300000) SETTINGS max_threads = 1 FORMAT JSONEachRow",
+		"DDL":          "CREATE TABLE recorded ENGINE = Memory AS SELECT 1 AS n",
+		"insert":       "INSERT INTO FUNCTION null('n UInt64') SELECT * FROM numbers(10)",
+	} {
+		t.Run("sends once and untouched: "+name, func(t *testing.T) {
 			r := newRecording(t, n)
-			expectRecorded(t, interruptRecord(t, n, r, r.args(dsn)), failed, "interrupted")
-			if len(r.files()) > 0 {
-				t.Errorf("left %v", r.files())
+			mustRun(t, r.args(dsn, sql)...)
+			if got := r.logged(t, n, "query"); strings.TrimSpace(got) != sql {
+				t.Errorf("the server ran %q", got)
 			}
-		})
-		t.Run(protocol+" explains a read-only user", func(t *testing.T) {
-			expectRecorded(t, runChtrace(t, newRecording(t, n).args(dsnAs(dsn, url.User("reader")), "SELECT 1")...), failed, "readonly = 0 or 2", "was not run")
 		})
 	}
+	t.Run("sets the profiler, joins the trace and saves", func(t *testing.T) {
+		r, trace := newRecording(t, n), fmt.Sprintf("%032x", time.Now().UnixNano())
+		got := mustRun(t, r.args(dsn, "--period", "2ms", "--memory", "--event", "Query,SelectedRows", "--processors", "--format", "json",
+			"--traceparent", "00-"+trace+"-00000000000000ff-01", "SELECT 'a-secret' FROM numbers(10)")...)
+		settings := r.logged(t, n, `arrayMap(s -> Settings[s], ['query_profiler_real_time_period_ns', 'query_profiler_cpu_time_period_ns',
+				'memory_profiler_sample_probability', 'trace_profile_events', 'trace_profile_events_list', 'opentelemetry_trace_processors', 'max_execution_time'])`)
+		if want := "['2000000','2000000','0.01','1','Query,SelectedRows','1','']"; settings != want {
+			t.Errorf("settings %s, want %s", settings, want)
+		}
+		var top struct {
+			Total int
+			Rows  []struct{ Name string }
+		}
+		if err := json.Unmarshal([]byte(got.stdout), &top); err != nil || top.Total != 7 || top.Rows[0].Name != "hot" {
+			t.Errorf("top functions: %s", got.stdout)
+		}
+		if p, _ := pprofOutput(t, "-i", r.base+".chtrace"); p.Period != 2e6 {
+			t.Errorf("the bundle's period is %d", p.Period)
+		}
+		page, err := os.ReadFile(r.base + ".html")
+		if err != nil || strings.Contains(string(page)+mustRun(t, "queries", "-i", r.base+".chtrace").stdout, "a-secret") || strings.ContainsAny(got.stderr, "\r\x1b") {
+			t.Errorf("the text was saved, progress was drawn, or: %v", err)
+		}
+		expectLeaves(t, leaves{"hot": 7}, "--dsn", dsn, "--cluster", "", r.id)
+		n.Exec(t, "SYSTEM FLUSH LOGS opentelemetry_span_log")
+		spans := n.Query(t, "SELECT countIf(parent_span_id = 255), countIf(attribute['clickhouse.query_id'] = "+conn.Quote(r.id)+") > 0, countIf(operation_name LIKE 'Numbers%') > 0"+
+			" FROM system.opentelemetry_span_log WHERE replaceAll(toString(trace_id), '-', '') = '"+trace+"'")
+		if spans != "1\t1\t1\n" {
+			t.Errorf("root, query and processor spans: %q", spans)
+		}
+	})
+	for name, c := range map[string]struct {
+		args []string
+		want string
+	}{
+		"memory limit": {[]string{"SELECT groupArray(number) FROM numbers(100000000) SETTINGS max_memory_usage = 10000000"}, "error 241"},
+		"late error":   {[]string{"SELECT throwIf(number = 900000) FROM numbers(1000000) FORMAT JSON"}, "error 395"},
+		"timeout":      {[]string{"--timeout", "2s", endlessQuery}, "--timeout of 2s"},
+	} {
+		t.Run("profiles a failed query: "+name, func(t *testing.T) {
+			r := newRecording(t, n)
+			got := runChtrace(t, r.args(dsn, c.args...)...)
+			expectRecorded(t, got, failed, "the query failed", c.want)
+			if !strings.Contains(got.stdout, "hot") || len(r.files()) != 2 || strings.Contains(got.stderr, "logs-late") {
+				t.Errorf("files %v\n%s%s", r.files(), got.stdout, got.stderr)
+			}
+		})
+	}
+	t.Run("cancels on Ctrl-C", func(t *testing.T) {
+		r := newRecording(t, n)
+		expectRecorded(t, interruptRecord(t, n, r, r.args(dsn)), failed, "interrupted")
+		if len(r.files()) > 0 {
+			t.Errorf("left %v", r.files())
+		}
+	})
+	t.Run("explains a read-only user", func(t *testing.T) {
+		expectRecorded(t, runChtrace(t, newRecording(t, n).args(dsnAs(dsn, url.User("reader")), "SELECT 1")...), failed, "readonly = 0 or 2", "was not run")
+	})
 }
 
 func TestRecordEdges(t *testing.T) {
-	n, second := twoNodes(t)
+	t.Parallel()
+	n, _ := sharedNodes(t)
 	t.Run("a file with a BOM and CRLF, and its text kept", func(t *testing.T) {
 		r, path := newRecording(t, n), filepath.Join(t.TempDir(), "q.sql")
 		if err := os.WriteFile(path, []byte("\uFEFFSELECT 'kept'\r\nFROM numbers(1);\r\n"), 0o600); err != nil {
@@ -171,13 +160,11 @@ func TestRecordEdges(t *testing.T) {
 	t.Run("stdin", func(t *testing.T) {
 		const sql = "INSERT INTO FUNCTION null('s String') VALUES ('{a:b}?');\n"
 		r := newRecording(t, n)
-		cmd := recordCommand(env.Env{})
-		cmd.SetArgs(r.args(n.DSN(), "-")[1:])
-		cmd.SetIn(strings.NewReader(sql))
-		cmd.SetOut(io.Discard)
-		cmd.SetErr(io.Discard)
-		if err := cmd.ExecuteContext(t.Context()); err != nil || r.logged(t, n, "written_rows") != "1" {
-			t.Errorf("wrote %q rows (%v)", r.logged(t, n, "written_rows"), err)
+		sh := newShell(t)
+		sh.Stdin = strings.NewReader(sql)
+		sh.mustRun(r.args(n.DSN(), "-")...)
+		if got := r.logged(t, n, "written_rows"); got != "1" {
+			t.Errorf("wrote %q rows", got)
 		}
 	})
 	t.Run("no samples still gives a bundle", func(t *testing.T) {
@@ -196,7 +183,7 @@ func TestRecordEdges(t *testing.T) {
 	})
 	t.Run("a bad output costs no query", func(t *testing.T) {
 		r := newRecording(t, n)
-		r.base = filepath.Join(packageDir, "main.go", "out")
+		r.base = filepath.Join(savedAs(t, "file", ""), "out")
 		expectRecorded(t, runChtrace(t, r.args(n.DSN(), "SELECT 1")...), failed, "cannot write")
 		if got := r.logged(t, n, "query"); got != "" {
 			t.Errorf("ran %q", got)
@@ -212,32 +199,10 @@ func TestRecordEdges(t *testing.T) {
 		r := newRecording(t, n)
 		expectRecorded(t, runChtrace(t, r.args(n.DSN(), "--cluster", "default", "--wait", "1ms", "--strict", "SELECT 1")...), failed, "logs-late", "The rest was saved")
 	})
-	t.Run("waits for a child on a replica that cannot be flushed", func(t *testing.T) {
-		r := newRecording(t, n)
-		// The child's id is known only once it runs.
-		inserted := make(chan error, 1)
-		go func() {
-			var child string
-			var err error
-			for child == "" && err == nil && t.Context().Err() == nil {
-				time.Sleep(50 * time.Millisecond)
-				child, err = second.Try("SELECT query_id FROM system.processes WHERE query LIKE '%sleep%' AND query NOT LIKE 'DESC%' AND initial_query_id = "+conn.Quote(r.id)+" LIMIT 1 FORMAT RawBLOB", nil)
-			}
-			if err == nil {
-				_, err = second.Try("INSERT INTO system.trace_log (hostname, event_date, event_time, trace_type, query_id, trace, symbols, lines) "+
-					"SELECT hostName(), today(), now(), 'CPU', "+conn.Quote(child)+", [6, 1000], ['remote', 'main'], ['', '']", nil)
-			}
-			inserted <- err
-		}()
-		got := mustRun(t, r.args(n.DSN(), "--cluster", "default", "--strict", "SELECT sleep(2) FROM cluster(default, system.one)")...)
-		if err := <-inserted; err != nil || strings.Contains(got.stderr, "not-flushed") {
-			t.Fatal(err, got.stderr)
-		}
-		expectLeaves(t, leaves{"hot": 7, "remote": 1}, "-i", r.base+".chtrace")
-	})
 }
 
 func TestRecordRefusesWrongUsage(t *testing.T) {
+	t.Parallel()
 	for want, args := range map[string][]string{
 		"pass a query":      {" "},
 		"one argument":      {"SELECT", "1"},

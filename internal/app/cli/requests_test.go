@@ -103,7 +103,8 @@ func queryInCallersTrace(t *testing.T, n *testcluster.Node, sql string, params u
 }
 
 func TestRequestsOfTracedQueries(t *testing.T) {
-	first, second := twoNodes(t)
+	t.Parallel()
+	first, second := borrowNodes(t)
 	const spread = "SELECT sum(number + sleepEachRow(0.01)), 'hidden literal' FROM cluster(default, numbers(10))"
 	queryInCallersTrace(t, first, spread, url.Values{"query_id": {"req-a"}, "opentelemetry_trace_processors": {"1"}, "query_metric_log_interval": {"20"}, "log_comment": {"hidden literal"}})
 	queryInCallersTrace(t, first, spread, url.Values{"query_id": {"req-b"}, "prefer_localhost_replica": {"0"}})
@@ -182,7 +183,7 @@ func TestRequestsOfTracedQueries(t *testing.T) {
 		if window, want := read("--since", end, "--until", end), read("req-a"); window.String() != want.String() {
 			t.Errorf("got %.2000s\nwant %.2000s", window, want)
 		}
-		if all := read("--since", "1m").String(); strings.Contains(all, "chtrace-read-") || !strings.Contains(all, "req-failed") {
+		if all := read("--since", "1h").String(); strings.Contains(all, "chtrace-read-") || !strings.Contains(all, "req-failed") {
 			t.Errorf("got %.2000s", all)
 		}
 	})
@@ -222,6 +223,7 @@ func TestRequestsOfTracedQueries(t *testing.T) {
 }
 
 func TestRequestsWithMissingAndOldLogs(t *testing.T) {
+	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{Nodes: 2, Settings: map[string]string{"opentelemetry_start_trace_probability": "1"},
 		OmitLogs: map[int][]string{0: {"trace_log", "opentelemetry_span_log", "query_metric_log"}, 1: {"trace_log"}}})
 	first, second := c.Nodes[0], c.Nodes[1]
@@ -248,13 +250,12 @@ func TestRequestsWithMissingAndOldLogs(t *testing.T) {
 }
 
 func TestRequestsOfAReusedID(t *testing.T) {
-	first, second := twoNodes(t)
+	t.Parallel()
+	first, second := borrowNodes(t)
 	run := func(sql string) {
 		first.QueryWith(t, sql, url.Values{"query_id": {"req-reused"}})
 		// The server frees an id only after it has answered.
-		for first.Query(t, "SELECT count() FROM system.processes WHERE query_id = 'req-reused'") != "0\n" {
-			time.Sleep(10 * time.Millisecond)
-		}
+		awaitAnswer(t, first, "SELECT count() FROM system.processes WHERE query_id = 'req-reused'", "0")
 	}
 	run("SELECT 1, sum(number) FROM cluster(default, numbers(10))")
 	run("SELECT 2, sum(number) FROM cluster(default, numbers(10))")
@@ -266,6 +267,7 @@ func TestRequestsOfAReusedID(t *testing.T) {
 }
 
 func TestRequestsOfDumpsWithoutQueryLog(t *testing.T) {
+	t.Parallel()
 	got := readSourceRequests(t, request.Options{Calls: true}, "-i", insertedRows)
 	if len(got.withRole(request.Call)) == 0 || !got.noticed("times-from-rows") {
 		t.Fatalf("got %.2000s%v", got, got.trace.Notices)

@@ -13,7 +13,8 @@ import (
 )
 
 func TestSamplingASkewedWorkloadOfRealQueries(t *testing.T) {
-	first, second := twoNodes(t)
+	t.Parallel()
+	first, second := borrowNodes(t)
 	const queries, rare, failing = 300, 20, 6
 	common := []string{"SELECT %d", "SELECT sum(number) FROM numbers(%d)", "SELECT toString(%d)", "SELECT max(number) FROM cluster(default, numbers(%d))"}
 	// Over HTTP, the query's own settings come too late to start a trace.

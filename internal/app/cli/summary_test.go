@@ -64,6 +64,7 @@ func summaryTritonFile(t *testing.T) string {
 }
 
 func TestSummaryOfTritonHasTheGuidesFigures(t *testing.T) {
+	t.Parallel()
 	path := summaryTritonFile(t)
 	got := summaryOf(t, "-i", path, "-t")
 	root := got.Groups[0].Root
@@ -109,7 +110,8 @@ func summaryTracedQuery(t *testing.T, n *testcluster.Node, trace int, id, sql st
 }
 
 func TestSummaryOfAServer(t *testing.T) {
-	first, second := twoNodes(t)
+	t.Parallel()
+	first, second := borrowNodes(t)
 	for i := range 41 {
 		_, err := first.Try(fmt.Sprintf("SELECT sum(throwIf(number = 40000)) FROM numbers(%d)", i*1000+1), url.Values{"query_id": {fmt.Sprint("summary-plain-", i)}})
 		if (err != nil) != (i == 40) {
@@ -165,6 +167,7 @@ func TestSummaryOfAServer(t *testing.T) {
 }
 
 func TestRequestsNameTheirCallsAsAsked(t *testing.T) {
+	t.Parallel()
 	for names, want := range map[string]bool{"short": false, "full": true} {
 		spans := mustRun(t, "export", "otlp", "work-deep", "-i", "../../../testdata/workload/rows.tsv.zst", "--names", names, "-o", "-").stdout
 		if got := regexp.MustCompile(`"name": ?"[^"]*\(`).MatchString(spans); got != want {

@@ -50,6 +50,7 @@ func (r topResult) String() string {
 }
 
 func TestTopRanksEachWay(t *testing.T) {
+	t.Parallel()
 	row := func(n int, typ, host, id string, thread int, stack ...string) string {
 		return strings.Repeat(fmt.Sprintf("%s\t%s\t%s\t%d\t['%s']\n", typ, host, id, thread, strings.Join(stack, "','")), n)
 	}
@@ -89,9 +90,11 @@ func TestTopRanksEachWay(t *testing.T) {
 }
 
 func TestTopNamesTablesAndFoldsChildren(t *testing.T) {
-	first, second := twoNodes(t)
-	first.Exec(t, "CREATE DATABASE IF NOT EXISTS shop ENGINE = Atomic")
-	first.Exec(t, "CREATE OR REPLACE TABLE shop.orders (n UInt8) ENGINE = MergeTree ORDER BY n")
+	t.Parallel()
+	first, second := borrowNodes(t)
+	first.Exec(t, "CREATE DATABASE shop ENGINE = Atomic")
+	defer first.Exec(t, "DROP DATABASE shop SYNC")
+	first.Exec(t, "CREATE TABLE shop.orders (n UInt8) ENGINE = MergeTree ORDER BY n")
 	first.QueryWith(t, "INSERT INTO shop.orders VALUES (1)", url.Values{"query_id": {"top-insert"}, "async_insert": {"0"}})
 	child := distributed(t, first, second, "top-select", nil)
 	uuid := strings.TrimSpace(first.Query(t, "SELECT uuid FROM system.tables WHERE name = 'orders'"))
@@ -107,6 +110,7 @@ func TestTopNamesTablesAndFoldsChildren(t *testing.T) {
 }
 
 func TestEveryFormatHasTheSameTotal(t *testing.T) {
+	t.Parallel()
 	rng := rand.New(rand.NewPCG(1, 2))
 	svgTotal := regexp.MustCompile(`<title>all \(([\d,]+) `)
 	dump := filepath.Join(packageDir, "../../../testdata/workload/rows.tsv.zst")
@@ -156,18 +160,20 @@ func TestEveryFormatHasTheSameTotal(t *testing.T) {
 }
 
 func TestReadmesFirstCommandRunsAsWritten(t *testing.T) {
+	t.Parallel()
 	root := filepath.Join(packageDir, "../../..")
 	_, command, _ := strings.Cut(string(contentOf(t, filepath.Join(root, "README.md"))), "go run ./cmd/chtrace ")
 	command, _, _ = strings.Cut(command, "\n")
 	args := strings.Fields(strings.ReplaceAll(command, "testdata/", root+"/testdata/"))
-	t.Chdir(t.TempDir())
-	stderr := mustRun(t, args...).stderr
-	if written, _ := os.ReadDir("."); len(written) != 1 || !strings.Contains(stderr, "Wrote "+written[0].Name()) {
+	sh := newShell(t)
+	stderr := sh.mustRun(args...).stderr
+	if written, _ := os.ReadDir(sh.Dir); len(written) != 1 || !strings.Contains(stderr, "Wrote "+written[0].Name()) {
 		t.Errorf("wrote %v, and said: %s", written, stderr)
 	}
 }
 
 func TestTopSaysWhenTheInputLacksWhatItGroupsBy(t *testing.T) {
+	t.Parallel()
 	rows := savedAs(t, "rows.tsv", "trace_type\tevent\tincrement\ttrace\nProfileEvent\t\t7\t[1]\n")
 	for _, by := range []string{"query", "table", "thread"} {
 		if got := mustRun(t, "top", "-i", rows, "--type", "ProfileEvent", "--by", by).stdout; !strings.Contains(got, "Increments") || !strings.Contains(got, "7  100.0%  (unknown)") {
@@ -177,6 +183,7 @@ func TestTopSaysWhenTheInputLacksWhatItGroupsBy(t *testing.T) {
 }
 
 func TestAMissingTypeNamesTheFlagForTheOneThatIsThere(t *testing.T) {
+	t.Parallel()
 	rows := savedAs(t, "rows.tsv", "trace_type\tquery_id\ttimestamp_ns\ttrace\nReal\tq\t1790000000000000001\t[1]\n")
 	for command, want := range map[string]string{
 		"top":                                  "no CPU rows in the selection, which has: Real (1). Pass --type Real\n",

@@ -10,10 +10,8 @@ import (
 	"text/template"
 )
 
-var allLogs = []string{
-	"trace_log", "query_log", "query_thread_log", "processors_profile_log",
-	"query_metric_log", "part_log", "opentelemetry_span_log",
-}
+// allLogs are the logs that chtrace reads.
+var allLogs = []string{"trace_log", "query_log", "query_metric_log", "opentelemetry_span_log"}
 
 //go:embed config/*.xml
 var configFiles embed.FS
