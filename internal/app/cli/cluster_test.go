@@ -66,12 +66,6 @@ func borrowNodes(t testing.TB) (first, second *testcluster.Node) {
 	return nodes[0], nodes[1]
 }
 
-// twoNodes is borrowNodes.
-func twoNodes(t testing.TB) (first, second *testcluster.Node) {
-	t.Helper()
-	return borrowNodes(t)
-}
-
 // privateTable creates an empty copy of trace_log under a new name, and returns that name for --table.
 func privateTable(t testing.TB, n *testcluster.Node) string {
 	t.Helper()

@@ -16,7 +16,6 @@ import (
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/analysis/queryspans"
-	"github.com/chtrace/chtrace/internal/core/env"
 	"github.com/chtrace/chtrace/internal/core/request"
 	"github.com/chtrace/chtrace/internal/testkit/testcluster"
 )
@@ -49,7 +48,7 @@ func readSourceRequests(t *testing.T, o request.Options, args ...string) (got re
 		})
 		return err
 	}}
-	in.register(cmd, env.Process())
+	in.register(cmd, packageShell(t).Env)
 	cmd.SetArgs(args)
 	if err := cmd.ExecuteContext(t.Context()); err != nil {
 		t.Fatalf("%q: %v", args, err)
