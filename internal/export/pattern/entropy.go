@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// Counts says how many of the items have each fingerprint.
+// Counts returns how many of the items have each fingerprint.
 func Counts(items []Item) map[uint64]int {
 	counts := map[uint64]int{}
 	for _, it := range items {
@@ -15,7 +15,7 @@ func Counts(items []Item) map[uint64]int {
 	return counts
 }
 
-// Entropy is Shannon's, in bits, of fingerprints that occur so many times each.
+// Entropy returns the Shannon entropy, in bits, of the distribution that [Counts] gives.
 func Entropy(counts map[uint64]int) (bits float64) {
 	total := 0
 	for _, n := range counts {

@@ -1,5 +1,7 @@
-// Package pattern reduces a request to the few facts that a sampler needs,
-// among them a fingerprint that is equal for requests which look alike.
+// Package pattern reduces a request to the few facts that a sampler needs.
+//
+// One of them is a fingerprint, which is equal for requests that look alike.
+// The requests that share a fingerprint are said to have the same pattern.
 package pattern
 
 import (
@@ -11,7 +13,8 @@ import (
 	"github.com/chtrace/chtrace/internal/core/request"
 )
 
-// An Item stands for a request, and keeps none of its spans alive. State files hold its JSON form.
+// An Item is what a sampler knows of a request, or of all the requests of one trace.
+// It refers to none of their spans. State files hold its JSON form.
 type Item struct {
 	TraceID     [16]byte `json:"trace_id"`
 	Fingerprint uint64   `json:"fingerprint"`
@@ -27,25 +30,30 @@ type Item struct {
 	Operations []string `json:"operations,omitempty"`
 }
 
-// Of describes a request. Latencies count to the nearest bucket, or not at all if that is 0.
+// Of returns the item of a request. Its fingerprint has latencies rounded
+// to the nearest multiple of bucket, or leaves them out if bucket is 0.
 func Of(r *request.Request, bucket time.Duration) Item {
 	start, end := r.Times()
 	it := Item{
-		TraceID: r.TraceID, Fingerprint: fingerprint(r, bucket),
-		Start: start, Duration: time.Duration(end - start), Propagated: r.Propagated,
+		TraceID:     r.TraceID,
+		Fingerprint: fingerprint(r, bucket),
+		Start:       start,
+		Duration:    time.Duration(end - start),
+		Propagated:  r.Propagated,
 	}
 	for s := range r.Spans() {
 		it.Spans++
 		it.Failed = it.Failed || s.Failed
-		it.Operations = with(it.Operations, s.Name)
+		it.Operations = insertName(it.Operations, s.Name)
 		if s.Place != nil {
-			it.Services = with(it.Services, s.Service)
+			it.Services = insertName(it.Services, s.Service)
 		}
 	}
 	return it
 }
 
-func with(sorted []string, name string) []string {
+// insertName adds a name to a sorted list that lacks it.
+func insertName(sorted []string, name string) []string {
 	if at, found := slices.BinarySearch(sorted, name); !found {
 		return slices.Insert(sorted, at, unique.Make(name).Value())
 	}
@@ -62,7 +70,8 @@ func Traces(items []Item) (traces []Item, index []int) {
 		if found {
 			traces[at].join(it)
 		} else {
-			at, traces = len(traces), append(traces, it)
+			at = len(traces)
+			traces = append(traces, it)
 			known[it.TraceID] = at
 		}
 		index[i] = at
@@ -70,6 +79,7 @@ func Traces(items []Item) (traces []Item, index []int) {
 	return traces, index
 }
 
+// join adds another request of the same trace.
 func (it *Item) join(other Item) {
 	end := max(it.Start+int64(it.Duration), other.Start+int64(other.Duration))
 	it.Start = min(it.Start, other.Start)
@@ -88,7 +98,10 @@ func union(a, b []string) []string {
 	return slices.Compact(all)
 }
 
-// Lot returns a number in [0, 1) that is uniform over traces, and fixed by the seed and the trace id.
-func (it Item) Lot(seed uint64) float64 {
-	return float64(sum(append(binary.LittleEndian.AppendUint64(nil, seed), it.TraceID[:]...))>>11) / (1 << 53)
+// Random returns a number in [0, 1) that depends only on the seed and the trace id.
+// Over many traces it is uniformly distributed.
+func (it Item) Random(seed uint64) float64 {
+	input := binary.LittleEndian.AppendUint64(nil, seed)
+	input = append(input, it.TraceID[:]...)
+	return float64(hash64(input)>>11) / (1 << 53) // a float64 holds 53 bits
 }

@@ -17,33 +17,49 @@ func WriteCollectorConfig(w io.Writer, rules []Rule) error {
 	lines := []string{
 		"# Written by chtrace. Pass it to the Collector as a further --config,",
 		"# and list tail_sampling among the processors of a traces pipeline.",
-		"processors:", "  tail_sampling:", "    policies:",
+		"processors:",
+		"  tail_sampling:",
+		"    policies:",
 	}
 	for _, r := range rules {
-		lines = append(lines, "      - name: "+configString(r.Name))
-		all := r.policies()
-		if len(all) == 1 {
-			lines = append(lines, all[0].lines("        ")...)
-			continue
-		}
-		lines = append(lines, "        type: and", "        and:", "          and_sub_policy:")
-		for i, p := range all {
-			lines = append(lines, "            - name: "+configString(fmt.Sprintf("%s-%d", r.Name, i+1)))
-			lines = append(lines, p.lines("              ")...)
-		}
+		lines = append(lines, r.configLines()...)
 	}
 	_, err := io.WriteString(w, strings.Join(lines, "\n")+"\n")
 	return err
 }
 
+// configLines returns a rule as an item in the list of policies. Several conditions make an "and" policy.
+func (r Rule) configLines() []string {
+	lines := []string{"      - name: " + configString(r.Name)}
+	policies := r.policies()
+	if len(policies) == 1 {
+		return append(lines, policies[0].lines("        ")...)
+	}
+	lines = append(lines,
+		"        type: and",
+		"        and:",
+		"          and_sub_policy:",
+	)
+	for i, p := range policies {
+		lines = append(lines, "            - name: "+configString(fmt.Sprintf("%s-%d", r.Name, i+1)))
+		lines = append(lines, p.lines("              ")...)
+	}
+	return lines
+}
+
+// A policy is one condition in the Collector's terms: a type of policy, and its settings in YAML.
 type policy struct{ kind, settings string }
 
 func (p policy) lines(indent string) []string {
 	return []string{indent + "type: " + p.kind, indent + p.kind + ": {" + p.settings + "}"}
 }
 
-func (r Rule) policies() (all []policy) {
-	add := func(kind, format string, args ...any) { all = append(all, policy{kind, fmt.Sprintf(format, args...)}) }
+// policies returns a policy for each of the rule's conditions.
+func (r Rule) policies() []policy {
+	var all []policy
+	add := func(kind, format string, args ...any) {
+		all = append(all, policy{kind: kind, settings: fmt.Sprintf(format, args...)})
+	}
 	if r.LatencyMs > 0 {
 		add("latency", "threshold_ms: %d", r.LatencyMs)
 	}
@@ -61,13 +77,15 @@ func (r Rule) policies() (all []policy) {
 		add("status_code", "status_codes: [ERROR]")
 	}
 	if r.Percent > 0 {
-		add("probabilistic", "sampling_percentage: %s, hash_salt: %s", strconv.FormatFloat(r.Percent, 'f', -1, 64), configString(r.Name))
+		percent := strconv.FormatFloat(r.Percent, 'f', -1, 64)
+		add("probabilistic", "sampling_percentage: %s, hash_salt: %s", percent, configString(r.Name))
 	}
 	return all
 }
 
-// equalsAny lists OTTL conditions, whose strings have Go's escapes. A dollar sign
-// becomes an escape too, so that no stage of the Collector can expand it.
+// equalsAny returns the items of a YAML list of OTTL conditions, one of which holds if the value at
+// path is one of the names. OTTL's strings have Go's escapes. A dollar sign is escaped too,
+// so that no stage of the Collector can expand it.
 func equalsAny(path string, names []string) string {
 	conditions := make([]string, len(names))
 	for i, name := range names {

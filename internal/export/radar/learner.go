@@ -10,96 +10,124 @@ import (
 	"github.com/chtrace/chtrace/internal/export/pattern"
 )
 
+// These limits end a warm-up or an episode early, so that memory is bounded.
 const (
-	maxWarmUp = 2000 // traces
-	// An episode that keeps more patterns than this ends early, so that memory is bounded.
-	maxPatterns = 1 << 16
+	maxWarmUpTraces = 2000
+	maxKeptPatterns = 1 << 16
 )
 
-// A Learner learns from a stream, for as long as it runs.
+// A Learner learns from a stream of traces, for as long as it runs.
+//
+// If it is given no catalogue, its first episode is a warm-up, in which
+// it only collects traces. It then derives [DefaultRules] from them.
 type Learner struct {
-	o      Options
-	state  learnerState
-	action subset
-	active []Rule
+	options Options
+	state   learnerState
+	// action is the subset that was drawn for the current episode, and activeRules has its rules.
+	action      subset
+	activeRules []Rule
 }
 
+// A learnerState is what a learner saves, in the format of docs/state.md.
 type learnerState struct {
+	// Rules is the catalogue. It is empty during the warm-up.
 	Rules []Rule `json:"rules,omitempty"`
-	// DerivedFor is set if the rules came from a warm-up, and holds what sized them.
+	// DerivedFor is empty if the user gave the catalogue. Otherwise it has the options that the rules depend on.
 	DerivedFor string         `json:"derived_for,omitempty"`
 	WarmUp     []pattern.Item `json:"warm_up,omitempty"`
 	Bandit     bandit         `json:"bandit"`
-	Seen       period         `json:"seen"`
+
+	// Seen is the traffic of the current episode. Kept counts by fingerprint
+	// the traces that were kept of it, and KeptVolume is their volume.
+	Seen       trafficTotals  `json:"seen"`
 	KeptVolume int            `json:"kept_volume"`
 	Kept       map[uint64]int `json:"kept,omitempty"`
 }
 
-// New starts a learner, or continues the one whose [Learner.State] is given.
-// Without rules it derives [DefaultRules] from its first episode. If the rules,
-// or the budget that sized them, have changed since the state, it starts afresh.
-func New(o Options, rules []Rule, saved json.RawMessage) (*Learner, error) {
-	err := o.check()
+// New starts a learner, or continues the one whose [Learner.State] is given. The catalogue may be
+// empty. If it has changed since the state was saved, the learner starts afresh. It also does
+// so if its rules were derived for another budget.
+func New(o Options, catalogue []Rule, saved json.RawMessage) (*Learner, error) {
+	if err := o.check(); err != nil {
+		return nil, err
+	}
+	initial, err := initialState(o, catalogue)
 	if err != nil {
 		return nil, err
 	}
-	l := &Learner{o: o}
-	var fresh learnerState
-	if len(rules) == 0 {
-		fresh.DerivedFor = fmt.Sprint(o.Share, o.PerMinute, o.CountTraces, o.Rules)
-		_, err = firstRules(make([]Rule, defaultRules), o)
-	} else {
-		fresh.Rules, err = firstRules(rules, o)
-		fresh.Bandit = newBandit(len(fresh.Rules))
-	}
+	state, err := parseState(saved)
 	if err != nil {
 		return nil, err
 	}
-	if len(saved) > 0 {
-		if err := json.Unmarshal(saved, &l.state); err != nil {
-			return nil, fmt.Errorf("RADAR's saved state is damaged: %w", err)
-		}
-		p := l.state.Bandit.Probabilities
-		if len(p) != len(l.state.Rules) || len(p) > maxRules || slices.ContainsFunc(p, func(p float64) bool { return p < 0 || p > 1 }) {
-			return nil, errors.New("RADAR's saved state is damaged: it does not have one probability for each rule")
-		}
+	catalogueChanged := len(catalogue) > 0 && !reflect.DeepEqual(state.Rules, initial.Rules)
+	if catalogueChanged || state.DerivedFor != initial.DerivedFor {
+		state = initial
 	}
-	if l.state.DerivedFor != fresh.DerivedFor || len(rules) > 0 && !reflect.DeepEqual(l.state.Rules, fresh.Rules) {
-		l.state = fresh
+	l := &Learner{options: o, state: state}
+	if !l.warmingUp() {
+		l.drawAction()
 	}
-	l.draw()
 	return l, nil
 }
 
+// initialState returns the state of a learner that has seen nothing.
+func initialState(o Options, catalogue []Rule) (learnerState, error) {
+	if len(catalogue) == 0 {
+		// Check now that the warm-up will give as many rules as the options ask for.
+		_, err := firstRules(make([]Rule, defaultRuleCount), o.Rules)
+		return learnerState{DerivedFor: fmt.Sprint(o.Share, o.PerMinute, o.CountTraces, o.Rules)}, err
+	}
+	rules, err := firstRules(catalogue, o.Rules)
+	return learnerState{Rules: rules, Bandit: newBandit(len(rules))}, err
+}
+
+// parseState reads and checks a saved state. If there is none, it returns the zero state.
+func parseState(saved json.RawMessage) (learnerState, error) {
+	var state learnerState
+	if len(saved) == 0 {
+		return state, nil
+	}
+	if err := json.Unmarshal(saved, &state); err != nil {
+		return state, fmt.Errorf("RADAR's saved state is damaged: %w", err)
+	}
+	probabilities := state.Bandit.Probabilities
+	outOfRange := slices.ContainsFunc(probabilities, func(p float64) bool { return p < 0 || p > 1 })
+	if len(probabilities) != len(state.Rules) || len(probabilities) > maxRules || outOfRange {
+		return state, errors.New("RADAR's saved state is damaged: it does not have one probability for each rule")
+	}
+	return state, nil
+}
+
+// State returns all that [New] needs to decide and learn as this learner would.
+func (l *Learner) State() (json.RawMessage, error) { return json.Marshal(l.state) }
+
 func (l *Learner) warmingUp() bool { return len(l.state.Rules) == 0 }
 
-func (l *Learner) draw() {
-	if !l.warmingUp() {
-		l.action = l.state.Bandit.draw(l.o.Seed)
-		l.active = l.action.of(l.state.Rules)
-	}
+func (l *Learner) drawAction() {
+	l.action = l.state.Bandit.draw(l.options.Seed)
+	l.activeRules = l.action.of(l.state.Rules)
 }
 
-// Wants reports whether a rule of this episode matches. The warm-up wants the
-// budget's share by lot or, if the budget is a rate, everything.
+// Wants reports whether a rule of the current episode matches a trace. During the
+// warm-up it wants the budget's share at random or, if the budget is a rate, everything.
 func (l *Learner) Wants(it pattern.Item) bool {
 	if l.warmingUp() {
-		return l.o.PerMinute > 0 || it.Lot(l.o.Seed) < l.o.Share
+		return l.options.PerMinute > 0 || it.Random(l.options.Seed) < l.options.Share
 	}
-	return MatchesAny(l.active, it)
+	return MatchesAny(l.activeRules, it)
 }
 
-// Observe must follow the decision on every trace. A trace counts if it was kept
-// for any reason, and also if it was wanted and the budget refused it: otherwise
-// the penalty would never see rules that ask for too much.
+// Observe must be called once for every trace, after the decision on it. The reward counts a
+// trace as kept if it was kept for any reason, and also if it was wanted and did not fit
+// the budget. Otherwise the penalty would never reach rules that ask for too much.
 func (l *Learner) Observe(it pattern.Item, kept bool) {
 	s := &l.state
-	s.Seen.add(it, l.o)
+	s.Seen.add(it, l.options)
+	episodeIsFull := s.Seen.fillsEpisode(l.options)
 	if l.warmingUp() {
-		if s.WarmUp = append(s.WarmUp, it); s.Seen.over(l.o) || len(s.WarmUp) >= maxWarmUp {
-			s.Rules, _ = firstRules(DefaultRules(s.WarmUp, l.o), l.o) // New checked the number
-			s.WarmUp, s.Seen, s.Bandit = nil, period{}, newBandit(len(s.Rules))
-			l.draw()
+		s.WarmUp = append(s.WarmUp, it)
+		if episodeIsFull || len(s.WarmUp) >= maxWarmUpTraces {
+			l.endWarmUp()
 		}
 		return
 	}
@@ -108,14 +136,28 @@ func (l *Learner) Observe(it pattern.Item, kept bool) {
 			s.Kept = map[uint64]int{}
 		}
 		s.Kept[it.Fingerprint]++
-		s.KeptVolume += l.o.volume(it)
+		s.KeptVolume += l.options.volume(it)
 	}
-	if s.Seen.over(l.o) || len(s.Kept) >= maxPatterns {
-		s.Bandit.learn(l.action, l.o.reward(pattern.Entropy(s.Kept), s.KeptVolume, s.Seen), l.o)
-		s.Seen, s.Kept, s.KeptVolume = period{}, nil, 0
-		l.draw()
+	if episodeIsFull || len(s.Kept) >= maxKeptPatterns {
+		l.endEpisode()
 	}
 }
 
-// State is all that [New] needs to decide and learn as this learner would.
-func (l *Learner) State() (json.RawMessage, error) { return json.Marshal(l.state) }
+func (l *Learner) endWarmUp() {
+	s := &l.state
+	s.Rules, _ = firstRules(DefaultRules(s.WarmUp, l.options), l.options.Rules) // New has checked the number
+	s.Bandit = newBandit(len(s.Rules))
+	s.WarmUp = nil
+	s.Seen = trafficTotals{}
+	l.drawAction()
+}
+
+func (l *Learner) endEpisode() {
+	s := &l.state
+	reward := l.options.reward(pattern.Entropy(s.Kept), s.KeptVolume, s.Seen)
+	s.Bandit.learn(l.action, reward, l.options)
+	s.Seen = trafficTotals{}
+	s.Kept = nil
+	s.KeptVolume = 0
+	l.drawAction()
+}

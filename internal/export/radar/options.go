@@ -1,6 +1,9 @@
-// Package radar learns which tail-sampling rules to turn on, as RADAR does: in
-// each episode a REINFORCE bandit draws a subset of a catalogue, and is rewarded
-// for the entropy of what the subset keeps, less a penalty on its volume.
+// Package radar learns which of the OpenTelemetry Collector's tail-sampling rules to turn on, by the RADAR method.
+//
+// The rules to choose from are a catalogue, and the traffic is cut into episodes. In each episode
+// a REINFORCE bandit draws a subset of the catalogue. Its reward is the entropy of the patterns that
+// the subset keeps, less a penalty on their volume. [Train] learns from a finite selection, and a
+// [Learner] from a stream. docs/radar.md describes the method.
 package radar
 
 import (
@@ -10,7 +13,6 @@ import (
 	"time"
 
 	"github.com/chtrace/chtrace/internal/core/option"
-	"github.com/chtrace/chtrace/internal/export/pattern"
 )
 
 // maxRules keeps the exhaustive search over subsets quick.
@@ -24,31 +26,43 @@ type Options struct {
 	// Ceiling is a volume per episode. If it is 0, the budget gives it.
 	Ceiling float64
 
+	// LearningRate scales each update, and BaselineDecay is the weight of the past in the mean reward.
 	LearningRate, BaselineDecay float64
 	// Clip keeps each probability this far from 0 and 1.
 	Clip float64
 	// Episodes is the length of a training run. A [Learner] never stops.
 	Episodes int
-	// An episode is EpisodeLength of the traces' own time or, if that is 0, EpisodeSize traces.
+	// An episode lasts for EpisodeLength by the traces' own times. If that is 0, it has EpisodeSize traces.
 	EpisodeSize   int
 	EpisodeLength time.Duration
 	Seed          uint64
-	// Rules takes the first so many rules of the catalogue, or all if it is 0.
+	// Rules is how many of the catalogue's first rules are used. If it is 0, all are.
 	Rules int
 
-	// The budget is a Share of the volume or a volume PerMinute. Volume is in spans, unless CountTraces.
+	// The budget is a Share of the volume or a volume PerMinute.
 	Share, PerMinute float64
-	CountTraces      bool
+	// CountTraces makes a volume a number of traces, and not of spans.
+	CountTraces bool
 }
 
-// DefaultOptions lack only a budget.
+// DefaultOptions returns options that lack only a budget.
 func DefaultOptions() Options {
 	return Options{
-		Alpha: 1, Beta: 1, EntropyScale: 10, Steepness: 10, Midpoint: 1.3,
-		LearningRate: 2, BaselineDecay: 0.9, Clip: 0.01, Episodes: 180, EpisodeSize: 1000, Seed: 1,
+		Alpha:         1,
+		Beta:          1,
+		EntropyScale:  10,
+		Steepness:     10,
+		Midpoint:      1.3,
+		LearningRate:  2,
+		BaselineDecay: 0.9,
+		Clip:          0.01,
+		Episodes:      180,
+		EpisodeSize:   1000,
+		Seed:          1,
 	}
 }
 
+// check returns an error for the first option that is out of range, or if there is no budget.
 func (o Options) check() error {
 	for _, c := range []struct {
 		what  string
@@ -78,62 +92,4 @@ func (o Options) check() error {
 		return errors.New("RADAR needs a budget. Give " + option.Budget + ", such as 13%")
 	}
 	return nil
-}
-
-func (o Options) volume(it pattern.Item) int {
-	if o.CountTraces {
-		return 1
-	}
-	return it.Spans
-}
-
-// A period is the traffic of one episode.
-type period struct {
-	Traces int   `json:"traces"`
-	Volume int   `json:"volume"`
-	First  int64 `json:"first"`
-	Last   int64 `json:"last"`
-}
-
-func (p *period) add(it pattern.Item, o Options) {
-	if p.Traces == 0 {
-		p.First, p.Last = it.Start, it.Start
-	}
-	p.Traces++
-	p.Volume += o.volume(it)
-	p.First, p.Last = min(p.First, it.Start), max(p.Last, it.Start)
-}
-
-func periodOf(items []pattern.Item, o Options) (p period) {
-	for _, it := range items {
-		p.add(it, o)
-	}
-	return p
-}
-
-func (p period) over(o Options) bool {
-	if o.EpisodeLength > 0 {
-		return time.Duration(p.Last-p.First) >= o.EpisodeLength
-	}
-	return p.Traces >= o.EpisodeSize
-}
-
-// budget is the volume that may be kept of a period.
-func (o Options) budget(p period) float64 {
-	if o.PerMinute > 0 {
-		return o.PerMinute * max(time.Duration(p.Last-p.First), time.Second).Minutes()
-	}
-	return o.Share * float64(p.Volume)
-}
-
-func (o Options) reward(bits float64, kept int, p period) float64 {
-	ceiling := o.Ceiling
-	if ceiling == 0 {
-		ceiling = o.budget(p)
-	}
-	fullness := 0.0
-	if kept > 0 {
-		fullness = float64(kept) / ceiling
-	}
-	return o.Alpha*bits/o.EntropyScale - o.Beta/(1+math.Exp(-o.Steepness*(fullness-o.Midpoint)))
 }

@@ -75,14 +75,14 @@ func TestPublishedConstantsGiveThePublishedReward(t *testing.T) {
 		{5.76, 1600, 0.576 - 0.268941421370},
 		{10, 10000, 2.061e-9},
 	} {
-		if got := o.reward(c.bits, c.kept, period{}); !near(got, c.want) {
+		if got := o.reward(c.bits, c.kept, trafficTotals{}); !near(got, c.want) {
 			t.Errorf("%v bits of %d traces: reward %v, want %v", c.bits, c.kept, got, c.want)
 		}
 	}
 }
 
 func TestCeilingComesFromTheBudget(t *testing.T) {
-	p := period{Traces: 100, Volume: 1000, Last: int64(2 * time.Minute)}
+	p := trafficTotals{Traces: 100, Volume: 1000, Last: int64(2 * time.Minute)}
 	for _, o := range []Options{{Share: 0.13}, {PerMinute: 65}} {
 		o.Alpha, o.Beta, o.EntropyScale, o.Steepness, o.Midpoint = 2, 3, 4, 10, 1
 		if got := o.reward(8, 130, p); !near(got, 4-1.5) {
@@ -168,7 +168,7 @@ func TestMasksScoreAsPlainCountingDoes(t *testing.T) {
 	r := newReplay(items, twoGoodTwoBad, o)
 	for s := range subset(16) {
 		kept := slices.DeleteFunc(slices.Clone(items), func(it pattern.Item) bool { return !MatchesAny(s.of(twoGoodTwoBad), it) })
-		want := o.reward(pattern.Entropy(pattern.Counts(kept)), periodOf(kept, o).Volume, periodOf(items, o))
+		want := o.reward(pattern.Entropy(pattern.Counts(kept)), totalsOf(kept, o).Volume, totalsOf(items, o))
 		if got := r.meanReward(s); !near(got, want) {
 			t.Errorf("subset %04b: reward %v, want %v", s, got, want)
 		}
@@ -179,12 +179,12 @@ func TestDefaultRulesFitTheBudget(t *testing.T) {
 	for _, countTraces := range []bool{true, false} {
 		items, o := traffic(3000), budgeted()
 		o.CountTraces = countTraces
-		rules, s := DefaultRules(items, o), survey{items, periodOf(items, o), o}
-		if len(rules) != defaultRules {
+		rules, s := DefaultRules(items, o), newRuleFitter(items, o)
+		if len(rules) != defaultRuleCount {
 			t.Fatalf("%d rules", len(rules))
 		}
 		for i, r := range rules {
-			if cost := s.cost(r); cost > 0.7 || i < 6 && cost == 0 {
+			if cost := s.partOfBudget(r); cost > 0.7 || i < 6 && cost == 0 {
 				t.Errorf("%s (%s) takes %.2f of the budget", r.Name, r, cost)
 			}
 		}

@@ -9,69 +9,93 @@ import (
 	"github.com/chtrace/chtrace/internal/export/pattern"
 )
 
-// A window is one episode's traffic, reduced so that any subset is quick to score.
-type window struct {
-	all    period
-	groups []group // in order of fingerprint
+// A replay is a finite selection, cut into episodes and prepared so that any subset of a catalogue is quick to score.
+type replay struct {
+	options  Options
+	episodes []episode
+	// nLogN has n·log₂n for every n up to the number of traces in the largest episode.
+	nLogN []float64
 }
 
-// A group is the traces that have one fingerprint and match the same rules.
-type group struct {
-	fingerprint    uint64
-	matches        subset
+// An episode is the traces of one step of learning.
+type episode struct {
+	traffic trafficTotals
+	// groups has the traces that match any rule, in order of fingerprint.
+	groups []traceGroup
+}
+
+// A groupKey is what the traces of a group have in common: a fingerprint, and the rules that match them.
+type groupKey struct {
+	fingerprint uint64
+	matches     subset
+}
+
+// A traceGroup counts the traces that no subset of the catalogue can tell apart.
+type traceGroup struct {
+	groupKey
 	traces, volume int
 }
 
-// A replay is a finite selection, cut into the windows that episodes go through in turn.
-type replay struct {
-	o       Options
-	windows []window
-	nLogN   []float64 // n·log₂n for any count in a window
-}
-
-func newReplay(items []pattern.Item, rules []Rule, o Options) replay {
-	r := replay{o: o}
-	parts := cut(items, o)
-	// With more windows than episodes, those used are spread over the whole selection.
+func newReplay(items []pattern.Item, catalogue []Rule, o Options) replay {
+	r := replay{options: o}
+	parts := splitIntoEpisodes(items, o)
+	// If there are more parts than training needs, it takes them evenly from the whole selection.
 	used := min(len(parts), o.Episodes)
+	largest := 0
 	for i := range used {
 		part := parts[i*len(parts)/used]
-		r.windows = append(r.windows, newWindow(part, rules, o))
-		for n := float64(len(r.nLogN)); n <= float64(len(part)); n++ {
-			r.nLogN = append(r.nLogN, n*math.Log2(max(n, 1)))
-		}
+		r.episodes = append(r.episodes, newEpisode(part, catalogue, o))
+		largest = max(largest, len(part))
+	}
+	r.nLogN = make([]float64, largest+1)
+	for n := 1; n <= largest; n++ {
+		r.nLogN[n] = float64(n) * math.Log2(float64(n))
 	}
 	return r
 }
 
-// cut divides traces into episodes, and joins a short rest to the last. Episodes
-// of a length follow time. Episodes of a size are each a fair sample, because the
-// budget of a finite selection holds for the whole of it, and not for each burst.
-func cut(items []pattern.Item, o Options) (parts [][]pattern.Item) {
+// splitIntoEpisodes divides the traces, and adds any that are left over to the last episode.
+// Episodes of a length follow each other in time. Episodes of a size are each a random sample,
+// because the budget of a finite selection holds for the whole of it, and not for each burst.
+func splitIntoEpisodes(items []pattern.Item, o Options) [][]pattern.Item {
 	items = slices.Clone(items)
 	slices.SortStableFunc(items, func(a, b pattern.Item) int { return cmp.Compare(a.Start, b.Start) })
 	if o.EpisodeLength == 0 {
-		// The same for every seed, so that their rewards can be compared.
-		rand.New(rand.NewPCG(1, 1)).Shuffle(len(items), func(i, j int) { items[i], items[j] = items[j], items[i] })
+		// The shuffle does not depend on the options' seed, so that the rewards of two seeds can be compared.
+		random := rand.New(rand.NewPCG(1, 1))
+		random.Shuffle(len(items), func(i, j int) { items[i], items[j] = items[j], items[i] })
 	}
-	var p period
-	previous, from := 0, 0
+
+	var ends []int
+	var traffic trafficTotals
 	for i, it := range items {
-		if p.add(it, o); p.over(o) {
-			parts = append(parts, items[from:i+1])
-			previous, from, p = from, i+1, period{}
+		traffic.add(it, o)
+		if traffic.fillsEpisode(o) {
+			ends = append(ends, i+1)
+			traffic = trafficTotals{}
 		}
 	}
-	return append(parts[:max(len(parts)-1, 0)], items[previous:])
+	if len(ends) == 0 {
+		return [][]pattern.Item{items}
+	}
+	ends[len(ends)-1] = len(items)
+
+	var parts [][]pattern.Item
+	start := 0
+	for _, end := range ends {
+		parts = append(parts, items[start:end])
+		start = end
+	}
+	return parts
 }
 
-func newWindow(items []pattern.Item, rules []Rule, o Options) (w window) {
-	w.all = periodOf(items, o)
-	index := map[group]int{}
+func newEpisode(items []pattern.Item, catalogue []Rule, o Options) episode {
+	var groups []traceGroup
+	index := map[groupKey]int{}
 	for _, it := range items {
-		key := group{fingerprint: it.Fingerprint}
-		for i, r := range rules {
-			if r.Matches(it) {
+		key := groupKey{fingerprint: it.Fingerprint}
+		for i, rule := range catalogue {
+			if rule.Matches(it) {
 				key.matches |= 1 << i
 			}
 		}
@@ -80,47 +104,57 @@ func newWindow(items []pattern.Item, rules []Rule, o Options) (w window) {
 		}
 		at, found := index[key]
 		if !found {
-			at, w.groups = len(w.groups), append(w.groups, key)
+			at = len(groups)
 			index[key] = at
+			groups = append(groups, traceGroup{groupKey: key})
 		}
-		w.groups[at].traces++
-		w.groups[at].volume += o.volume(it)
+		groups[at].traces++
+		groups[at].volume += o.volume(it)
 	}
-	slices.SortStableFunc(w.groups, func(a, b group) int { return cmp.Compare(a.fingerprint, b.fingerprint) })
-	return w
+	slices.SortStableFunc(groups, func(a, b traceGroup) int { return cmp.Compare(a.fingerprint, b.fingerprint) })
+	return episode{traffic: totalsOf(items, o), groups: groups}
 }
 
-// reward computes [pattern.Entropy] without its map, as (N·log N − Σ n·log n) / N.
-func (r replay) reward(w window, s subset) float64 {
-	var total, run, volume int
-	var sum, bits float64
-	for i, g := range w.groups {
+// reward returns the reward of a subset in an episode. It computes [pattern.Entropy] without
+// a map, as (N·log N − Σ n·log n) / N, where n traces are kept of each pattern and N in all.
+func (r replay) reward(e episode, s subset) float64 {
+	var kept, keptOfPattern, keptVolume int
+	var sumNLogN float64
+	for i, g := range e.groups {
 		if g.matches&s != 0 {
-			run, volume = run+g.traces, volume+g.volume
+			keptOfPattern += g.traces
+			keptVolume += g.volume
 		}
-		if i+1 == len(w.groups) || w.groups[i+1].fingerprint != g.fingerprint {
-			sum, total, run = sum+r.nLogN[run], total+run, 0
+		lastOfPattern := i+1 == len(e.groups) || e.groups[i+1].fingerprint != g.fingerprint
+		if lastOfPattern {
+			sumNLogN += r.nLogN[keptOfPattern]
+			kept += keptOfPattern
+			keptOfPattern = 0
 		}
 	}
-	if total > 0 {
-		bits = (r.nLogN[total] - sum) / float64(total)
+	entropy := 0.0
+	if kept > 0 {
+		entropy = (r.nLogN[kept] - sumNLogN) / float64(kept)
 	}
-	return r.o.reward(bits, volume, w.all)
+	return r.options.reward(entropy, keptVolume, e.traffic)
 }
 
-func (r replay) meanReward(s subset) (sum float64) {
-	for _, w := range r.windows {
-		sum += r.reward(w, s)
+func (r replay) meanReward(s subset) float64 {
+	sum := 0.0
+	for _, e := range r.episodes {
+		sum += r.reward(e, s)
 	}
-	return sum / float64(len(r.windows))
+	return sum / float64(len(r.episodes))
 }
 
-// best tries every subset but the empty one. Of equals it takes the first, which has no idle rule.
-func (r replay) best(rules int) (best subset, reward float64) {
+// bestSubset tries every subset of so many rules but the empty one, and returns that with the highest
+// mean reward. Of equals it takes the first, which has no rule that makes no difference.
+func (r replay) bestSubset(rules int) (best subset, reward float64) {
 	reward = math.Inf(-1)
 	for s := subset(1); s < 1<<rules; s++ {
 		if mean := r.meanReward(s); mean > reward {
-			best, reward = s, mean
+			best = s
+			reward = mean
 		}
 	}
 	return best, reward

@@ -7,23 +7,24 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/chtrace/chtrace/internal/core/option"
 	"github.com/chtrace/chtrace/internal/export/pattern"
 )
 
 // A Rule keeps the traces that meet all of its conditions, each exactly as the
 // Collector's tail_sampling policy does. A zero field is no condition.
 type Rule struct {
-	// Name is unique in a catalogue, and salts the hash of Percent.
+	// Name is unique in a catalogue. It also seeds the random choice under Percent.
 	Name string `json:"name"`
-	// LatencyMs must be exceeded by the trace's duration, cut down to whole milliseconds.
+	// LatencyMs must be exceeded by the trace's duration, rounded down to whole milliseconds.
 	LatencyMs int64 `json:"latency_ms,omitempty"`
 	MinSpans  int   `json:"min_spans,omitempty"`
 	// Services and Operations hold exact names, of which the trace must have one.
 	Services   []string `json:"services,omitempty"`
 	Operations []string `json:"operations,omitempty"`
-	Errors     bool     `json:"errors,omitempty"`
-	Percent    float64  `json:"percent,omitempty"`
+	// Errors requires a failed span.
+	Errors bool `json:"errors,omitempty"`
+	// Percent keeps that share of the traces, chosen by a hash of the trace id.
+	Percent float64 `json:"percent,omitempty"`
 }
 
 // Matches reports whether the rule keeps a trace.
@@ -31,8 +32,9 @@ func (r Rule) Matches(it pattern.Item) bool {
 	return (r.LatencyMs == 0 || it.Duration.Milliseconds() > r.LatencyMs) &&
 		it.Spans >= r.MinSpans &&
 		(!r.Errors || it.Failed) &&
-		(r.Percent == 0 || r.drawn(it.TraceID)) &&
-		hasAny(it.Services, r.Services) && hasAny(it.Operations, r.Operations)
+		(r.Percent == 0 || r.inPercent(it.TraceID)) &&
+		hasAny(it.Services, r.Services) &&
+		hasAny(it.Operations, r.Operations)
 }
 
 // MatchesAny reports whether a Collector with these rules keeps a trace.
@@ -40,19 +42,23 @@ func MatchesAny(rules []Rule, it pattern.Item) bool {
 	return slices.ContainsFunc(rules, func(r Rule) bool { return r.Matches(it) })
 }
 
+// hasAny reports whether names has one of the wanted names, or none is wanted.
 func hasAny(names, wanted []string) bool {
-	return len(wanted) == 0 || slices.ContainsFunc(wanted, func(name string) bool { return slices.Contains(names, name) })
+	isPresent := func(name string) bool { return slices.Contains(names, name) }
+	return len(wanted) == 0 || slices.ContainsFunc(wanted, isPresent)
 }
 
-// drawn compares FNV-1a of the salt and the id with a share of 2⁶⁴−1, rounded down.
-func (r Rule) drawn(traceID [16]byte) bool {
+// inPercent reports whether a trace is in the rule's random share. Like the Collector's
+// probabilistic policy, it compares the FNV-1a hash of a salt and the id with that share of 2⁶⁴.
+func (r Rule) inPercent(traceID [16]byte) bool {
 	if r.Percent >= 100 {
 		return true
 	}
 	hash := fnv.New64a()
 	hash.Write([]byte(r.Name))
 	hash.Write(traceID[:])
-	return hash.Sum64() < uint64(math.Ceil(math.Ldexp(r.Percent/100, 64)))
+	threshold := uint64(math.Ceil(math.Ldexp(r.Percent/100, 64)))
+	return hash.Sum64() < threshold
 }
 
 // String describes the conditions to a person.
@@ -64,15 +70,12 @@ func (r Rule) String() string {
 	if r.MinSpans > 0 {
 		parts = append(parts, fmt.Sprintf("%d+ spans", r.MinSpans))
 	}
-	names := func(kind string, list []string) {
-		if len(list) == 1 {
-			parts = append(parts, fmt.Sprintf("%s %q", kind, list[0]))
-		} else if len(list) > 1 {
-			parts = append(parts, fmt.Sprintf("%s %q or %d more", kind, list[0], len(list)-1))
-		}
+	if len(r.Services) > 0 {
+		parts = append(parts, "service "+describeNames(r.Services))
 	}
-	names("service", r.Services)
-	names("operation", r.Operations)
+	if len(r.Operations) > 0 {
+		parts = append(parts, "operation "+describeNames(r.Operations))
+	}
 	if r.Errors {
 		parts = append(parts, "failed")
 	}
@@ -82,30 +85,9 @@ func (r Rule) String() string {
 	return strings.Join(parts, ", ")
 }
 
-// A subset has bit i set for rule i of a catalogue.
-type subset uint32
-
-func (s subset) has(rule int) bool { return s>>rule&1 == 1 }
-
-func (s subset) of(catalogue []Rule) (rules []Rule) {
-	for i, r := range catalogue {
-		if s.has(i) {
-			rules = append(rules, r)
-		}
+func describeNames(names []string) string {
+	if len(names) == 1 {
+		return fmt.Sprintf("%q", names[0])
 	}
-	return rules
-}
-
-// firstRules cuts a catalogue to the number that the options ask for.
-func firstRules(catalogue []Rule, o Options) ([]Rule, error) {
-	if o.Rules > len(catalogue) {
-		return nil, fmt.Errorf("RADAR was asked for %d rules, but the catalogue has %d. Ask for fewer, or list more with "+option.Rules, o.Rules, len(catalogue))
-	}
-	if o.Rules > 0 {
-		catalogue = catalogue[:o.Rules]
-	}
-	if len(catalogue) > maxRules {
-		return nil, fmt.Errorf("the catalogue has %d rules, but RADAR takes at most %d", len(catalogue), maxRules)
-	}
-	return catalogue, nil
+	return fmt.Sprintf("%q or %d more", names[0], len(names)-1)
 }

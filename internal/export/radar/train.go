@@ -20,7 +20,7 @@ type Result struct {
 	Curve []float64
 }
 
-// Gap is how far the learned subset's reward falls short of the best, as a share of that.
+// Gap returns how far the learned subset's reward falls short of the best one's, as a share of that.
 func (r Result) Gap() float64 {
 	if r.LearnedReward == r.BestReward {
 		return 0
@@ -28,18 +28,18 @@ func (r Result) Gap() float64 {
 	return (r.BestReward - r.LearnedReward) / math.Abs(r.BestReward)
 }
 
-// Train learns from whole traces, going through them again when they run out.
-// Without rules it takes [DefaultRules] of all the traces.
-func Train(items []pattern.Item, o Options, rules []Rule) (Result, error) {
-	all, err := Evaluate(items, o, rules, []int{o.Rules}, 1)
+// Train learns from a finite selection, in which each item is a whole trace. If the traces run out
+// before the last episode, it goes through them again. Without a catalogue it takes [DefaultRules].
+func Train(items []pattern.Item, o Options, catalogue []Rule) (Result, error) {
+	runs, err := Evaluate(items, o, catalogue, []int{o.Rules}, 1)
 	if err != nil {
 		return Result{}, err
 	}
-	return all[0][0], nil
+	return runs[0][0], nil
 }
 
-// Evaluate trains with each number of rules, and with so many seeds from the options' upwards.
-// It returns the runs by number of rules, then by seed.
+// Evaluate is like [Train], but runs once for each of the rule counts and each of several
+// consecutive seeds, starting with o.Seed. Its result is indexed by rule count, then by seed.
 func Evaluate(items []pattern.Item, o Options, catalogue []Rule, ruleCounts []int, seeds int) ([][]Result, error) {
 	if err := o.check(); err != nil {
 		return nil, err
@@ -48,42 +48,48 @@ func Evaluate(items []pattern.Item, o Options, catalogue []Rule, ruleCounts []in
 		return nil, errors.New("RADAR has no traces to learn from. Select more")
 	}
 	if o.PerMinute > 0 && o.EpisodeLength == 0 {
-		// An episode drawn from the whole selection has no duration of its own.
-		whole := periodOf(items, o)
-		o.Share, o.PerMinute = max(o.PerMinute, o.budget(whole))/float64(whole.Volume), 0
+		// An episode that is a sample of the whole selection has no duration of its own,
+		// so the rate becomes a share. A selection of under a minute counts as a minute.
+		whole := totalsOf(items, o)
+		o.Share = max(o.PerMinute, o.budget(whole)) / float64(whole.Volume)
+		o.PerMinute = 0
 	}
 	if len(catalogue) == 0 {
 		catalogue = DefaultRules(items, o)
 	}
-	all := make([][]Result, len(ruleCounts))
+	runs := make([][]Result, len(ruleCounts))
 	for i, count := range ruleCounts {
-		o.Rules = count
-		rules, err := firstRules(catalogue, o)
+		rules, err := firstRules(catalogue, count)
 		if err != nil {
 			return nil, err
 		}
 		r := newReplay(items, rules, o)
-		best, bestReward := r.best(len(rules))
+		best, bestReward := r.bestSubset(len(rules))
 		for n := range seeds {
 			result := r.train(rules, o.Seed+uint64(n))
-			result.Best, result.BestReward = best.of(rules), bestReward
-			all[i] = append(all[i], result)
+			result.Best = best.of(rules)
+			result.BestReward = bestReward
+			runs[i] = append(runs[i], result)
 		}
 	}
-	return all, nil
+	return runs, nil
 }
 
+// train runs a new bandit through the episodes. Its result lacks the best subset.
 func (r replay) train(rules []Rule, seed uint64) Result {
 	b := newBandit(len(rules))
-	curve := make([]float64, r.o.Episodes)
+	curve := make([]float64, r.options.Episodes)
 	for i := range curve {
 		action := b.draw(seed)
-		curve[i] = r.reward(r.windows[i%len(r.windows)], action)
-		b.learn(action, curve[i], r.o)
+		curve[i] = r.reward(r.episodes[i%len(r.episodes)], action)
+		b.learn(action, curve[i], r.options)
 	}
 	learned := b.likeliest()
 	return Result{
-		Rules: rules, Probabilities: b.Probabilities, Curve: curve,
-		Learned: learned.of(rules), LearnedReward: r.meanReward(learned),
+		Rules:         rules,
+		Probabilities: b.Probabilities,
+		Learned:       learned.of(rules),
+		LearnedReward: r.meanReward(learned),
+		Curve:         curve,
 	}
 }

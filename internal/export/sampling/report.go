@@ -13,6 +13,7 @@ import (
 // curveSteps is how many rows the learning curve has in a table.
 const curveSteps = 6
 
+// A samplerRow is one sampler in the report. Its name is for scripts, and its label for people.
 type samplerRow struct {
 	Name  string `json:"name"`
 	label string
@@ -21,6 +22,7 @@ type samplerRow struct {
 	OnceSeenShare *float64 `json:"once_seen_share"`
 }
 
+// A ruleRow is one rule of RADAR's catalogue, and whether it is in the learned subset and in the best one.
 type ruleRow struct {
 	radar.Rule
 	Probability float64 `json:"probability"`
@@ -28,9 +30,10 @@ type ruleRow struct {
 	Best        bool    `json:"best"`
 }
 
-// Report lays the comparison out for people and scripts.
+// Report returns the comparison as tables for people, and as data for scripts.
 func (c *Comparison) Report() *report.Report {
-	samplers, rules := c.samplerRows(), c.ruleRows()
+	samplers := c.samplerRows()
+	rules := c.ruleRows()
 	return &report.Report{
 		Tables:  []report.Table{c.samplerTable(samplers), c.ruleTable(rules), curveTable(c.Training.Curve)},
 		Notices: c.Notices,
@@ -40,8 +43,11 @@ func (c *Comparison) Report() *report.Report {
 			"best_possible": c.Best,
 			"samplers":      samplers,
 			"radar": map[string]any{
-				"rules": rules, "reward": c.Training.LearnedReward, "best_reward": c.Training.BestReward,
-				"curve": c.Training.Curve, "predicted_trace_ids": c.Predicted,
+				"rules":               rules,
+				"reward":              c.Training.LearnedReward,
+				"best_reward":         c.Training.BestReward,
+				"curve":               c.Training.Curve,
+				"predicted_trace_ids": c.Predicted,
 			},
 		},
 	}
@@ -64,66 +70,97 @@ func (c *Comparison) samplerRows() []samplerRow {
 	return rows
 }
 
-func (c *Comparison) ruleRows() (rows []ruleRow) {
-	t := c.Training
-	for i, rule := range t.Rules {
-		same := func(other radar.Rule) bool { return other.Name == rule.Name }
-		rows = append(rows, ruleRow{rule, t.Probabilities[i], slices.ContainsFunc(t.Learned, same), slices.ContainsFunc(t.Best, same)})
+func (c *Comparison) ruleRows() []ruleRow {
+	var rows []ruleRow
+	for i, rule := range c.Training.Rules {
+		sameName := func(other radar.Rule) bool { return other.Name == rule.Name }
+		rows = append(rows, ruleRow{
+			Rule:        rule,
+			Probability: c.Training.Probabilities[i],
+			Learned:     slices.ContainsFunc(c.Training.Learned, sameName),
+			Best:        slices.ContainsFunc(c.Training.Best, sameName),
+		})
 	}
 	return rows
 }
 
 func (c *Comparison) samplerTable(rows []samplerRow) report.Table {
-	t := report.Table{Title: "Kept with a budget of " + human.Count(c.Limit, c.Budget.Unit.String()), Columns: []report.Column{{Name: "Sampler"}}}
+	t := report.Table{
+		Title:   "Kept with a budget of " + human.Count(c.Limit, c.Budget.Unit.String()),
+		Columns: []report.Column{{Name: "Sampler"}},
+	}
 	for _, name := range []string{"Traces", "Spans", "Errors", "Patterns", "Entropy", "Once-seen"} {
 		t.Columns = append(t.Columns, report.Column{Name: name, Right: true})
 	}
-	add := func(label, traces, spans string, b Bound) {
-		t.Rows = append(t.Rows, []string{label, traces, spans, strconv.Itoa(b.Errors), strconv.Itoa(b.Patterns),
-			fmt.Sprintf("%.2f", b.Entropy), share(b.OnceSeen, c.All.OnceSeen)})
-	}
-	scored := func(label string, s Score) {
-		add(label, share(s.Traces, c.All.Traces), share(s.Spans, c.All.Spans), Bound{s.Errors, s.Patterns, s.Entropy, s.OnceSeen})
-	}
-	scored("everything", c.All)
-	add("best possible", "", "", c.Best)
+	t.Rows = append(t.Rows, c.scoreCells("everything", c.All))
+	t.Rows = append(t.Rows, append([]string{"best possible", "", ""}, c.boundCells(c.Best)...))
 	for _, row := range rows {
-		scored(row.label, row.Score)
+		t.Rows = append(t.Rows, c.scoreCells(row.label, row.Score))
 	}
 	return t
 }
 
-func share(part, whole int) string {
+// scoreCells returns a row of the sampler table.
+func (c *Comparison) scoreCells(label string, s Score) []string {
+	cells := []string{label, countAndShare(s.Traces, c.All.Traces), countAndShare(s.Spans, c.All.Spans)}
+	figures := Bound{Errors: s.Errors, Patterns: s.Patterns, Entropy: s.Entropy, OnceSeen: s.OnceSeen}
+	return append(cells, c.boundCells(figures)...)
+}
+
+// boundCells returns the last four cells of a row of the sampler table.
+func (c *Comparison) boundCells(b Bound) []string {
+	return []string{
+		strconv.Itoa(b.Errors),
+		strconv.Itoa(b.Patterns),
+		fmt.Sprintf("%.2f", b.Entropy),
+		countAndShare(b.OnceSeen, c.All.OnceSeen),
+	}
+}
+
+func countAndShare(part, whole int) string {
 	if whole == 0 {
 		return "-"
 	}
-	return fmt.Sprintf("%d %6s", part, fmt.Sprintf("%.1f%%", 100*float64(part)/float64(whole)))
+	percent := fmt.Sprintf("%.1f%%", 100*float64(part)/float64(whole))
+	return fmt.Sprintf("%d %6s", part, percent)
 }
 
 func (c *Comparison) ruleTable(rows []ruleRow) report.Table {
 	t := report.Table{
-		Title: fmt.Sprintf("RADAR's rules: reward %.3f as learned, %.3f for the best fixed subset", c.Training.LearnedReward, c.Training.BestReward),
+		Title: fmt.Sprintf("RADAR's rules: reward %.3f as learned, %.3f for the best fixed subset",
+			c.Training.LearnedReward, c.Training.BestReward),
 		Columns: []report.Column{
-			{Name: "Rule"}, {Name: "Probability", Right: true}, {Name: "Learned"}, {Name: "Best"}, {Name: "Keeps", Fit: report.Wrap},
+			{Name: "Rule"},
+			{Name: "Probability", Right: true},
+			{Name: "Learned"},
+			{Name: "Best"},
+			{Name: "Keeps", Fit: report.Wrap},
 		},
 	}
 	onOff := map[bool]string{true: "on", false: "off"}
 	for _, row := range rows {
-		t.Rows = append(t.Rows, []string{row.Name, fmt.Sprintf("%.2f", row.Probability), onOff[row.Learned], onOff[row.Best], row.Rule.String()})
+		probability := fmt.Sprintf("%.2f", row.Probability)
+		t.Rows = append(t.Rows, []string{row.Name, probability, onOff[row.Learned], onOff[row.Best], row.Rule.String()})
 	}
 	return t
 }
 
+// curveTable shows the mean reward in each of up to curveSteps runs of episodes.
 func curveTable(curve []float64) report.Table {
-	t := report.Table{Title: "RADAR's learning curve", Columns: []report.Column{{Name: "Episodes"}, {Name: "Mean reward", Right: true}}}
+	t := report.Table{
+		Title:   "RADAR's learning curve",
+		Columns: []report.Column{{Name: "Episodes"}, {Name: "Mean reward", Right: true}},
+	}
+	episodesPerRow := (len(curve) + curveSteps - 1) / curveSteps
 	done := 0
-	for step := range slices.Chunk(curve, (len(curve)+curveSteps-1)/curveSteps) {
+	for rewards := range slices.Chunk(curve, episodesPerRow) {
 		sum := 0.0
-		for _, reward := range step {
+		for _, reward := range rewards {
 			sum += reward
 		}
-		t.Rows = append(t.Rows, []string{fmt.Sprintf("%d-%d", done+1, done+len(step)), fmt.Sprintf("%.3f", sum/float64(len(step)))})
-		done += len(step)
+		episodes := fmt.Sprintf("%d-%d", done+1, done+len(rewards))
+		t.Rows = append(t.Rows, []string{episodes, fmt.Sprintf("%.3f", sum/float64(len(rewards)))})
+		done += len(rewards)
 	}
 	return t
 }

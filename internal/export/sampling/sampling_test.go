@@ -153,7 +153,7 @@ func TestAStreamKeepsTracesWholeInBoundedMemory(t *testing.T) {
 func TestAStreamLetsPropagatedTracesExceedTheBudget(t *testing.T) {
 	s, _ := NewStream(Options{Budget: Budget{PerMinute: 5}}, nil)
 	items := numbered(Item{Spans: 9, Propagated: true}, Item{Spans: 1, Failed: true})
-	if !s.Keep(items[0]) || s.Keep(items[1]) || s.over != (strain{excess: 4, lostErrors: 1}) || len(s.Notices()) != 2 {
+	if !s.Keep(items[0]) || s.Keep(items[1]) || s.shortfall != (shortfall{excess: 4, droppedErrors: 1}) || len(s.Notices()) != 2 {
 		t.Errorf("got %v", s.Notices())
 	}
 }

@@ -19,9 +19,12 @@ type Score struct {
 	OnceSeen int `json:"once_seen"`
 }
 
-// ScoreOf scores the kept ones among distinct traces, or all if keep is nil.
-func ScoreOf(traces []Item, keep []bool) (s Score) {
-	all, kept := pattern.Counts(traces), map[uint64]int{}
+// ScoreOf describes the traces for which keep is true, or all of them if keep is nil.
+// Each item must be a whole trace, as from [pattern.Traces].
+func ScoreOf(traces []Item, keep []bool) Score {
+	var s Score
+	all := pattern.Counts(traces)
+	kept := map[uint64]int{}
 	for i, t := range traces {
 		if keep != nil && !keep[i] {
 			continue
@@ -36,11 +39,13 @@ func ScoreOf(traces []Item, keep []bool) (s Score) {
 			s.OnceSeen++
 		}
 	}
-	s.Patterns, s.Entropy = len(kept), pattern.Entropy(kept)
+	s.Patterns = len(kept)
+	s.Entropy = pattern.Entropy(kept)
 	return s
 }
 
-// A Bound has the most that any choice within a budget can reach of each figure by itself.
+// A Bound has an upper limit for each figure of a [Score] within a budget.
+// Each limit holds by itself: one choice of traces need not reach them all.
 type Bound struct {
 	Errors   int     `json:"errors"`
 	Patterns int     `json:"patterns"`
@@ -48,40 +53,47 @@ type Bound struct {
 	OnceSeen int     `json:"once_seen"`
 }
 
-// BestPossible bounds every choice among distinct traces that includes the propagated ones.
+// BestPossible returns the bound on every choice that includes the propagated traces.
+// Each item must be a whole trace.
 func BestPossible(traces []Item, b Budget) Bound {
-	counts, cheapest := pattern.Counts(traces), map[uint64]int{}
 	left := b.limit(traces)
-	var onceSeen, failed []int
+	counts := pattern.Counts(traces)
+	cheapest := map[uint64]int{} // the lowest cost of each pattern
+	var onceSeenCosts, errorCosts []int
 	for _, t := range traces {
 		cost := b.cost(t)
-		if t.Propagated {
-			left, cost = left-cost, 0
+		if t.Propagated { // it is paid for in any case
+			left -= cost
+			cost = 0
 		}
 		if least, found := cheapest[t.Fingerprint]; !found || cost < least {
 			cheapest[t.Fingerprint] = cost
 		}
 		if counts[t.Fingerprint] == 1 {
-			onceSeen = append(onceSeen, cost)
+			onceSeenCosts = append(onceSeenCosts, cost)
 		}
 		if t.Failed {
-			failed = append(failed, cost)
+			errorCosts = append(errorCosts, cost)
 		}
 	}
+	left = max(0, left)
 	patterns := mostThatFit(slices.Collect(maps.Values(cheapest)), left)
 	return Bound{
-		Errors: mostThatFit(failed, left), OnceSeen: mostThatFit(onceSeen, left),
-		Patterns: patterns, Entropy: math.Log2(float64(max(1, patterns))),
+		Errors:   mostThatFit(errorCosts, left),
+		Patterns: patterns,
+		Entropy:  math.Log2(float64(max(1, patterns))),
+		OnceSeen: mostThatFit(onceSeenCosts, left),
 	}
 }
 
-func mostThatFit(costs []int, left int) int {
+// mostThatFit returns how many of the costs can be paid from a volume. It sorts costs.
+func mostThatFit(costs []int, volume int) int {
 	slices.Sort(costs)
-	left = max(0, left)
 	for i, cost := range costs {
-		if left -= cost; left < 0 {
+		if cost > volume {
 			return i
 		}
+		volume -= cost
 	}
 	return len(costs)
 }

@@ -6,88 +6,126 @@ import (
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/export/pattern"
+	"github.com/chtrace/chtrace/internal/export/radar"
 )
 
-// Select says which items of a finite selection to keep. Items of one trace share their fate.
+// Select reports for each item of a finite selection whether to keep it. The items of
+// one trace are kept or dropped together. The notices say where the budget was too small.
 func Select(items []Item, o Options) (keep []bool, notices []chtrace.Notice, err error) {
 	if !o.Limited() || len(items) == 0 {
 		return slices.Repeat([]bool{true}, len(items)), nil, nil
 	}
-	traces, index := pattern.Traces(items)
-	rank := byLot
+	traces, traceOf := pattern.Traces(items)
+	var order []int
+	if o.Sampler == Novelty {
+		order = noveltyOrder(traces, o)
+	} else {
+		order = randomOrder(traces, o.Seed)
+	}
 	var wanted []bool
-	switch o.Sampler {
-	case Novelty:
-		rank = byNovelty
-	case Radar:
-		if _, wanted, err = train(traces, o); err != nil {
+	if o.Sampler == Radar {
+		training, err := radar.Train(traces, o.RadarOptions(), o.Rules)
+		if err != nil {
 			return nil, nil, err
 		}
+		wanted = matching(traces, training.Learned)
 	}
-	kept, over := spend(traces, rank(traces, o), wanted, o.Budget)
+
+	keepTrace, short := fillBudget(traces, order, wanted, o.Budget)
 	keep = make([]bool, len(items))
-	for i, trace := range index {
-		keep[i] = kept[trace]
+	for i, trace := range traceOf {
+		keep[i] = keepTrace[trace]
 	}
-	return keep, over.notices(o.Budget.Unit), nil
+	return keep, short.notices(o.Budget.Unit), nil
 }
 
-// spend keeps the propagated traces, then the errors that fit, then the wanted
-// ones that fit, each in the given order. If wanted is nil, all are.
-func spend(traces []Item, order []int, wanted []bool, b Budget) (keep []bool, over strain) {
+// fillBudget keeps the propagated traces, then the failed ones that fit, then the wanted ones
+// that fit. It tries them in the given order of indexes. If wanted is nil, every trace is wanted.
+func fillBudget(traces []Item, order []int, wanted []bool, b Budget) (keep []bool, short shortfall) {
 	keep = make([]bool, len(traces))
 	left := b.limit(traces)
 	for i, t := range traces {
 		if t.Propagated {
-			keep[i], left = true, left-b.cost(t)
+			keep[i] = true
+			left -= b.cost(t)
 		}
 	}
-	over.excess = max(0, -left)
-	over.nothingFits = !slices.ContainsFunc(traces, func(t Item) bool { return t.Propagated || b.cost(t) <= left })
-	take := func(i int) bool {
+	short.excess = max(0, -left)
+	short.nothingFits = !slices.ContainsFunc(traces, func(t Item) bool { return t.Propagated || b.cost(t) <= left })
+
+	keepIfItFits := func(i int) {
 		if cost := b.cost(traces[i]); !keep[i] && cost <= left {
-			keep[i], left = true, left-cost
+			keep[i] = true
+			left -= cost
 		}
-		return keep[i]
 	}
 	for _, i := range order {
-		if traces[i].Failed && !take(i) {
-			over.lostErrors++
+		if !traces[i].Failed {
+			continue
+		}
+		keepIfItFits(i)
+		if !keep[i] {
+			short.droppedErrors++
 		}
 	}
 	for _, i := range order {
 		if wanted == nil || wanted[i] {
-			take(i)
+			keepIfItFits(i)
 		}
 	}
-	return keep, over
+	return keep, short
 }
 
-// byLot shuffles the positions of the traces.
-func byLot(traces []Item, o Options) []int {
-	order, lots := make([]int, len(traces)), make([]float64, len(traces))
+// matching reports for each trace whether any of the rules matches it.
+func matching(traces []Item, rules []radar.Rule) []bool {
+	matched := make([]bool, len(traces))
 	for i, t := range traces {
-		order[i], lots[i] = i, t.Lot(o.Seed)
+		matched[i] = radar.MatchesAny(rules, t)
 	}
-	slices.SortFunc(order, func(a, b int) int { return cmp.Compare(lots[a], lots[b]) })
+	return matched
+}
+
+// indexes returns the numbers from 0 to n-1.
+func indexes(n int) []int {
+	all := make([]int, n)
+	for i := range all {
+		all[i] = i
+	}
+	return all
+}
+
+// randomOrder returns the indexes of the traces, in an order that depends only on their ids and the seed.
+func randomOrder(traces []Item, seed uint64) []int {
+	keys := make([]float64, len(traces))
+	for i, t := range traces {
+		keys[i] = t.Random(seed)
+	}
+	order := indexes(len(traces))
+	slices.SortFunc(order, func(a, b int) int { return cmp.Compare(keys[a], keys[b]) })
 	return order
 }
 
-// byNovelty ranks one trace of every pattern before a second of any. Within a
-// round the rarer come first, and of those the cheaper, so that the most fit.
-func byNovelty(traces []Item, o Options) []int {
-	order := byLot(traces, o)
-	type rank struct{ round, count, cost int }
+// noveltyOrder returns the indexes of the traces, with one trace of every pattern before a second
+// of any. Within such a round the rarer patterns come first, and of those the cheaper traces,
+// so that the most fit. Ties are broken at random.
+func noveltyOrder(traces []Item, o Options) []int {
+	type rank struct{ round, patternCount, cost int }
 	ranks := make([]rank, len(traces))
-	counts, taken := pattern.Counts(traces), map[uint64]int{}
+	counts := pattern.Counts(traces)
+	nextRound := map[uint64]int{} // by fingerprint
+	order := randomOrder(traces, o.Seed)
 	for _, i := range order {
 		t := traces[i]
-		ranks[i] = rank{taken[t.Fingerprint], counts[t.Fingerprint], o.Budget.cost(t)}
-		taken[t.Fingerprint]++
+		ranks[i] = rank{round: nextRound[t.Fingerprint], patternCount: counts[t.Fingerprint], cost: o.Budget.cost(t)}
+		nextRound[t.Fingerprint]++
 	}
 	slices.SortStableFunc(order, func(i, j int) int {
 		a, b := ranks[i], ranks[j]
-		return cmp.Or(cmp.Compare(a.round, b.round), cmp.Compare(a.count, b.count), cmp.Compare(a.cost, b.cost))
+		return cmp.Or(
+			cmp.Compare(a.round, b.round),
+			cmp.Compare(a.patternCount, b.patternCount),
+			cmp.Compare(a.cost, b.cost),
+		)
 	})
 	return order
 }

@@ -1,152 +1,180 @@
 package sampling
 
 import (
+	"cmp"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"math"
-	"time"
+	"slices"
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/export/radar"
 )
 
+// A stream remembers at least this many of the latest patterns and traces, and at most twice as many.
 const (
 	rememberedPatterns = 1 << 14
 	rememberedTraces   = 1 << 12
-	// A share that goes unspent is saved up for this many traces, and a rate for a minute.
-	savedTraces = 10000
-	// Each error so far, up to this many, sets aside the credit for a trace of average size.
-	errorsInReserve = 4
 )
 
-// A Stream decides on each request as it arrives, in bounded memory. Traffic,
-// or time, earns it credit, which the traces that it keeps use up.
+// A Stream decides on each request as it arrives, in bounded memory. It gains
+// credit as traffic arrives or time passes, and spends it on the traces that it keeps.
 type Stream struct {
-	o     Options
-	state streamState
-	over  strain
-	radar *radar.Learner // nil for other samplers
+	options   Options
+	state     streamState
+	shortfall shortfall
+	radar     *radar.Learner // nil for other samplers
 }
 
+// A streamState is what a stream saves, in the format of docs/state.md.
 type streamState struct {
-	// Budget is the one under which the account was kept.
-	Budget   Budget               `json:"budget"`
-	Account  account              `json:"account"`
-	Patterns recent[uint64, int]  `json:"patterns"`
-	Decided  recent[string, bool] `json:"decided"`
-	Radar    json.RawMessage      `json:"radar,omitempty"`
-}
-
-// An account is in the budget's unit.
-type account struct {
-	Credit float64 `json:"credit"`
-	Earned float64 `json:"earned"`
-	Seen   float64 `json:"seen"`
-	Traces float64 `json:"traces"`
-	Errors float64 `json:"errors"`
-	Clock  int64   `json:"clock"` // the latest start so far
+	// Budget is the one under which Tokens was filled.
+	Budget Budget      `json:"budget"`
+	Tokens tokenBucket `json:"account"`
+	// Patterns counts the requests by fingerprint.
+	Patterns recentMap[uint64, int] `json:"patterns"`
+	// Decided says by trace id, in hex, whether the trace was kept.
+	Decided recentMap[string, bool] `json:"decided"`
+	Radar   json.RawMessage         `json:"radar,omitempty"`
 }
 
 // NewStream starts a stream, or continues the one whose [Stream.State] is given.
+// If the budget has changed since then, the credit starts afresh.
 func NewStream(o Options, saved json.RawMessage) (*Stream, error) {
-	s := &Stream{o: o}
+	s := &Stream{options: o}
 	if len(saved) > 0 {
 		if err := json.Unmarshal(saved, &s.state); err != nil {
 			return nil, fmt.Errorf("the sampler's saved state is damaged: %w", err)
 		}
 	}
 	if s.state.Budget != o.Budget {
-		s.state.Budget, s.state.Account = o.Budget, account{}
+		s.state.Budget = o.Budget
+		s.state.Tokens = tokenBucket{}
 	}
 	if o.Sampler == Radar && o.Limited() {
-		var err error
-		if s.radar, err = radar.New(o.RadarOptions(), o.Rules, s.state.Radar); err != nil {
+		learner, err := radar.New(o.RadarOptions(), o.Rules, s.state.Radar)
+		if err != nil {
 			return nil, err
 		}
+		s.radar = learner
 	}
 	return s, nil
 }
 
-// Keep decides on a request. A later request of a recent trace follows the first.
+// Keep reports whether to keep a request. A later request of a recent trace is decided like the first.
 func (s *Stream) Keep(it Item) bool {
-	if !s.o.Limited() {
+	if !s.options.Limited() {
 		return true
 	}
-	a, id := &s.state.Account, hex.EncodeToString(it.TraceID[:])
-	cost := float64(s.o.Budget.cost(it))
-	keep, decided := s.state.Decided.get(id)
-	if decided && s.o.Budget.Unit == Traces {
+	budget := s.options.Budget
+	tokens := &s.state.Tokens
+	traceID := hex.EncodeToString(it.TraceID[:])
+	keptBefore, decidedBefore := s.state.Decided.get(traceID)
+	cost := float64(budget.cost(it))
+	if decidedBefore && budget.Unit == Traces {
 		cost = 0
 	}
-	most := a.earn(s.o.Budget, it.Start, cost)
-	count, _ := s.state.Patterns.get(it.Fingerprint)
-	s.state.Patterns.set(it.Fingerprint, count+1, rememberedPatterns)
+	tokens.refill(budget, it.Start, cost)
+	timesSeen, _ := s.state.Patterns.get(it.Fingerprint)
+	s.state.Patterns.set(it.Fingerprint, timesSeen+1, rememberedPatterns)
 
+	var keep bool
 	switch {
 	case it.Propagated:
 		keep = true
-		s.over.excess += int(math.Round(max(0, cost-max(0, a.Credit))))
-	case s.o.Budget.Share == 1: // nothing need be held back for rarer traces
+		uncovered := max(0, cost-max(0, tokens.Credit))
+		s.shortfall.excess += int(math.Round(uncovered))
+	case budget.Share == 1: // nothing need be held back for rarer traces
 		keep = true
-	case decided:
+	case decidedBefore:
+		keep = keptBefore
 	case it.Failed:
-		// An error may borrow, or one larger than the credit would never be kept.
-		keep = a.Credit > 0
-		a.Errors++
-	case s.o.Sampler == Uniform:
-		keep = a.Credit > a.reserve(0, most) && it.Lot(s.o.Seed) < a.Earned/a.Seen
-	case s.o.Sampler == Radar:
-		keep = a.Credit-cost >= a.reserve(0, most) && s.radar.Wants(it)
+		// A failed trace may go into debt, or one larger than the credit would never be kept.
+		keep = tokens.Credit > 0
+		tokens.Errors++
 	default:
-		keep = a.Credit-cost >= a.reserve(count, most)
+		keep = s.samplerKeeps(it, cost, timesSeen)
 	}
+
 	if keep {
-		// Debt is forgiven beyond what could be saved, so that a burst of propagated traces is not paid off for ever.
-		a.Credit = max(a.Credit-cost, -max(most, cost))
+		tokens.spend(budget, cost)
 	} else if it.Failed {
-		s.over.lostErrors++
+		s.shortfall.droppedErrors++
 	}
-	if s.radar != nil && !decided {
+	if s.radar != nil && !decidedBefore {
 		s.radar.Observe(it, keep)
 	}
-	s.state.Decided.set(id, keep, rememberedTraces)
+	s.state.Decided.set(traceID, keep, rememberedTraces)
 	return keep
 }
 
-// earn credits a request's arrival, and returns the most that can be saved up.
-func (a *account) earn(b Budget, start int64, cost float64) (most float64) {
-	if a.Traces == 0 {
-		a.Credit, a.Earned, a.Clock = b.PerMinute, b.PerMinute, start
+// samplerKeeps decides on an ordinary trace, whose pattern has been seen timesSeen times before.
+func (s *Stream) samplerKeeps(it Item, cost float64, timesSeen int) bool {
+	budget := s.options.Budget
+	tokens := &s.state.Tokens
+	switch s.options.Sampler {
+	case Uniform:
+		affordableShare := tokens.Earned / tokens.Seen
+		return tokens.Credit > tokens.reserve(budget, 0) && it.Random(s.options.Seed) < affordableShare
+	case Radar:
+		return tokens.Credit-cost >= tokens.reserve(budget, 0) && s.radar.Wants(it)
+	default:
+		return tokens.Credit-cost >= tokens.reserve(budget, timesSeen)
 	}
-	a.Traces++
-	a.Seen += cost
-	most = b.PerMinute + b.Share*savedTraces*a.Seen/a.Traces
-	income := min(most, b.Share*cost+b.PerMinute*max(0, time.Duration(start-a.Clock).Minutes()))
-	a.Clock = max(a.Clock, start)
-	a.Earned += income
-	a.Credit = min(most, a.Credit+income)
-	return most
 }
 
-// reserve is the credit that must remain after keeping a pattern that was seen
-// so many times before. It grows with the count, so the credit settles at the
-// level where the rarest patterns that the budget affords get through.
-func (a *account) reserve(count int, most float64) float64 {
-	forErrors := min(min(a.Errors, errorsInReserve)*a.Seen/a.Traces, most/4)
-	forRarer := min(a.Earned/4, most/2)
-	return forErrors + forRarer*(1-1/math.Sqrt(float64(count+1)))
-}
-
-// State is all that [NewStream] needs to decide as this stream would.
-func (s *Stream) State() (state json.RawMessage, err error) {
+// State returns all that [NewStream] needs to decide as this stream would.
+func (s *Stream) State() (json.RawMessage, error) {
 	if s.radar != nil {
-		if s.state.Radar, err = s.radar.State(); err != nil {
+		radarState, err := s.radar.State()
+		if err != nil {
 			return nil, err
 		}
+		s.state.Radar = radarState
 	}
 	return json.Marshal(s.state)
 }
 
-// Notices tell what the budget could not hold since the stream was made.
-func (s *Stream) Notices() []chtrace.Notice { return s.over.notices(s.o.Budget.Unit) }
+// Notices says where the budget has been too small since [NewStream].
+func (s *Stream) Notices() []chtrace.Notice { return s.shortfall.notices(s.options.Budget.Unit) }
+
+// Replay reports for each item whether a new [Stream] would keep it, if the items arrived in order of start.
+func Replay(items []Item, o Options) ([]bool, error) {
+	stream, err := NewStream(o, nil)
+	if err != nil {
+		return nil, err
+	}
+	order := indexes(len(items))
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(items[a].Start, items[b].Start) })
+	keep := make([]bool, len(items))
+	for _, i := range order {
+		keep[i] = stream.Keep(items[i])
+	}
+	return keep, nil
+}
+
+// A recentMap is a map of bounded size. Keys are set in New. When that is
+// full, it replaces Old, whose keys have not been set for the longest time.
+type recentMap[K comparable, V any] struct {
+	New map[K]V `json:"new,omitempty"`
+	Old map[K]V `json:"old,omitempty"`
+}
+
+func (m *recentMap[K, V]) get(key K) (V, bool) {
+	if value, found := m.New[key]; found {
+		return value, true
+	}
+	value, found := m.Old[key]
+	return value, found
+}
+
+// set stores a value. New counts as full when it has limit keys.
+func (m *recentMap[K, V]) set(key K, value V, limit int) {
+	if m.New == nil || len(m.New) >= limit {
+		m.Old = m.New
+		m.New = map[K]V{}
+	}
+	delete(m.Old, key)
+	m.New[key] = value
+}
