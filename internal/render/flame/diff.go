@@ -26,7 +26,7 @@ type DiffStack struct {
 	Base, New int64
 }
 
-// DiffOf returns a diff's stacks for drawing.
+// DiffOf returns what is drawn of a comparison.
 func DiffOf(d *diff.Diff) Diff {
 	drawn := Diff{Title: d.Title, Summary: d.Summary(), Unit: d.Column.Unit, Notices: d.Notices}
 	d.EachStack(func(names []string, base, changed int64) {
@@ -38,9 +38,10 @@ func DiffOf(d *diff.Diff) Diff {
 	return drawn
 }
 
-const diffWidths = "Widths are base plus new."
+// diffWidthsNote follows the legend.
+const diffWidthsNote = "Widths are base plus new."
 
-// A change is how a frame's total moved. It indexes changes.
+// A change is how a frame's total moved from the base to the new side. It is an index in swatches.
 type change int
 
 const (
@@ -54,36 +55,45 @@ const (
 	appeared
 )
 
+// A swatch is an entry of the legend.
 type swatch struct{ Label, Colour string }
 
-var changes = []swatch{
-	vanished: {"vanished", "#5b9bf0"}, halved: {"half or less", "#8dbaf5"}, shrank: {"less", "#c3dbfa"},
-	same: {"unchanged", "#e6e6e6"}, noise: {"within noise", "#d0d0d0"},
-	grew: {"more", "#fbcbc4"}, doubled: {"double or more", "#f79c90"}, appeared: {"appeared", "#f06f62"},
+var swatches = []swatch{
+	vanished: {"vanished", "#5b9bf0"},
+	halved:   {"half or less", "#8dbaf5"},
+	shrank:   {"less", "#c3dbfa"},
+	same:     {"unchanged", "#e6e6e6"},
+	noise:    {"within noise", "#d0d0d0"},
+	grew:     {"more", "#fbcbc4"},
+	doubled:  {"double or more", "#f79c90"},
+	appeared: {"appeared", "#f06f62"},
 }
 
+// legend returns the swatches of the changes that the diff can have.
 func (d Diff) legend() []swatch {
 	if d.Noise == nil {
-		return slices.Concat(changes[:noise], changes[noise+1:])
+		return slices.Concat(swatches[:noise], swatches[noise+1:])
 	}
-	return changes
+	return swatches
 }
 
-func (d Diff) change(n *node) change {
-	switch base, now := n.base, n.total-n.base; {
-	case base == now:
+func (d Diff) changeOf(n *node) change {
+	before := n.baseTotal
+	after := n.newTotal()
+	switch {
+	case before == after:
 		return same
-	case d.Noise != nil && d.Noise(base, now):
+	case d.Noise != nil && d.Noise(before, after):
 		return noise
-	case now == 0:
+	case after == 0:
 		return vanished
-	case base == 0:
+	case before == 0:
 		return appeared
-	case now <= base/2:
+	case after <= before/2:
 		return halved
-	case now/2 >= base:
+	case after/2 >= before:
 		return doubled
-	case now < base:
+	case after < before:
 		return shrank
 	}
 	return grew
@@ -97,29 +107,43 @@ func (s DiffStack) names() []string {
 	return s.Names
 }
 
-// tree merges the stacks from their roots or, if inverted, from their leaves.
-func (d Diff) tree(inverted bool) *node {
-	root := &node{name: "all", named: true}
-	shown := map[string]string{}
+// A direction says at which end stacks are merged.
+type direction int
+
+const (
+	fromRoots  direction = iota
+	fromLeaves           // for an inverted graph
+)
+
+// tree merges the stacks of both sides.
+func (d Diff) tree(dir direction) *node {
+	root := &node{name: "all", hasSymbol: true}
+	safeNames := map[string]string{}
 	for _, s := range d.Stacks {
 		base := max(s.Base, 0)
 		both := base + max(s.New, 0)
 		if both == 0 {
 			continue
 		}
-		n, names := root, s.names()
-		n.total, n.base = n.total+both, n.base+base
+		n := root
+		n.total += both
+		n.baseTotal += base
+		names := s.names()
 		for i, name := range names {
-			if inverted {
+			if dir == fromLeaves {
 				name = names[len(names)-1-i]
 			}
-			if _, ok := shown[name]; !ok {
-				shown[name] = safetext.Line(name)
+			safeName, ok := safeNames[name]
+			if !ok {
+				safeName = safetext.Line(name)
+				safeNames[name] = safeName
 			}
-			n = n.child(shown[name], true)
-			n.total, n.base = n.total+both, n.base+base
+			n = n.child(safeName, true)
+			n.total += both
+			n.baseTotal += base
 		}
-		n.self, n.baseSelf = n.self+both, n.baseSelf+base
+		n.self += both
+		n.baseSelf += base
 	}
 	return root
 }

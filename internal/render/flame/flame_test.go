@@ -58,8 +58,8 @@ func TestDiffSVGShowsWhatVanishedAndWhatIsNoise(t *testing.T) {
 		"steady (base 10, new 11: within noise)": noise, "main (base 44, new 57: more)": grew,
 	} {
 		_, rest, _ := strings.Cut(got, "<title>"+title+"</title>")
-		if rect, _, _ := strings.Cut(rest, "/>"); !strings.Contains(rect, changes[c].Colour) {
-			t.Errorf("%s is drawn as %q, want the colour of %v", title, rect, changes[c])
+		if rect, _, _ := strings.Cut(rest, "/>"); !strings.Contains(rect, swatches[c].Colour) {
+			t.Errorf("%s is drawn as %q, want the colour of %v", title, rect, swatches[c])
 		}
 	}
 }

@@ -1,8 +1,13 @@
-// Package flame merges a profile's stacks by name and draws them.
+// Package flame draws flame graphs, of one profile or of the difference between two.
+//
+// It writes three formats: folded stacks, an SVG picture, and an interactive HTML
+// page, whose template, style and scripts are in the folder page. All three
+// merge stacks by the names of their functions.
 package flame
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 
 	"github.com/chtrace/chtrace/internal/analysis/profile"
@@ -10,17 +15,19 @@ import (
 	"github.com/chtrace/chtrace/internal/core/safetext"
 )
 
-// A node is a function under one chain of callers.
+// A node is one frame of a flame graph: a function under one chain of callers.
 type node struct {
-	name        string
-	named       bool
+	name string
+	// hasSymbol is false for the root of a profile, and for a frame that has only an address.
+	hasSymbol bool
+	// self is the weight of the stacks that end here, and total includes those that go on.
 	self, total int64
-	// baseSelf and base are the parts of self and total that a diff's base has.
-	baseSelf, base int64
-	children       []*node // in order of name
+	// In a diff, self and total are the sums of both sides. baseSelf and baseTotal are the base's part of them.
+	baseSelf, baseTotal int64
+	children            []*node // in order of name
 }
 
-// newTree merges the profile's drawn column. Each inlined function is a frame of its own.
+// newTree merges a profile's stacks, weighted by its drawn column. It leaves out weights that are not positive.
 func newTree(p *profile.Profile) *node {
 	root := &node{name: "all"}
 	names := map[*frames.Function]string{}
@@ -31,26 +38,44 @@ func newTree(p *profile.Profile) *node {
 		}
 		n := root
 		n.total += weight
-		for _, l := range slices.Backward(s.Stack) {
-			for _, line := range slices.Backward(l.Lines) {
-				name, ok := names[line.Function]
-				if !ok {
-					name = safetext.Line(line.Function.Name)
-					names[line.Function] = name
-				}
-				n = n.child(name, line.Function.Symbol != "")
-				n.total += weight
+		for line := range linesFromRoot(s.Stack) {
+			name, ok := names[line.Function]
+			if !ok {
+				name = safetext.Line(line.Function.Name)
+				names[line.Function] = name
 			}
+			n = n.child(name, line.Function.Symbol != "")
+			n.total += weight
 		}
 		n.self += weight
 	}
 	return root
 }
 
-func (n *node) child(name string, named bool) *node {
-	i, found := slices.BinarySearchFunc(n.children, name, func(c *node, name string) int { return cmp.Compare(c.name, name) })
+// linesFromRoot yields the frames of a stack from its root to its leaf. Each inlined function is a frame of its own.
+func linesFromRoot(stack []*frames.Location) iter.Seq[frames.Line] {
+	return func(yield func(frames.Line) bool) {
+		for _, location := range slices.Backward(stack) {
+			for _, line := range slices.Backward(location.Lines) {
+				if !yield(line) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// child returns the child with a name, and adds it if there is none.
+func (n *node) child(name string, hasSymbol bool) *node {
+	i, found := slices.BinarySearchFunc(n.children, name, func(c *node, name string) int {
+		return cmp.Compare(c.name, name)
+	})
 	if !found {
-		n.children = slices.Insert(n.children, i, &node{name: name, named: named})
+		n.children = slices.Insert(n.children, i, &node{name: name, hasSymbol: hasSymbol})
 	}
 	return n.children[i]
 }
+
+// newSelf and newTotal return the parts of self and total that a diff's new side has.
+func (n *node) newSelf() int64  { return n.self - n.baseSelf }
+func (n *node) newTotal() int64 { return n.total - n.baseTotal }

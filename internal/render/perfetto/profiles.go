@@ -8,76 +8,92 @@ type Frame struct {
 	Line           int
 }
 
-// A Stack is an interned stack of one Profile.
+// A Stack is the id of a list of frames within one Profile.
 type Stack uint64
 
-// A Profile is one kind of samples, or one kind of heap. Perfetto keeps profiles apart.
+// A Profile is one kind of timed samples, or one kind of heap. Perfetto shows each profile by itself.
 type Profile struct {
 	*sequence
-	name           string
-	frames         map[Frame]uint64
-	stacks         map[string]Stack
-	samples, dumps uint64
+	name     string
+	frameIDs map[Frame]uint64
+	stackIDs map[string]Stack // by the encoded ids of the frames
+
+	sampleCount, dumpCount uint64
 }
 
-const onlyMapping = 1
+// onlyMappingID is the id of the one mapping that all frames of a profile are in.
+const onlyMappingID = 1
 
-// Samples starts a profile of timed samples, which is known by its timebase's name.
+// Samples starts a profile for [Profile.Sample].
 func (w *Writer) Samples(name, executable string) *Profile {
-	timebase := message{}.text(10, name)
-	return newProfile(w.newSequence(message{}.bytes(12, message{}.bytes(1, timebase))), name, executable)
+	// Perfetto names a profile after its timebase.
+	timebase := message{}.text(timebaseName, name)
+	perfDefaults := message{}.nested(perfDefaultsTimebase, timebase)
+	defaults := message{}.nested(defaultsPerfSample, perfDefaults)
+	return newProfile(w.newSequence(defaults), name, executable)
 }
 
-// Heap starts a profile of allocations.
+// Heap starts a profile for [Profile.Dump].
 func (w *Writer) Heap(name, executable string) *Profile {
 	return newProfile(w.newSequence(nil), name, executable)
 }
 
 func newProfile(s *sequence, name, executable string) *Profile {
 	// Older versions of Perfetto drop frames without a mapping.
-	mapping := message{}.uint(1, onlyMapping).uint(2, s.intern(internedBuildIDs, "")).uint(7, s.intern(internedObjects, executable))
-	s.pending = s.pending.bytes(internedMappings, mapping)
-	return &Profile{sequence: s, name: name, frames: map[Frame]uint64{}, stacks: map[string]Stack{}}
+	mapping := message{}.
+		uint(internedID, onlyMappingID).
+		uint(mappingBuildID, s.intern(internedBuildIDs, "")).
+		uint(mappingPathID, s.intern(internedMappingPaths, executable))
+	s.newlyInterned = s.newlyInterned.nested(internedMappings, mapping)
+	return &Profile{sequence: s, name: name, frameIDs: map[Frame]uint64{}, stackIDs: map[string]Stack{}}
 }
 
-// Stack interns frames, which are leaf first. Equal lists give one Stack.
+// Stack returns the id of a list of frames, which has the leaf first. Equal lists have the same id.
 func (p *Profile) Stack(frames []Frame) Stack {
-	var ids message // root first, and not packed
-	for _, f := range slices.Backward(frames) {
-		ids = ids.uint(2, p.frame(f))
+	var callstack message
+	for _, f := range slices.Backward(frames) { // Perfetto wants the root first, and the ids not packed
+		callstack = callstack.uint(callstackFrameIDs, p.frameID(f))
 	}
-	stack, found := p.stacks[string(ids)]
+	id, found := p.stackIDs[string(callstack)]
 	if !found {
-		stack = Stack(len(p.stacks) + 1)
-		p.stacks[string(ids)] = stack
-		p.pending = p.pending.bytes(internedStacks, ids.uint(1, uint64(stack)))
+		id = Stack(len(p.stackIDs) + 1)
+		p.stackIDs[string(callstack)] = id
+		p.newlyInterned = p.newlyInterned.nested(internedCallstacks, callstack.uint(internedID, uint64(id)))
 	}
-	return stack
-}
-
-func (p *Profile) frame(f Frame) uint64 {
-	id, found := p.frames[f]
-	if found {
-		return id
-	}
-	id = uint64(len(p.frames) + 1)
-	p.frames[f] = id
-	if p.w.addresses[f] == 0 {
-		p.w.addresses[f] = uint64(len(p.w.addresses) + 1)
-	}
-	frame := message{}.uint(1, id).uint(2, p.intern(internedFunctions, f.Function)).uint(3, onlyMapping).uint(4, p.w.addresses[f])
-	if f.File != "" {
-		frame = frame.uint(5, p.intern(internedFiles, f.File)).uint(6, uint64(f.Line))
-	}
-	p.pending = p.pending.bytes(internedFrames, frame)
 	return id
 }
 
-// Sample writes a PerfSample. They must come in order of time, since the timebase counts them.
+func (p *Profile) frameID(f Frame) uint64 {
+	if id, found := p.frameIDs[f]; found {
+		return id
+	}
+	id := uint64(len(p.frameIDs) + 1)
+	p.frameIDs[f] = id
+	if p.w.addresses[f] == 0 {
+		p.w.addresses[f] = uint64(len(p.w.addresses) + 1)
+	}
+	frame := message{}.
+		uint(internedID, id).
+		uint(frameFunctionNameID, p.intern(internedFunctionNames, f.Function)).
+		uint(frameMappingID, onlyMappingID).
+		uint(frameRelativePC, p.w.addresses[f])
+	if f.File != "" {
+		frame = frame.uint(frameSourcePathID, p.intern(internedSourcePaths, f.File))
+		frame = frame.uint(frameLineNumber, uint64(f.Line))
+	}
+	p.newlyInterned = p.newlyInterned.nested(internedFrames, frame)
+	return id
+}
+
+// Sample writes one sample of a thread. Samples must come in order of time, since each carries the count so far.
 func (p *Profile) Sample(time int64, pid int, tid uint64, stack Stack) {
-	const userMode = 2
-	p.samples++
-	p.w.body = p.w.body[:0].uint(2, uint64(pid)).uint(3, tid).uint(4, uint64(stack)).uint(5, userMode).uint(6, p.samples)
+	p.sampleCount++
+	p.w.body = p.w.body[:0].
+		uint(samplePID, uint64(pid)).
+		uint(sampleTID, tid).
+		uint(sampleCallstackID, uint64(stack)).
+		uint(sampleCPUMode, cpuModeUser).
+		uint(sampleTimebaseCount, p.sampleCount)
 	p.write(time, packetPerfSample, p.w.body)
 }
 
@@ -88,13 +104,18 @@ type HeapSample struct {
 	Blocks, FreedBlocks int64
 }
 
-// Dump writes the state of a process's heap. They must come in order of time, with each stack once.
+// Dump writes the state of a process's heap, with each stack at most once. Dumps must come in order of time.
 func (p *Profile) Dump(time int64, pid int, samples []HeapSample) {
-	dump := message{}.uint(1, uint64(pid)).uint(9, uint64(time)).text(11, p.name)
+	dump := message{}.uint(dumpPID, uint64(pid)).uint(dumpTimestamp, uint64(time)).text(dumpHeapName, p.name)
 	for _, s := range samples {
-		dump = dump.bytes(2, message{}.uint(1, uint64(s.Stack)).
-			uint(2, uint64(s.Bytes)).uint(3, uint64(s.FreedBytes)).uint(5, uint64(s.Blocks)).uint(6, uint64(s.FreedBlocks)))
+		sample := message{}.
+			uint(heapCallstackID, uint64(s.Stack)).
+			uint(heapAllocated, uint64(s.Bytes)).
+			uint(heapFreed, uint64(s.FreedBytes)).
+			uint(heapAllocCount, uint64(s.Blocks)).
+			uint(heapFreeCount, uint64(s.FreedBlocks))
+		dump = dump.nested(dumpSamples, sample)
 	}
-	p.write(time, packetHeap, message{}.bytes(5, dump).uint(7, p.dumps))
-	p.dumps++
+	p.write(time, packetProfile, message{}.nested(profileProcessDumps, dump).uint(profileIndex, p.dumpCount))
+	p.dumpCount++
 }

@@ -2,133 +2,127 @@ package perfetto
 
 import "math"
 
-// A Track holds slices or the values of a counter.
+// A Track is a row of the timeline. It holds slices, or the values of a counter.
 type Track uint64
 
-// track writes a TrackDescriptor.
-func (w *Writer) track(fields message) Track {
-	w.tracks++
-	w.events.write(w.start, packetTrack, fields.uint(1, uint64(w.tracks)))
-	return w.tracks
+// addTrack gives a TrackDescriptor its id, and writes it.
+func (w *Writer) addTrack(descriptor message) Track {
+	w.lastTrack++
+	w.events.write(w.start, packetTrackDescriptor, descriptor.uint(trackUUID, uint64(w.lastTrack)))
+	return w.lastTrack
 }
 
-// Process names a process, and returns the parent of its lanes and counters.
+// Process adds a process, and returns the track that is the parent of its lanes and counters.
 func (w *Writer) Process(pid int, name string) Track {
-	return w.track(message{}.bytes(3, message{}.uint(1, uint64(pid)).text(6, name)))
+	process := message{}.uint(processPID, uint64(pid)).text(processName, name)
+	return w.addTrack(message{}.nested(trackProcess, process))
 }
 
-// Thread names a thread, whose id must fit 31 bits.
+// Thread adds the track of a thread, whose id must fit in 31 bits.
 func (w *Writer) Thread(pid int, tid uint64, name string) Track {
-	return w.track(message{}.bytes(4, message{}.uint(1, uint64(pid)).uint(2, tid).text(5, name)))
+	thread := message{}.uint(threadPID, uint64(pid)).uint(threadTID, tid).text(threadName, name)
+	return w.addTrack(message{}.nested(trackThread, thread))
 }
 
-// Lane adds a track that is no thread.
+// Lane adds a track for slices that belong to a process, but to none of its threads.
 func (w *Writer) Lane(process Track, name string) Track {
-	return w.track(message{}.uint(5, uint64(process)).text(2, name))
+	return w.addTrack(message{}.uint(trackParentUUID, uint64(process)).text(trackName, name))
 }
 
-// Counter adds a track of values, which may be bytes.
-func (w *Writer) Counter(process Track, name string, bytes bool) Track {
+// Counter adds a track of values. If isBytes is set, Perfetto shows them as sizes.
+func (w *Writer) Counter(process Track, name string, isBytes bool) Track {
 	var counter message
-	if bytes {
-		counter = counter.uint(3, 3) // unit: UNIT_SIZE_BYTES
+	if isBytes {
+		counter = counter.uint(counterUnit, unitSizeBytes)
 	}
-	return w.track(message{}.uint(5, uint64(process)).text(2, name).bytes(8, counter))
+	descriptor := message{}.uint(trackParentUUID, uint64(process)).text(trackName, name)
+	return w.addTrack(descriptor.nested(trackCounter, counter))
 }
 
-// Fields of TrackEvent.
-const (
-	eventArg     = 4
-	eventType    = 9
-	eventName    = 10
-	eventTrack   = 11
-	eventValue   = 30
-	eventFlow    = 47
-	eventFlowEnd = 48
-)
-
-const typeBegin, typeEnd, typeInstant, typeCounter = 1, 2, 3, 4
-
-// Begin opens a slice. A track's slices must nest, and those that tie must come in order.
+// Begin opens a slice. A track's slices must nest, and events with equal times must come in their order.
 func (w *Writer) Begin(t Track, time int64, name string, d Details) {
-	w.write(time, w.event(t, typeBegin, d).uint(eventName, w.events.intern(internedEventNames, name)))
+	nameID := w.events.intern(internedEventNames, name)
+	w.writeEvent(time, w.newEvent(t, typeSliceBegin, d).uint(eventNameID, nameID))
 }
 
 // End closes a track's innermost slice.
-func (w *Writer) End(t Track, time int64, d Details) { w.write(time, w.event(t, typeEnd, d)) }
+func (w *Writer) End(t Track, time int64, d Details) {
+	w.writeEvent(time, w.newEvent(t, typeSliceEnd, d))
+}
 
 // Instant writes a slice without length.
 func (w *Writer) Instant(t Track, time int64, name string, d Details) {
-	w.write(time, w.event(t, typeInstant, d).uint(eventName, w.events.intern(internedEventNames, name)))
+	nameID := w.events.intern(internedEventNames, name)
+	w.writeEvent(time, w.newEvent(t, typeInstant, d).uint(eventNameID, nameID))
 }
 
-// Value sets a counter.
+// Value sets a counter from a time on.
 func (w *Writer) Value(t Track, time, value int64) {
-	w.write(time, w.event(t, typeCounter, nil).uint(eventValue, uint64(value)))
+	w.writeEvent(time, w.newEvent(t, typeCounter, nil).uint(eventCounterValue, uint64(value)))
 }
 
-func (w *Writer) event(t Track, kind uint64, d Details) message {
-	return append(w.body[:0].uint(eventType, kind).uint(eventTrack, uint64(t)), d...)
+// newEvent starts a TrackEvent in the writer's buffer.
+func (w *Writer) newEvent(t Track, typ uint64, d Details) message {
+	event := w.body[:0].uint(eventType, typ).uint(eventTrackUUID, uint64(t))
+	return append(event, d...)
 }
 
-func (w *Writer) write(time int64, event message) {
-	w.body = event
-	w.events.write(time, packetEvent, event)
+func (w *Writer) writeEvent(time int64, event message) {
+	w.body = event // the buffer may have grown
+	w.events.write(time, packetTrackEvent, event)
 }
 
-// Details are the args and arrows of an event. They may be joined with append,
-// and used any number of times with the Writer that made them.
+// Details are the args and the flows of an event. Two may be joined with append,
+// and each may be used any number of times with the Writer that made it.
 type Details []byte
 
-// ArrowFrom starts an arrow at the event's slice.
-func (d Details) ArrowFrom(id uint64) Details { return Details(message(d).fixed(eventFlow, id)) }
+// StartFlow starts a flow, which the UI draws as an arrow, at the event's slice.
+func (d Details) StartFlow(id uint64) Details { return Details(message(d).fixed64(eventFlowID, id)) }
 
-// ArrowTo ends there an arrow that started earlier.
-func (d Details) ArrowTo(id uint64) Details { return Details(message(d).fixed(eventFlowEnd, id)) }
+// EndFlow ends at the event's slice a flow that started earlier.
+func (d Details) EndFlow(id uint64) Details {
+	return Details(message(d).fixed64(eventTerminatingFlowID, id))
+}
 
-// Fields of DebugAnnotation.
-const (
-	argName    = 1
-	argBool    = 2
-	argInt     = 4
-	argFloat   = 5
-	argElement = 12
-	argString  = 17
-)
+func (d Details) withArg(arg message) Details { return Details(message(d).nested(eventArg, arg)) }
 
-// arg starts an arg in the buffer of the next event, which is free until then.
-func (w *Writer) arg(key string) message {
-	w.body = w.body[:0].uint(argName, w.events.intern(internedArgNames, key))
+// newArg starts an arg in the writer's buffer, which is free between events.
+func (w *Writer) newArg(key string) message {
+	w.body = w.body[:0].uint(argNameID, w.events.intern(internedArgNames, key))
 	return w.body
 }
 
-func (d Details) with(arg message) Details { return Details(message(d).bytes(eventArg, arg)) }
-
-// Int appends an arg, as do String, Float, Bool and Strings.
+// Int appends an arg that is an integer.
 func (w *Writer) Int(d Details, key string, v int64) Details {
-	return d.with(w.arg(key).uint(argInt, uint64(v)))
+	return d.withArg(w.newArg(key).uint(argInt, uint64(v)))
 }
 
-func (w *Writer) String(d Details, key, v string) Details {
-	return d.with(w.arg(key).uint(argString, w.events.intern(internedArgValues, v)))
-}
-
+// Float appends an arg that is a floating-point number.
 func (w *Writer) Float(d Details, key string, v float64) Details {
-	return d.with(w.arg(key).fixed(argFloat, math.Float64bits(v)))
+	return d.withArg(w.newArg(key).fixed64(argDouble, math.Float64bits(v)))
 }
 
+// Bool appends an arg that is true or false.
 func (w *Writer) Bool(d Details, key string, v bool) Details {
 	var n uint64
 	if v {
 		n = 1
 	}
-	return d.with(w.arg(key).uint(argBool, n))
+	return d.withArg(w.newArg(key).uint(argBool, n))
 }
 
+// String appends an arg that is a text.
+func (w *Writer) String(d Details, key, v string) Details {
+	arg := w.newArg(key)
+	return d.withArg(arg.uint(argStringID, w.events.intern(internedArgValues, v)))
+}
+
+// Strings appends an arg that is a list of texts.
 func (w *Writer) Strings(d Details, key string, list []string) Details {
-	arg := w.arg(key)
+	arg := w.newArg(key)
 	for _, v := range list {
-		arg = arg.bytes(argElement, message{}.uint(argString, w.events.intern(internedArgValues, v)))
+		element := message{}.uint(argStringID, w.events.intern(internedArgValues, v))
+		arg = arg.nested(argArrayElement, element)
 	}
-	return d.with(arg)
+	return d.withArg(arg)
 }

@@ -12,176 +12,242 @@ import (
 	"github.com/chtrace/chtrace/internal/core/safetext"
 )
 
-// writeChrome writes Chrome's trace event format, in the dialect that both
-// Perfetto and speedscope read exactly: docs/timeline.md lists its rules.
-func (t *Timeline) writeChrome(w io.Writer) error {
-	c := &chromeWriter{
+// The kinds of event, as the value of the field "ph" and any further field that the kind needs.
+const (
+	phaseBegin     = `"B"`
+	phaseEnd       = `"E"`
+	phaseInstant   = `"i","s":"t"` // scoped to its thread
+	phaseCounter   = `"C"`
+	phaseFlowStart = `"s"`
+	phaseFlowEnd   = `"f","bp":"e"` // bound to the enclosing slice
+)
+
+// writeChrome writes Chrome's trace event format, with one event on each line. It keeps to
+// the part of the format that both Perfetto and speedscope read exactly: docs/timeline.md lists the rules.
+func (t *Timeline) writeChrome(out io.Writer) error {
+	w := &chromeWriter{
 		Timeline: t,
-		out:      bufio.NewWriterSize(w, 64<<10),
-		texts:    make([]siteText, len(t.sites)),
-		queries:  map[*chtrace.Query][]byte{},
-		names:    map[string][]byte{},
+		out:      bufio.NewWriterSize(out, 64<<10),
+		sites:    make([]siteJSON, len(t.callSites)),
+		queryIDs: map[*chtrace.Query][]byte{},
+		strings:  map[string][]byte{},
 	}
-	// The buffer keeps its first error for Flush.
-	fmt.Fprintf(c.out, `{"traceEvents":[`+"\n"+`{"ph":"M","pid":1,"name":"chtrace_origin","args":{"unix_ns":"%d","utc":"%s"}}`,
-		t.origin, time.Unix(0, t.origin).UTC().Format(time.RFC3339Nano))
+	w.out.WriteString(`{"traceEvents":[` + "\n")
+	fmt.Fprintf(w.out, `{"ph":"M","pid":1,"name":"chtrace_origin","args":{"unix_ns":"%d","utc":"%s"}}`,
+		t.start, time.Unix(0, t.start).UTC().Format(time.RFC3339Nano))
 	for _, p := range t.processes {
-		fmt.Fprintf(c.out, ",\n"+`{"ph":"M","pid":%d,"name":"process_name","args":{"name":%s}}`, p.id, encode(p.name))
-		for _, tr := range p.tracks {
-			fmt.Fprintf(c.out, ",\n"+`{"ph":"M","pid":%d,"tid":%d,"name":"thread_name","args":{"name":%s}}`, p.id, tr.id, encode(tr.name))
-			c.ids, c.last = fmt.Appendf(c.ids[:0], `,"pid":%d,"tid":%d,"name":`, p.id, tr.id), -1
-			tr.walk(c)
-		}
-		for _, counter := range p.counters {
-			c.writeCounter(p, counter)
-		}
+		w.writeProcess(p)
 	}
-	fmt.Fprintf(c.out, "\n"+`],"displayTimeUnit":"ns","otherData":{"notices":%s}}`+"\n", encode(append([]chtrace.Notice{}, t.Notices...)))
-	return c.out.Flush()
+	notices := append([]chtrace.Notice{}, t.Notices...) // a list, and never null
+	fmt.Fprintf(w.out, "\n"+`],"displayTimeUnit":"ns","otherData":{"notices":%s}}`+"\n", encodeJSON(notices))
+	return w.out.Flush()
 }
 
+// A chromeWriter writes events. It builds their JSON by hand, since there may be millions.
 type chromeWriter struct {
 	*Timeline
-	out     *bufio.Writer
-	texts   []siteText
-	queries map[*chtrace.Query][]byte
-	names   map[string][]byte
+	out *bufio.Writer // it keeps its first error for Flush
 
-	ids  []byte // the current track's fields
-	last int64  // the time of its last event
-	line []byte
+	// These cache the JSON of texts that repeat.
+	sites    []siteJSON
+	queryIDs map[*chtrace.Query][]byte
+	strings  map[string][]byte
+
+	trackFields []byte // the current track's ids, up to the value of "name"
+	now         int64  // the time of the current event, in nanoseconds since the timeline's start
+	line        []byte // the buffer for the current event
 }
 
-// siteText is the JSON that all calls of a site share.
-type siteText struct{ name, args []byte }
+// siteJSON is the JSON that all calls of a site share.
+type siteJSON struct {
+	name []byte
+	// lastArgs has the site's args, and the braces that end the event.
+	lastArgs []byte
+}
 
-// advance moves to an event's time. Times on a track rise by at least a
-// nanosecond, because speedscope reorders events that tie.
-func (c *chromeWriter) advance(at int64) { c.last = max(at-c.origin, c.last+1) }
-
-// begin starts a line at the current time, up to its name.
-func (c *chromeWriter) begin(phase string, name []byte) []byte {
-	b := append(append(c.line[:0], ",\n"+`{"ph":`...), phase...)
-	b = strconv.AppendInt(append(b, `,"ts":`...), c.last/1000, 10)
-	if ns := c.last % 1000; ns != 0 {
-		b = append(b, '.', byte('0'+ns/100), byte('0'+ns/10%10), byte('0'+ns%10))
+func (w *chromeWriter) writeProcess(p *process) {
+	fmt.Fprintf(w.out, ",\n"+`{"ph":"M","pid":%d,"name":"process_name","args":{"name":%s}}`, p.id, encodeJSON(p.name))
+	for _, tr := range p.tracks {
+		fmt.Fprintf(w.out, ",\n"+`{"ph":"M","pid":%d,"tid":%d,"name":"thread_name","args":{"name":%s}}`,
+			p.id, tr.id, encodeJSON(tr.name))
+		w.trackFields = fmt.Appendf(w.trackFields[:0], `,"pid":%d,"tid":%d,"name":`, p.id, tr.id)
+		w.now = -1
+		tr.walk(w)
 	}
-	return append(append(b, c.ids...), name...)
+	for _, c := range p.counters {
+		w.writeCounter(p, c)
+	}
 }
 
-func (c *chromeWriter) write(line []byte) {
-	c.line = line
-	_, _ = c.out.Write(line)
+// advanceTo sets the time of the next event. On one track that is at least
+// a nanosecond after the last, because speedscope reorders events with equal times.
+func (w *chromeWriter) advanceTo(time int64) { w.now = max(time-w.start, w.now+1) }
+
+// startEvent returns the start of an event at the current time, up to and including its name.
+func (w *chromeWriter) startEvent(phase string, name []byte) []byte {
+	line := append(w.line[:0], ",\n"+`{"ph":`...)
+	line = append(line, phase...)
+	line = append(line, `,"ts":`...)
+	line = appendMicroseconds(line, w.now)
+	line = append(line, w.trackFields...)
+	return append(line, name...)
 }
 
-// enter opens a slice. Args here would become part of the name in speedscope.
-func (c *chromeWriter) enter(at int64, name []byte) {
-	c.advance(at)
-	c.write(append(c.begin(`"B"`, name), '}'))
+// appendMicroseconds appends a time with three decimals, or with none if they are zero.
+func appendMicroseconds(b []byte, nanoseconds int64) []byte {
+	b = strconv.AppendInt(b, nanoseconds/1000, 10)
+	if rest := nanoseconds % 1000; rest != 0 {
+		b = append(b, '.', byte('0'+rest/100), byte('0'+rest/10%10), byte('0'+rest%10))
+	}
+	return b
 }
 
-func (c *chromeWriter) enterCall(call *calls.Call) {
+func (w *chromeWriter) writeLine(line []byte) {
+	w.line = line // the buffer may have grown
+	w.out.Write(line)
+}
+
+// beginSlice opens a slice. Its args go on its end, since speedscope would add these to its name.
+func (w *chromeWriter) beginSlice(time int64, name []byte) {
+	w.advanceTo(time)
+	w.writeLine(append(w.startEvent(phaseBegin, name), '}'))
+}
+
+func (w *chromeWriter) enterCall(call *calls.Call) {
 	if call.Kind != calls.Instant {
-		c.enter(call.Start, c.text(call.Site).name)
+		w.beginSlice(call.Start, w.siteJSON(call.Site).name)
 	}
 }
 
-func (c *chromeWriter) leaveCall(call *calls.Call) {
-	phase := `"E"`
+func (w *chromeWriter) leaveCall(call *calls.Call) {
+	phase := phaseEnd
 	if call.Kind == calls.Instant {
-		phase = `"i","s":"t"`
+		phase = phaseInstant
 	}
-	context, text := c.forest.Contexts[call.Context], c.text(call.Site)
-	id := c.queries[context.Query]
-	if id == nil {
-		id = encode(context.Query.ID)
-		c.queries[context.Query] = id
-	}
-	c.advance(call.End)
-	b := append(append(c.begin(phase, text.name), `,"args":{"query_id":`...), id...)
-	b = strconv.AppendUint(append(b, `,"cpu_id":`...), uint64(context.CPU), 10)
+	site := w.siteJSON(call.Site)
+	context := w.forest.Contexts[call.Context]
+
+	w.advanceTo(call.End)
+	line := w.startEvent(phase, site.name)
+	line = append(line, `,"args":{"query_id":`...)
+	line = append(line, w.queryID(context.Query)...)
+	line = append(line, `,"cpu_id":`...)
+	line = strconv.AppendUint(line, uint64(context.CPU), 10)
 	if call.Duration >= 0 {
-		b = strconv.AppendInt(append(b, `,"duration_ns":`...), call.Duration, 10)
+		line = append(line, `,"duration_ns":`...)
+		line = strconv.AppendInt(line, call.Duration, 10)
 	}
 	if call.Incomplete() {
-		b = append(b, `,"incomplete":true`...)
+		line = append(line, `,"incomplete":true`...)
 	}
-	c.write(b)
-	_, _ = c.out.Write(text.args)
+	w.writeLine(line)
+	w.out.Write(site.lastArgs)
 }
 
-func (c *chromeWriter) enterSpan(b *bar) {
-	c.enter(b.start, c.name(b.label()))
-	c.writeArrows(b, false)
+func (w *chromeWriter) enterSpan(s *spanSlice) {
+	w.beginSlice(s.start, w.quote(s.label()))
+	w.writeFlowEnds(s, atStart)
 }
 
-func (c *chromeWriter) leaveSpan(b *bar) {
-	c.advance(b.end)
-	c.writeArrows(b, true)
-	line := append(c.begin(`"E"`, c.name(b.label())), `,"args":{`...)
-	for _, a := range b.args() {
-		line = append(append(append(append(line, c.name(a.Key)...), ':'), encode(a.Value)...), ',')
-	}
-	c.write(append(line[:len(line)-1], "}}"...))
-}
-
-// writeArrows must be called while the bar is the track's innermost open slice, to which they bind.
-func (c *chromeWriter) writeArrows(b *bar, atEnd bool) {
-	for _, a := range b.arrows {
-		phase := `"s"`
-		if a.head {
-			phase = `"f","bp":"e"`
+func (w *chromeWriter) leaveSpan(s *spanSlice) {
+	w.advanceTo(s.end)
+	w.writeFlowEnds(s, atEnd)
+	line := w.startEvent(phaseEnd, w.quote(s.label()))
+	line = append(line, `,"args":{`...)
+	for i, arg := range s.args() {
+		if i > 0 {
+			line = append(line, ',')
 		}
-		if a.atEnd == atEnd {
-			c.write(fmt.Appendf(c.begin(phase, c.name("child")), `,"cat":"request","id":%d}`, a.id))
+		line = append(line, w.quote(arg.Key)...)
+		line = append(line, ':')
+		line = append(line, encodeJSON(arg.Value)...)
+	}
+	w.writeLine(append(line, "}}"...))
+}
+
+// writeFlowEnds writes the flows at one edge of a slice. Viewers
+// attach them to the track's innermost open slice, which must be s.
+func (w *chromeWriter) writeFlowEnds(s *spanSlice, edge sliceEdge) {
+	for _, flow := range s.flows {
+		if flow.edge != edge {
+			continue
 		}
+		phase := phaseFlowStart
+		if flow.isHead {
+			phase = phaseFlowEnd
+		}
+		line := w.startEvent(phase, w.quote("child"))
+		w.writeLine(fmt.Appendf(line, `,"cat":"request","id":%d}`, flow.id))
 	}
 }
 
-func (c *chromeWriter) writeCounter(p *process, counter counter) {
+func (w *chromeWriter) writeCounter(p *process, c counter) {
+	name := encodeJSON(c.name)
 	// Perfetto adds the arg's key to the track's name.
-	name, key := encode(counter.name), `,"args":{"total":`
-	if counter.bytes {
-		key = `,"args":{"bytes":`
+	argStart := `,"args":{"total":`
+	if c.isBytes {
+		argStart = `,"args":{"bytes":`
 	}
-	c.ids = fmt.Appendf(c.ids[:0], `,"pid":%d,"name":`, p.id)
-	for _, point := range counter.points {
-		c.last = point.time - c.origin
-		c.write(append(strconv.AppendInt(append(c.begin(`"C"`, name), key...), point.value, 10), "}}"...))
+	w.trackFields = fmt.Appendf(w.trackFields[:0], `,"pid":%d,"name":`, p.id)
+	for _, point := range c.points {
+		w.now = point.time - w.start
+		line := w.startEvent(phaseCounter, name)
+		line = append(line, argStart...)
+		line = strconv.AppendInt(line, point.value, 10)
+		w.writeLine(append(line, "}}"...))
 	}
 }
 
-func (c *chromeWriter) text(i uint32) *siteText {
-	text := &c.texts[i]
-	if text.name != nil {
-		return text
+// siteJSON returns the JSON of the call site with an index in the forest.
+func (w *chromeWriter) siteJSON(index uint32) *siteJSON {
+	cached := &w.sites[index]
+	if cached.name != nil {
+		return cached
 	}
-	s := c.site(i)
-	b := append([]byte(`,"function":`), c.name(s.function)...)
-	if s.handler != "" {
-		b = append(append(b, `,"handler":`...), c.name(s.handler)...)
+	site := w.callSite(index)
+	args := append([]byte(`,"function":`), w.quote(site.function)...)
+	if site.handler != "" {
+		args = append(args, `,"handler":`...)
+		args = append(args, w.quote(site.handler)...)
 	}
-	if s.stack != nil {
-		b = append(b, `,"stack":[`...)
-		for _, name := range s.stack {
-			b = append(append(b, c.name(name)...), ',')
+	if len(site.stack) > 0 {
+		args = append(args, `,"stack":[`...)
+		for i, name := range site.stack {
+			if i > 0 {
+				args = append(args, ',')
+			}
+			args = append(args, w.quote(name)...)
 		}
-		b[len(b)-1] = ']'
+		args = append(args, ']')
 	}
-	text.name, text.args = c.name(s.name), append(b, "}}"...)
-	return text
+	cached.name = w.quote(site.name)
+	cached.lastArgs = append(args, "}}"...)
+	return cached
 }
 
-func (c *chromeWriter) name(s string) []byte {
-	if c.names[s] == nil {
-		c.names[s] = encode(s)
+// queryID returns a query's id as a JSON string.
+func (w *chromeWriter) queryID(q *chtrace.Query) []byte {
+	id := w.queryIDs[q]
+	if id == nil {
+		id = encodeJSON(q.ID)
+		w.queryIDs[q] = id
 	}
-	return c.names[s]
+	return id
 }
 
-// encode returns text, an arg's value or notices as JSON.
-// It never escapes a surrogate pair, for which Perfetto would refuse the file.
-func encode(v any) []byte {
+// quote returns a text as a JSON string.
+func (w *chromeWriter) quote(text string) []byte {
+	quoted := w.strings[text]
+	if quoted == nil {
+		quoted = encodeJSON(text)
+		w.strings[text] = quoted
+	}
+	return quoted
+}
+
+// encodeJSON encodes a text, an arg's value or a list of notices.
+// It never escapes a character as a surrogate pair, for which Perfetto would refuse the file.
+func encodeJSON(v any) []byte {
 	if s, ok := v.(string); ok {
 		v = safetext.Valid(s)
 	}

@@ -14,26 +14,50 @@ import (
 	"github.com/chtrace/chtrace/internal/core/option"
 )
 
-// A heapProfile is one replica's sampled allocations of one type, at their peak and at their end.
+// A heapProfile shows one replica's sampled allocations of one trace type.
 type heapProfile struct {
 	typ     chtrace.Type
 	process *process
-	stacks  []*chtrace.Stack // by origin
-	order   []int            // of the origins, whatever that of the rows
-	dumps   []heapDump
+	// groups are in an order that does not depend on that of the rows.
+	groups []heapGroup
+	// dumps has the heap at its peak, if that came before its last row, and then at its last row.
+	dumps []heapDump
 }
 
+// A heapDump is the state of a heap at a time.
 type heapDump struct {
 	time int64
 	*heap.Heap
 }
 
-// heapRows pairs each replica's allocations apart, so that each has its own peak.
+// A heapGroup is the rows that have one stack and were sampled at one rate.
+type heapGroup struct {
+	groupKey
+	index uint32 // in the amounts of a [heap.Heap]
+}
+
+type groupKey struct {
+	stack *chtrace.Stack
+	rate  heap.Rate
+}
+
+func (k groupKey) compare(other groupKey) int {
+	return cmp.Or(
+		frames.CompareStacks(k.stack, other.stack),
+		cmp.Compare(k.rate.Probability, other.rate.Probability),
+		cmp.Compare(k.rate.Interval, other.rate.Interval),
+	)
+}
+
+// heapRows collects MemorySample and JemallocSample rows. Each replica has
+// its own heap, so that it has its own peak. The caller must call close.
 type heapRows struct {
-	probability float64
-	ledgers     map[heapKey]*heapLedger
-	unrated     map[chtrace.Type]int64
-	addressless int64
+	givenRate heap.Rate
+	heaps     map[heapKey]*replicaHeap
+
+	// withoutRate counts the allocations whose sampling rate is unknown.
+	withoutRate    map[chtrace.Type]int64
+	withoutAddress int64
 }
 
 type heapKey struct {
@@ -41,90 +65,127 @@ type heapKey struct {
 	replica *chtrace.Replica
 }
 
-type heapLedger struct {
-	heap.Ledger
-	numbers     map[allocator]uint32
-	first, last int64
+func (k heapKey) compare(other heapKey) int {
+	return cmp.Or(cmp.Compare(k.typ, other.typ), cmp.Compare(k.replica.Name, other.replica.Name))
 }
 
-type allocator struct {
-	stack *chtrace.Stack
-	rate  heap.Rate
+// A replicaHeap is the rows of one trace type on one replica.
+type replicaHeap struct {
+	rows                heap.Ledger
+	groupIndex          map[groupKey]uint32
+	firstTime, lastTime int64
+}
+
+func newHeapRows(sampleProbability float64) *heapRows {
+	return &heapRows{
+		givenRate:   heap.Rate{Probability: sampleProbability},
+		heaps:       map[heapKey]*replicaHeap{},
+		withoutRate: map[chtrace.Type]int64{},
+	}
 }
 
 func (r *heapRows) add(e *chtrace.Event) error {
-	if r.ledgers == nil {
-		r.ledgers, r.unrated = map[heapKey]*heapLedger{}, map[chtrace.Type]int64{}
-	}
-	key := heapKey{e.Type, e.Thread.Replica}
-	l := r.ledgers[key]
-	if l == nil {
-		l = &heapLedger{numbers: map[allocator]uint32{}, first: e.Time}
-		r.ledgers[key] = l
-	}
-	l.first, l.last = min(l.first, e.Time), max(l.last, e.Time)
-	rate, known := heap.RateOf(e.Type, e.Query, heap.Rate{Probability: r.probability})
+	rate, known := heap.RateOf(e.Type, e.Query, r.givenRate)
 	if !known && e.Size > 0 {
-		r.unrated[e.Type]++
+		r.withoutRate[e.Type]++
 	}
 	if e.Ptr == 0 {
-		r.addressless++
+		r.withoutAddress++
 	}
-	origin, found := l.numbers[allocator{e.Stack, rate}]
-	if !found {
-		origin = uint32(len(l.numbers))
-		l.numbers[allocator{e.Stack, rate}] = origin
+	key := heapKey{typ: e.Type, replica: e.Thread.Replica}
+	h := r.heaps[key]
+	if h == nil {
+		h = &replicaHeap{groupIndex: map[groupKey]uint32{}, firstTime: e.Time}
+		r.heaps[key] = h
 	}
-	return l.Add(heap.Row{Time: e.Time, Ptr: e.Ptr, Size: e.Size, Group: origin})
+	return h.add(e, rate)
 }
 
 func (r *heapRows) close() {
-	for _, l := range r.ledgers {
-		l.Close()
+	for _, h := range r.heaps {
+		h.rows.Close()
 	}
 }
 
+func (h *replicaHeap) add(e *chtrace.Event, rate heap.Rate) error {
+	h.firstTime = min(h.firstTime, e.Time)
+	h.lastTime = max(h.lastTime, e.Time)
+	key := groupKey{stack: e.Stack, rate: rate}
+	index, found := h.groupIndex[key]
+	if !found {
+		index = uint32(len(h.groupIndex))
+		h.groupIndex[key] = index
+	}
+	return h.rows.Add(heap.Row{Time: e.Time, Ptr: e.Ptr, Size: e.Size, Group: index})
+}
+
+// sortedGroups returns the heap's groups in order of stack and rate.
+func (h *replicaHeap) sortedGroups() []heapGroup {
+	var groups []heapGroup
+	for _, key := range slices.SortedFunc(maps.Keys(h.groupIndex), groupKey.compare) {
+		groups = append(groups, heapGroup{groupKey: key, index: h.groupIndex[key]})
+	}
+	return groups
+}
+
+// at returns the state of the heap at a moment. sorted is the result of sortedGroups.
+func (h *replicaHeap) at(ctx context.Context, sorted []heapGroup, moment heap.Moment) (*heap.Heap, error) {
+	byIndex := make([]heap.Group, len(sorted))
+	for rank, g := range sorted {
+		byIndex[g.index] = heap.Group{Run: g.stack.Run, Rate: g.rate, Rank: rank}
+	}
+	return h.rows.Heap(ctx, byIndex, moment)
+}
+
+// placeHeaps adds a heap profile for each heap in which something was allocated.
 func (l *layout) placeHeaps(ctx context.Context, rows *heapRows) error {
 	var unmatched, orphans int64
-	for _, key := range slices.SortedFunc(maps.Keys(rows.ledgers), func(a, b heapKey) int {
-		return cmp.Or(cmp.Compare(a.typ, b.typ), cmp.Compare(a.replica.Name, b.replica.Name))
-	}) {
-		ledger := rows.ledgers[key]
-		h := heapProfile{typ: key.typ, stacks: make([]*chtrace.Stack, len(ledger.numbers))}
-		origins := make([]heap.Group, len(h.stacks))
-		for rank, a := range slices.SortedFunc(maps.Keys(ledger.numbers), func(a, b allocator) int {
-			return cmp.Or(frames.CompareStacks(a.stack, b.stack), cmp.Compare(a.rate.Probability, b.rate.Probability), cmp.Compare(a.rate.Interval, b.rate.Interval))
-		}) {
-			i := ledger.numbers[a]
-			origins[i], h.stacks[i], h.order = heap.Group{Run: a.stack.Run, Rate: a.rate, Rank: rank}, a.stack, append(h.order, int(i))
-		}
-		end, err := ledger.Heap(ctx, origins, heap.Moment{})
+	for _, key := range slices.SortedFunc(maps.Keys(rows.heaps), heapKey.compare) {
+		h := rows.heaps[key]
+		groups := h.sortedGroups()
+		final, err := h.at(ctx, groups, heap.Moment{})
 		if err != nil {
 			return err
 		}
-		unmatched, orphans = unmatched+end.Unmatched, orphans+end.Orphans
-		if !slices.ContainsFunc(end.Allocated, func(a heap.Amount) bool { return a.Bytes > 0 }) {
+		unmatched += final.Unmatched
+		orphans += final.Orphans
+		if !slices.ContainsFunc(final.Allocated, func(a heap.Amount) bool { return a.Bytes > 0 }) {
 			continue
 		}
-		peak, err := ledger.Heap(ctx, origins, heap.Moment{Peak: true})
+
+		peak, err := h.at(ctx, groups, heap.Moment{Peak: true})
 		if err != nil {
 			return err
 		}
-		if at := peak.Time.UnixNano(); !peak.Time.IsZero() && at < ledger.last {
-			h.dumps = append(h.dumps, heapDump{at, peak})
+		var dumps []heapDump
+		if peakTime := peak.Time.UnixNano(); !peak.Time.IsZero() && peakTime < h.lastTime {
+			dumps = append(dumps, heapDump{time: peakTime, Heap: peak})
 		}
-		h.process, h.dumps = l.process(key.replica.Name), append(h.dumps, heapDump{ledger.last, end})
-		l.cover(ledger.first, ledger.last)
-		l.heaps = append(l.heaps, h)
+		dumps = append(dumps, heapDump{time: h.lastTime, Heap: final})
+		p := l.process(key.replica.Name)
+		l.heaps = append(l.heaps, heapProfile{typ: key.typ, process: p, groups: groups, dumps: dumps})
+		l.extend(h.firstTime, h.lastTime)
 	}
+	l.addHeapNotices(rows, unmatched, orphans)
+	return nil
+}
 
-	l.Notices = append(l.Notices, heap.Gaps{Unscaled: rows.unrated[chtrace.MemorySample], Orphans: orphans, Addressless: rows.addressless}.Notices()...)
-	if n := rows.unrated[chtrace.JemallocSample]; n > 0 {
-		l.say(notice.New(notice.AssumedInterval, "jemalloc's sampling interval is unknown for %s, so its default was assumed.", human.Count(n, "allocation")))
+// addHeapNotices takes the numbers of allocations without a free, and of frees without an allocation.
+func (l *layout) addHeapNotices(rows *heapRows, unmatched, orphans int64) {
+	gaps := heap.Gaps{
+		Unscaled:    rows.withoutRate[chtrace.MemorySample],
+		Orphans:     orphans,
+		Addressless: rows.withoutAddress,
+	}
+	l.Notices = append(l.Notices, gaps.Notices()...)
+	if n := rows.withoutRate[chtrace.JemallocSample]; n > 0 {
+		l.addNotice(notice.AssumedInterval,
+			"jemalloc's sampling interval is unknown for %s, so its default was assumed.", human.Count(n, "allocation"))
 	}
 	if unmatched > 0 {
-		l.say(notice.New(notice.UnmatchedAllocations, "%s unmatched, and shown as unreleased. A timeline reads no frees from outside its selection; "+
-			"the flamegraph command does, with "+option.At+".", human.Count(unmatched, "sampled allocation")))
+		l.addNotice(notice.UnmatchedAllocations,
+			"%s unmatched, and shown as unreleased. A timeline reads no frees from outside its selection; "+
+				"the flamegraph command does, with "+option.At+".",
+			human.Count(unmatched, "sampled allocation"))
 	}
-	return nil
 }

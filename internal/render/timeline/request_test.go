@@ -149,8 +149,8 @@ func TestAnySpansKeepTheirTimes(t *testing.T) {
 		}
 		for _, s := range spans {
 			for phase, want := range map[string]int64{"B": s.Start, "E": s.End} {
-				if got, found := times[phase+s.Name]; !found || got < float64(want-tl.origin)-0.5 || got > float64(want-tl.origin)+50 {
-					t.Fatalf("seed %d: %s of %s is at %v, want %d", seed, phase, s.Name, got, want-tl.origin)
+				if got, found := times[phase+s.Name]; !found || got < float64(want-tl.start)-0.5 || got > float64(want-tl.start)+50 {
+					t.Fatalf("seed %d: %s of %s is at %v, want %d", seed, phase, s.Name, got, want-tl.start)
 				}
 			}
 		}
@@ -189,8 +189,8 @@ func TestSkewedAndFailedSpansAreKeptAndFlagged(t *testing.T) {
 	}
 	early := args["early query (failed)"]
 	if early["clock_skew"] != true || early["error"] != safetext.Valid(awkward) || early["rows"] != -7.0 || fmt.Sprint(early["marks"]) != "[retry at 5µs]" ||
-		args["child query"]["clock_skew"] != nil || tl.arrows != 3 || !slices.Equal(codes(tl.Notices), []string{"clock-skew"}) {
-		t.Errorf("got %v, %d arrows and %v", args, tl.arrows, tl.Notices)
+		args["child query"]["clock_skew"] != nil || tl.flowCount != 3 || !slices.Equal(codes(tl.Notices), []string{"clock-skew"}) {
+		t.Errorf("got %v, %d arrows and %v", args, tl.flowCount, tl.Notices)
 	}
 }
 
@@ -205,7 +205,7 @@ func twoClocks() built {
 
 func TestTritonsClockJoinsTheEpochWithoutLoss(t *testing.T) {
 	tl, data := render(t, twoClocks(), Options{})
-	if !bytes.Contains(data, []byte(`"E","ts":2.333,"pid":2,"tid":1,"name":"request"`)) || tl.arrows != 1 || !slices.Equal(codes(tl.Notices), []string{"clocks-unrelated"}) {
+	if !bytes.Contains(data, []byte(`"E","ts":2.333,"pid":2,"tid":1,"name":"request"`)) || tl.flowCount != 1 || !slices.Equal(codes(tl.Notices), []string{"clocks-unrelated"}) {
 		t.Errorf("got %s", data)
 	}
 }

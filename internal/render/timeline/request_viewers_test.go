@@ -98,12 +98,12 @@ func TestViewerShowsAnySpansAsTheyWereLaidOut(t *testing.T) {
 		nested = append(nested, strings.Join(names[len(names)-2:], ";"))
 		counts[path]++
 	}
-	ends := make([][2]string, tl.arrows)
+	ends := make([][2]string, tl.flowCount)
 	for _, p := range tl.processes {
 		for _, tr := range p.tracks {
 			for _, b := range tr.spans {
-				for _, a := range b.arrows {
-					ends[a.id-1][map[bool]int{true: 1}[a.head]] = b.Name
+				for _, a := range b.flows {
+					ends[a.id-1][map[bool]int{true: 1}[a.isHead]] = b.Name
 				}
 			}
 		}

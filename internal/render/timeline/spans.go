@@ -3,201 +3,265 @@ package timeline
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"regexp"
 	"slices"
 	"time"
 
-	"github.com/chtrace/chtrace/internal/analysis/queryspans"
 	"github.com/chtrace/chtrace/internal/core/human"
 	"github.com/chtrace/chtrace/internal/core/notice"
 	"github.com/chtrace/chtrace/internal/core/request"
 )
 
-// A bar is a span as it is drawn.
-type bar struct {
+// A spanSlice is the slice that shows a span.
+type spanSlice struct {
 	*request.Span
-	request    *request.Request
-	process    *process
-	parent     *bar
-	query      *bar  // the nearest query above it
-	start, end int64 // on the timeline's clock
-	track      *track
-	depth      int // on its track
-	arrows     []arrowEnd
+	request     *request.Request
+	parent      *spanSlice // nil for a root
+	parentQuery *spanSlice // the nearest ancestor that is a query, or nil
+	// start and end are on the timeline's clock, which differs from the span's for Triton.
+	start, end int64
+
+	process *process
+	track   *track
+	depth   int // how many spans it lies in on its track
+	flows   []flowEnd
 }
 
-// An arrowEnd is where an arrow touches a bar.
-type arrowEnd struct {
-	id    uint64
-	head  bool
-	atEnd bool // of the bar, rather than at its start
+// A flowEnd is one end of a flow, and is attached to a slice.
+type flowEnd struct {
+	id uint64
+	// isHead marks the end that the arrow points at.
+	isHead bool
+	edge   sliceEdge
 }
 
-func countSynthetic(r *request.Request) (n int) {
-	for s := range r.Spans() {
-		if r.Origin == request.ClickHouse && s.Attribute(queryspans.Synthetic) != nil {
-			n++
-		}
+// A sliceEdge is the start or the end of a slice.
+type sliceEdge uint8
+
+const (
+	atStart sliceEdge = iota
+	atEnd
+)
+
+// placeSpans puts the spans of the requests on tracks, and links them with flows.
+func (l *layout) placeSpans(requests []*request.Request) {
+	var all []*spanSlice
+	for _, r := range requests {
+		all = l.appendSlices(all, r)
 	}
-	return n
-}
+	l.alignClocks(all)
+	// The sort is stable, so a parent stays before a child with the same times.
+	slices.SortStableFunc(all, func(a, b *spanSlice) int {
+		return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(b.end, a.end))
+	})
 
-func (l *layout) placeSpans(all []*request.Request) {
-	var bars []*bar
-	for _, r := range all {
-		of := map[*request.Span]*bar{}
-		for s, parent := range r.Spans() {
-			b := &bar{Span: s, request: r, process: l.process(processName(r, s.Place)), parent: of[parent], start: s.Start, end: max(s.Start, s.End)}
-			if b.parent != nil {
-				if b.query = b.parent.query; parent.Role == request.Query {
-					b.query = b.parent
-				}
-			}
-			of[s], bars = b, append(bars, b)
-		}
-	}
-	l.alignClocks(bars)
-	// Being stable, the order keeps a parent before a child of the same times.
-	slices.SortStableFunc(bars, func(a, b *bar) int { return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(b.end, a.end)) })
 	skewed := 0
-	for _, b := range bars {
-		b.process.place(b)
-		if from := b.cause(); from != nil && connect(from, b, uint64(l.arrows+1)) {
-			l.arrows++
+	for _, s := range all {
+		s.process.place(s)
+		if source := s.flowSource(); source != nil {
+			l.addFlow(source, s)
 		}
-		if b.Skewed {
+		if s.Skewed {
 			skewed++
 		}
 	}
-	l.spans = len(bars)
-	if skewed > 0 && !l.hasNotice(notice.ClockSkew) {
-		l.say(notice.New(notice.ClockSkew, "Shown as logged, with the arg clock_skew: %s starting before the parent. The hosts' clocks may disagree.", human.Count(skewed, "span")))
+	l.spanCount = len(all)
+	if skewed > 0 && !notice.Has(l.Notices, notice.ClockSkew) {
+		l.addNotice(notice.ClockSkew,
+			"Shown as logged, with the arg clock_skew: %s starting before the parent. The hosts' clocks may disagree.",
+			human.Count(skewed, "span"))
 	}
 }
 
-func processName(r *request.Request, at *request.Place) string {
+// appendSlices appends a slice for each span of a request, parents first.
+func (l *layout) appendSlices(all []*spanSlice, r *request.Request) []*spanSlice {
+	sliceOf := map[*request.Span]*spanSlice{}
+	for span, parent := range r.Spans() {
+		s := &spanSlice{
+			Span:    span,
+			request: r,
+			parent:  sliceOf[parent],
+			start:   span.Start,
+			end:     max(span.Start, span.End),
+			process: l.process(processName(r, span.Place)),
+		}
+		if s.parent != nil {
+			s.parentQuery = s.parent.parentQuery
+			if parent.Role == request.Query {
+				s.parentQuery = s.parent
+			}
+		}
+		sliceOf[span] = s
+		all = append(all, s)
+	}
+	return all
+}
+
+// processName returns the name of the process that shows a place where a request ran.
+func processName(r *request.Request, place *request.Place) string {
 	switch {
 	case r.Origin == request.ClickHouse:
-		return at.Host
+		return place.Host
 	case r.Origin == request.Triton:
 		return cmp.Or(r.File, "triton")
-	case at.Service != "" && at.Host != "":
-		return at.Service + " on " + at.Host
+	case place.Service != "" && place.Host != "":
+		return place.Service + " on " + place.Host
 	}
-	return cmp.Or(at.Service, at.Host, "unknown service")
+	return cmp.Or(place.Service, place.Host, "unknown service")
 }
 
-// rotation is what Triton appends to the files of one run.
-var rotation = regexp.MustCompile(`\.\d+$`)
-
-// alignClocks moves the spans of each Triton run, whose clock starts anywhere, to
-// the start of the rest. It then widens the timeline to hold all bars.
-func (l *layout) alignClocks(bars []*bar) {
-	runs, starts := map[string]string{}, map[string]int64{}
-	for _, b := range bars {
-		if b.request.Origin != request.Triton {
-			l.cover(b.start, b.end)
-			continue
+// alignClocks extends the timeline to include all the slices. The clock of each Triton run starts at an
+// unknown moment, so it first moves each run to the start of the timeline, or else of the earliest run.
+func (l *layout) alignClocks(all []*spanSlice) {
+	var triton []*spanSlice
+	for _, s := range all {
+		if s.request.Origin == request.Triton {
+			triton = append(triton, s)
+		} else {
+			l.extend(s.start, s.end)
 		}
-		run, found := runs[b.request.File]
+	}
+	if len(triton) == 0 {
+		return
+	}
+
+	runOfFile, startOfRun := tritonRuns(triton)
+	if l.hasTimes || len(startOfRun) > 1 {
+		l.addNotice(notice.ClocksUnrelated,
+			"Triton's times count from an unknown moment, so each of its runs is drawn from the timeline's start. "+
+				"Compare lengths across inputs, but not positions.")
+	}
+	commonStart := l.start
+	if !l.hasTimes {
+		commonStart = slices.Min(slices.Collect(maps.Values(startOfRun)))
+	}
+	for _, s := range triton {
+		shift := commonStart - startOfRun[runOfFile[s.request.File]]
+		s.start += shift
+		s.end += shift
+		l.extend(s.start, s.end)
+	}
+}
+
+// rotationSuffix matches the number that Triton appends to the name of each file of one run.
+var rotationSuffix = regexp.MustCompile(`\.\d+$`)
+
+// tritonRuns returns the run that each file of the slices belongs to, and the earliest start in each run.
+func tritonRuns(triton []*spanSlice) (runOfFile map[string]string, startOfRun map[string]int64) {
+	runOfFile = map[string]string{}
+	startOfRun = map[string]int64{}
+	for _, s := range triton {
+		file := s.request.File
+		run, found := runOfFile[file]
 		if !found {
-			run = rotation.ReplaceAllString(b.request.File, "")
-			runs[b.request.File] = run
+			run = rotationSuffix.ReplaceAllString(file, "")
+			runOfFile[file] = run
 		}
-		if start, found := starts[run]; !found || b.start < start {
-			starts[run] = b.start
-		}
-	}
-	if len(starts) > 1 || len(starts) == 1 && l.timed {
-		l.say(notice.New(notice.ClocksUnrelated, "Triton's times count from an unknown moment, so each of its runs is drawn from the timeline's start. Compare lengths across inputs, but not positions."))
-	}
-	target := l.origin
-	if !l.timed {
-		target = math.MaxInt64
-		for _, start := range starts {
-			target = min(target, start)
+		if start, found := startOfRun[run]; !found || s.start < start {
+			startOfRun[run] = s.start
 		}
 	}
-	for _, b := range bars {
-		if b.request.Origin == request.Triton {
-			shift := target - starts[runs[b.request.File]]
-			b.start, b.end = b.start+shift, b.end+shift
-			l.cover(b.start, b.end)
-		}
-	}
+	return runOfFile, startOfRun
 }
 
-// cause returns the bar from which an arrow leads to this one, or nil.
-func (b *bar) cause() *bar {
+// flowSource returns the slice from which a flow leads to this one, or nil. Flows lead to a child
+// query, to the request for a model of a Triton ensemble, and to an OTLP span in another process.
+func (s *spanSlice) flowSource() *spanSlice {
 	switch {
-	case b.parent == nil:
+	case s.parent == nil:
 		return nil
-	case b.Role == request.Query && b.query != nil:
-		return b.query
-	case b.request.Origin == request.Triton && b.Name == "request":
-		return b.parent
-	case b.request.Origin == request.OTLP && b.process != b.parent.process:
-		return b.parent
+	case s.Role == request.Query && s.parentQuery != nil:
+		return s.parentQuery
+	case s.request.Origin == request.Triton && s.Name == "request":
+		return s.parent
+	case s.request.Origin == request.OTLP && s.process != s.parent.process:
+		return s.parent
 	}
 	return nil
 }
 
-// connect adds an arrow. Perfetto draws them forward in time, so that of a skewed child points back.
-func connect(tail, head *bar, id uint64) bool {
+// addFlow links two slices, unless they are too close in time for a viewer to order the flow's ends.
+// Perfetto draws flows only forward in time, so that of a child which starts too early points at its parent.
+func (l *layout) addFlow(tail, head *spanSlice) {
 	if head.start < tail.start {
 		tail, head = head, tail
 	}
-	// The tail must be read first, even after Chrome JSON has moved ties apart.
-	const margin = int64(time.Microsecond)
-	if head.end-tail.start < margin {
-		return false
+	// The tail must come first, even after Chrome's JSON has moved events with equal times apart.
+	const minGap = int64(time.Microsecond)
+	if head.end-tail.start < minGap {
+		return
 	}
-	tail.arrows = append(tail.arrows, arrowEnd{id: id})
-	head.arrows = append(head.arrows, arrowEnd{id: id, head: true, atEnd: head.start-tail.start < margin})
-	return true
+	headEdge := atStart
+	if head.start-tail.start < minGap {
+		headEdge = atEnd
+	}
+	l.flowCount++
+	id := uint64(l.flowCount)
+	tail.flows = append(tail.flows, flowEnd{id: id, edge: atStart})
+	head.flows = append(head.flows, flowEnd{id: id, isHead: true, edge: headEdge})
 }
 
-// label returns the slice's name. Scripts rely on Triton's, so only its args tell a failure.
-func (b *bar) label() string {
-	name := cmp.Or(b.Name, "span")
-	if id, _ := b.Attribute(request.QueryID).(string); b.Role == request.Query && id != "" {
+// label returns the slice's name. Scripts rely on Triton's names, so there a failure shows only in the args.
+func (s *spanSlice) label() string {
+	name := cmp.Or(s.Name, "span")
+	if id, _ := s.Attribute(request.QueryID).(string); s.Role == request.Query && id != "" {
 		name += " " + id
 	}
-	if b.Failed && b.request.Origin != request.Triton {
+	if s.Failed && s.request.Origin != request.Triton {
 		name += " (failed)"
 	}
 	return name
 }
 
-// args returns the slice's args, each key once. Besides an attribute's types, a value may be []string.
-func (b *bar) args() []request.Attribute {
+// args returns the slice's args: those that docs/timeline.md lists, then the span's attributes.
+// Of two with one key, the first stays. A value has one of an attribute's types, or is a []string.
+func (s *spanSlice) args() []request.Attribute {
 	var args []request.Attribute
-	seen := map[string]bool{"": true}
-	add := func(when bool, key string, value any) {
+	seen := map[string]bool{}
+	add := func(key string, value any) {
+		if key == "" || seen[key] {
+			return
+		}
+		seen[key] = true
 		if f, ok := value.(float64); ok && (math.IsNaN(f) || math.IsInf(f, 0)) {
 			value = fmt.Sprint(f) // JSON has no such number
 		}
-		if when && !seen[key] {
-			seen[key], args = true, append(args, request.Attribute{Key: key, Value: value})
-		}
+		args = append(args, request.Attribute{Key: key, Value: value})
 	}
-	add(true, "request", b.request.ID)
-	add(b.parent == nil && b.request.Title != "", "title", b.request.Title)
-	add(b.parent != nil && b.depth == 0, "parent", cmp.Or(b.parent, b).Name)
-	add(b.Failed, "error", cmp.Or(b.Message, "failed"))
-	add(b.Skewed, "clock_skew", true)
-	var marks []string
-	for _, m := range b.Marks {
-		text := fmt.Sprintf("%s at %v", m.Name, time.Duration(m.Time-b.Start))
-		for _, a := range m.Attributes {
-			text += fmt.Sprintf(", %s=%v", a.Key, a.Value)
-		}
-		marks = append(marks, text)
+
+	add("request", s.request.ID)
+	if s.parent == nil && s.request.Title != "" {
+		add("title", s.request.Title)
 	}
-	add(marks != nil, "marks", marks)
-	for _, a := range b.Attributes {
-		add(true, a.Key, a.Value)
+	if s.parent != nil && s.depth == 0 {
+		add("parent", s.parent.Name)
+	}
+	if s.Failed {
+		add("error", cmp.Or(s.Message, "failed"))
+	}
+	if s.Skewed {
+		add("clock_skew", true)
+	}
+	if len(s.Marks) > 0 {
+		add("marks", describeMarks(s.Span))
+	}
+	for _, a := range s.Attributes {
+		add(a.Key, a.Value)
 	}
 	return args
+}
+
+// describeMarks returns a text such as "retry at 5µs, attempt=2" for each of a span's marks.
+func describeMarks(s *request.Span) []string {
+	var texts []string
+	for _, mark := range s.Marks {
+		text := fmt.Sprintf("%s at %v", mark.Name, time.Duration(mark.Time-s.Start))
+		for _, a := range mark.Attributes {
+			text += fmt.Sprintf(", %s=%v", a.Key, a.Value)
+		}
+		texts = append(texts, text)
+	}
+	return texts
 }

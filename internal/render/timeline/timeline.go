@@ -1,12 +1,16 @@
-// Package timeline lays a selection's spans, XRay calls, samples and counters
-// out on processes and tracks, and writes them for trace viewers.
+// Package timeline lays out a selection's spans, XRay calls, samples and counters
+// over time, and writes them for trace viewers.
+//
+// It uses Perfetto's words. A replica or a service is shown as a process, which has tracks.
+// A track holds nested slices, and a flow is an arrow from one slice to another.
+// Most tracks are threads. A lane is a track for the spans that have no place on a thread.
+//
+// [Read] collects the rows by kind, and a layout then puts each kind on its processes and
+// tracks. [Timeline.Write] walks those, and writes Chrome's JSON or Perfetto's protobuf.
 package timeline
 
 import (
-	"cmp"
-	"context"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -17,7 +21,6 @@ import (
 	"github.com/chtrace/chtrace/internal/core/human"
 	"github.com/chtrace/chtrace/internal/core/notice"
 	"github.com/chtrace/chtrace/internal/core/option"
-	"github.com/chtrace/chtrace/internal/core/request"
 )
 
 // A Format is a kind of trace file.
@@ -25,18 +28,18 @@ type Format uint8
 
 // The formats.
 const (
-	Chrome Format = iota
-	Perfetto
+	Chrome   Format = iota // Chrome's trace event JSON
+	Perfetto               // Perfetto's protobuf
 )
 
-// stackTypes are the types that only Perfetto's own format can show.
-var stackTypes = []chtrace.Type{chtrace.CPU, chtrace.Real, chtrace.MemorySample, chtrace.JemallocSample}
+// perfettoOnlyTypes are the trace types of samples, which Chrome's JSON cannot hold.
+var perfettoOnlyTypes = []chtrace.Type{chtrace.CPU, chtrace.Real, chtrace.MemorySample, chtrace.JemallocSample}
 
 // Types lists the trace types that the format can show.
 func (f Format) Types() []chtrace.Type {
 	types := []chtrace.Type{chtrace.Instrumentation, chtrace.MemoryPeak, chtrace.ProfileEvent}
 	if f == Perfetto {
-		return slices.Concat(stackTypes, types)
+		return slices.Concat(perfettoOnlyTypes, types)
 	}
 	return types
 }
@@ -44,12 +47,15 @@ func (f Format) Types() []chtrace.Type {
 // Options say what a timeline shows, and how.
 type Options struct {
 	Format Format
-	// Types narrows the format's own. Spans are shown whatever it says.
+	// Types limits the trace types that are shown. If it is empty, all that
+	// the format can show are. Spans are shown in any case.
 	Types []chtrace.Type
 	// SampleProbability overrides the share of allocations that were sampled.
 	SampleProbability float64
-	View              *frames.View // nil is the zero View
-	NoStacks          bool         // leave out each call's stack
+	// View says how functions and stacks are shown. Nil is the zero View.
+	View *frames.View
+	// NoStacks leaves out the stack of each XRay call.
+	NoStacks bool
 }
 
 // A Timeline is one selection, ready to be written.
@@ -57,123 +63,55 @@ type Timeline struct {
 	Trace *chtrace.Trace
 	// Notices holds the trace's notices, then the timeline's own.
 	Notices []chtrace.Notice
-	// Calls counts the slices of XRay calls, and Instants the log and sleep rows.
+	// Calls counts the slices of XRay calls, and Instants the rows of XRay's log and sleep handlers.
 	Calls, Instants int
 
-	opts      Options
-	narrowed  bool // whether the types were chosen
+	options Options
+	types   []chtrace.Type // those that are shown; never empty
+
 	forest    *calls.Forest
-	sites     []site // as forest.Sites
+	callSites []callSite // one for each of forest.Sites, filled in on first use
 	processes []*process
-	samples   []sampleSet
+	samples   []*sampleSet
 	heaps     []heapProfile
 
-	spans, arrows, points int
-	// origin and end bound all times, in nanoseconds.
-	origin, end int64
+	spanCount, flowCount, pointCount int
+	// start and end are the earliest and the latest time of anything shown, in nanoseconds.
+	start, end int64
 }
 
-// Read builds the timeline of a selection, whose Types and Detail it overrides.
-// Having nothing to show is not an error: see [Timeline.WhyEmpty].
-func Read(ctx context.Context, src request.Source, sel chtrace.Selection, opts Options) (*Timeline, error) {
-	t := &Timeline{opts: opts, narrowed: len(opts.Types) > 0}
-	t.opts.View = cmp.Or(opts.View, &frames.View{})
-	t.opts.Types = slices.DeleteFunc(opts.Format.Types(), func(typ chtrace.Type) bool { return t.narrowed && !slices.Contains(opts.Types, typ) })
-	if len(t.opts.Types) == 0 {
-		return nil, fmt.Errorf("a timeline in this format cannot show %s rows", opts.Types[0])
-	}
-	sel.Types, sel.Detail = t.opts.Types, chtrace.EachRow|chtrace.ByQuery|chtrace.ByThread
-	if t.shows(chtrace.MemoryPeak) || t.shows(chtrace.ProfileEvent) {
-		sel.Detail |= chtrace.QueryMetrics
-	}
+func (t *Timeline) shows(typ chtrace.Type) bool { return slices.Contains(t.types, typ) }
 
-	var (
-		collector calls.Collector
-		samples   = sampleRows{}
-		counters  = counterRows{}
-		heaps     = heapRows{probability: opts.SampleProbability}
-		kept      []*request.Request
-		timeless  int64
-		synthetic int
-	)
-	defer heaps.close()
-	onEvent := func(e *chtrace.Event) error {
-		switch {
-		case !t.shows(e.Type):
-		case e.Type == chtrace.Instrumentation:
-			collector.Add(e)
-		case e.Time <= 0:
-			timeless++
-		case e.Type == chtrace.CPU || e.Type == chtrace.Real:
-			samples.add(e)
-		case e.Type == chtrace.MemoryPeak || e.Type == chtrace.ProfileEvent:
-			counters.add(e)
-		default:
-			return heaps.add(e)
-		}
-		return nil
-	}
-	var err error
-	t.Trace, err = src.Read(ctx, sel, request.Options{OnEvent: onEvent}, func(r *request.Request) error {
-		// Without query_log, a query's span would only repeat the extent of its rows.
-		if madeUp := countSynthetic(r); madeUp < r.Size() {
-			kept, synthetic = append(kept, r), synthetic+madeUp
-		}
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	t.forest = collector.Finish()
-	t.sites = make([]site, len(t.forest.Sites))
-	t.Notices = slices.Concat(t.Trace.Notices, t.forest.Notices)
-	if synthetic == 0 {
-		t.Notices = slices.DeleteFunc(t.Notices, func(n chtrace.Notice) bool { return notice.Is(n, notice.TimesFromRows) })
-	}
-	if timeless > 0 {
-		t.say(notice.New(notice.RowsWithoutTime, "The timeline leaves out %s without a time. Export timestamp_ns too.", human.Count(timeless, "row")))
-	}
+// typesWereChosen reports whether the user named trace types.
+func (t *Timeline) typesWereChosen() bool { return len(t.options.Types) > 0 }
 
-	l := &layout{Timeline: t, byName: map[string]*process{}}
-	l.placeCalls()
-	l.placeSamples(samples)
-	l.placeCounters(counters)
-	if err := cmp.Or(l.placeHeaps(ctx, &heaps), ctx.Err()); err != nil {
-		return nil, err
-	}
-	l.placeSpans(kept)
-	l.finish()
-	t.review()
-	return t, nil
-}
-
-func (t *Timeline) shows(typ chtrace.Type) bool { return slices.Contains(t.opts.Types, typ) }
-
-func (t *Timeline) say(n chtrace.Notice) { t.Notices = append(t.Notices, n) }
+func (t *Timeline) sliceCount() int { return t.spanCount + t.Calls + t.Instants }
 
 // Write writes the timeline in the format that it was read for.
 // The same input gives the same bytes, in whatever order its rows came.
 func (t *Timeline) Write(w io.Writer) error {
-	if t.opts.Format == Perfetto {
+	if t.options.Format == Perfetto {
 		return t.writePerfetto(w)
 	}
 	return t.writeChrome(w)
 }
 
-// WhyEmpty returns nil if the timeline is worth writing, and otherwise says what to try.
+// WhyEmpty returns nil if the timeline is worth writing, and otherwise an error that says what to try.
 func (t *Timeline) WhyEmpty() error {
-	drawn := t.spans + t.Calls + t.Instants
-	if left := t.leftOut(); drawn == 0 && left != "" {
-		return errors.New("the selection has no spans or XRay calls, and Chrome JSON cannot hold its " + left +
-			". Write a .pftrace file, as with " + option.OutputShort + " trace.pftrace, or use the flamegraph command")
-	}
-	if drawn+t.points+len(t.samples)+len(t.heaps) > 0 {
+	if t.sliceCount() > 0 {
 		return nil
 	}
-	if !t.narrowed {
-		return &notice.EmptyError{Type: chtrace.Instrumentation, Trace: t.Trace}
+	if rows := t.rowsThatNeedPerfetto(); rows != "" {
+		return errors.New("the selection has no spans or XRay calls, and Chrome JSON cannot hold its " + rows +
+			". Write a .pftrace file, as with " + option.OutputShort + " trace.pftrace, or use the flamegraph command")
 	}
-	return &notice.EmptyError{Type: t.opts.Types[0], Trace: t.Trace}
+	if t.pointCount > 0 || len(t.samples) > 0 || len(t.heaps) > 0 {
+		return nil
+	}
+	if t.typesWereChosen() {
+		return &notice.EmptyError{Type: t.types[0], Trace: t.Trace}
+	}
+	return &notice.EmptyError{Type: chtrace.Instrumentation, Trace: t.Trace}
 }
 
 // Summary says in one line what the timeline holds.
@@ -184,11 +122,11 @@ func (t *Timeline) Summary() string {
 			parts = append(parts, human.Count(n, noun))
 		}
 	}
-	add(t.spans, "span")
+	add(t.spanCount, "span")
 	add(t.Calls, "call")
 	add(t.Instants, "instant")
 	for _, set := range t.samples {
-		add(len(set.rows), string(set.typ)+" sample")
+		add(len(set.samples), string(set.typ)+" sample")
 	}
 	add(len(t.heaps), "heap profile")
 	counters := 0

@@ -349,7 +349,7 @@ func TestMonthsApartIsReported(t *testing.T) {
 	late := sourceFunc(func(visit func(*chtrace.Event) error) (*chtrace.Trace, error) {
 		return nests(nest{"a", "", "q", "f", 1, 1, 1}, nest{"a", "", "q", "f", 2, 1, 1}).Read(t.Context(), chtrace.Selection{}, func(e *chtrace.Event) error {
 			moved := *e
-			moved.Time += int64(e.Thread.ID) * 2 * int64(maxExactSpan)
+			moved.Time += int64(e.Thread.ID) * 2 * int64(maxExactDuration)
 			return visit(&moved)
 		})
 	})
