@@ -34,6 +34,7 @@ func copyOf(t *testing.T, fixture, old, new string) string {
 }
 
 func TestVersion1StateOpensAndOthersAreRefused(t *testing.T) {
+	t.Parallel()
 	want := &state{FirstReadDone: 1700000120, RereadDone: 1700000000, Sent: hashSet{1: 1700000100, 2: 1700000100}, Kept: hashSet{3: 1700000100},
 		Dropped: hashSet{4: 1700000110}, Running: map[string]int64{"slow": 1699999000}, Gate: Gate{Seen: 7, Passed: 3}}
 	for _, c := range []struct{ old, new, says string }{
@@ -52,13 +53,11 @@ func TestVersion1StateOpensAndOthersAreRefused(t *testing.T) {
 			t.Fatalf("got %+v, %v", got, err)
 		}
 		if got.finishUntil(1700000100); len(got.Sent)+len(got.Kept) != 0 || len(got.Dropped) != 1 {
-			t.Errorf("settling left %+v", got)
+			t.Errorf("finishing left %+v", got)
 		}
 		file.Close()
 	}
 }
-
-const epoch = 1700000000
 
 // steady is the traffic behind the RADAR fixtures: a query a second from the epoch on, of five patterns.
 type steady struct{}
@@ -117,6 +116,7 @@ func at(value any, path ...string) any {
 }
 
 func TestVersion1StateOfRadarResumes(t *testing.T) {
+	t.Parallel()
 	for fixture, c := range map[string]struct{ read, episodesLater int64 }{"state-v1-radar-warm-up.json": {7, 1}, "state-v1-radar.json": {35, 4}} {
 		t.Run(fixture, func(t *testing.T) {
 			path := copyOf(t, fixture, "", "")

@@ -26,6 +26,7 @@ func itemOf(role request.Role, change func(*request.Request, spans)) Item {
 }
 
 func TestWhatChangesAFingerprint(t *testing.T) {
+	t.Parallel()
 	attribute := func(key string) func(*request.Request, spans) {
 		return func(_ *request.Request, s spans) { s[1].Attributes = []request.Attribute{{Key: key, Value: "x"}} }
 	}
@@ -55,6 +56,7 @@ func TestWhatChangesAFingerprint(t *testing.T) {
 }
 
 func TestAnItemLastsUntilItsLatestSpanEnds(t *testing.T) {
+	t.Parallel()
 	got := itemOf(request.Step, func(_ *request.Request, s spans) { s[2].End, s[2].Failed = 900*ms, true })
 	want := Item{Fingerprint: got.Fingerprint, Spans: 3, Duration: 900 * time.Millisecond, Failed: true,
 		Services: []string{"db", "web"}, Operations: []string{"get", "read", "write"}}
@@ -64,6 +66,7 @@ func TestAnItemLastsUntilItsLatestSpanEnds(t *testing.T) {
 }
 
 func TestRequestsOfOneTraceAreJoined(t *testing.T) {
+	t.Parallel()
 	traces, index := Traces([]Item{
 		{Fingerprint: 1, Spans: 2, Start: 50, Duration: 20, Services: []string{"b"}},
 		{TraceID: [16]byte{1}},
@@ -76,6 +79,7 @@ func TestRequestsOfOneTraceAreJoined(t *testing.T) {
 }
 
 func TestEntropy(t *testing.T) {
+	t.Parallel()
 	for want, counts := range map[float64]map[uint64]int{0: {1: 7}, 1: {1: 3, 2: 3, 3: 0}, 1.5: {1: 2, 2: 1, 3: 1}} {
 		if got := Entropy(counts); got != want {
 			t.Errorf("%v has %v bits, want %v", counts, got, want)

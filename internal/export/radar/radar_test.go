@@ -23,12 +23,12 @@ func traffic(n int) (items []pattern.Item) {
 			Services: []string{"front"}, Operations: []string{"get"},
 		}
 		binary.BigEndian.PutUint64(it.TraceID[:], random.Uint64())
-		switch lot := random.IntN(100); {
-		case lot < 4:
+		switch roll := random.IntN(100); {
+		case roll < 4:
 			it.Duration, it.Fingerprint = time.Second+10*it.Duration, random.Uint64()
-		case lot < 8:
+		case roll < 8:
 			it.Spans, it.Fingerprint = 50+random.IntN(50), random.Uint64()
-		case lot < 12:
+		case roll < 12:
 			it.Operations = []string{"ping"}
 		}
 		items = append(items, it)
@@ -64,6 +64,7 @@ func mean(values []float64) (m float64) {
 }
 
 func TestPublishedConstantsGiveThePublishedReward(t *testing.T) {
+	t.Parallel()
 	o := Options{Alpha: 1, Beta: 1, EntropyScale: 10, Steepness: 25, Midpoint: 0.2, Ceiling: 10000}
 	for _, c := range []struct {
 		bits float64
@@ -82,6 +83,7 @@ func TestPublishedConstantsGiveThePublishedReward(t *testing.T) {
 }
 
 func TestCeilingComesFromTheBudget(t *testing.T) {
+	t.Parallel()
 	p := trafficTotals{Traces: 100, Volume: 1000, Last: int64(2 * time.Minute)}
 	for _, o := range []Options{{Share: 0.13}, {PerMinute: 65}} {
 		o.Alpha, o.Beta, o.EntropyScale, o.Steepness, o.Midpoint = 2, 3, 4, 10, 1
@@ -92,6 +94,7 @@ func TestCeilingComesFromTheBudget(t *testing.T) {
 }
 
 func TestUpdateFollowsReinforce(t *testing.T) {
+	t.Parallel()
 	o := Options{LearningRate: 0.2, BaselineDecay: 0.9, Clip: 0.01}
 	b := bandit{Probabilities: []float64{0.5, 0.5, 0.99, 0.01}, Baseline: 0.5, Episodes: 1}
 	b.learn(0b0101, 1, o)
@@ -101,6 +104,7 @@ func TestUpdateFollowsReinforce(t *testing.T) {
 }
 
 func TestDrawsFollowTheProbabilitiesAndAreNeverEmpty(t *testing.T) {
+	t.Parallel()
 	b, never := bandit{Probabilities: []float64{1, 0.2}}, bandit{Probabilities: []float64{0, 0}}
 	second, fallbacks := 0, map[subset]bool{}
 	for i := range uint64(2000) {
@@ -119,6 +123,7 @@ func TestDrawsFollowTheProbabilitiesAndAreNeverEmpty(t *testing.T) {
 }
 
 func TestSeedFixesTheRun(t *testing.T) {
+	t.Parallel()
 	items, o := traffic(3000), budgeted()
 	runs := must(Evaluate(items, o, nil, []int{6}, 2))[0]
 	o.Rules, o.Seed = 6, o.Seed+1
@@ -131,6 +136,7 @@ func TestSeedFixesTheRun(t *testing.T) {
 }
 
 func TestTrainingFindsTheRulesThatKeepRarePatterns(t *testing.T) {
+	t.Parallel()
 	items, want := traffic(5000), []Rule{twoGoodTwoBad[0], twoGoodTwoBad[2]}
 	for name, change := range map[string]func(*Options){
 		"share":          func(*Options) {},
@@ -155,6 +161,7 @@ func TestTrainingFindsTheRulesThatKeepRarePatterns(t *testing.T) {
 }
 
 func TestRateIsForTheWholeSelection(t *testing.T) {
+	t.Parallel()
 	o := budgeted()
 	o.Share, o.PerMinute = 0, 30 // 5% of the traffic: room for one good rule
 	if r := must(Train(traffic(5000), o, twoGoodTwoBad)); len(r.Best) != 1 {
@@ -163,6 +170,7 @@ func TestRateIsForTheWholeSelection(t *testing.T) {
 }
 
 func TestMasksScoreAsPlainCountingDoes(t *testing.T) {
+	t.Parallel()
 	items, o := traffic(900), budgeted()
 	o.CountTraces, o.Share = false, 0.5
 	r := newReplay(items, twoGoodTwoBad, o)
@@ -176,6 +184,7 @@ func TestMasksScoreAsPlainCountingDoes(t *testing.T) {
 }
 
 func TestDefaultRulesFitTheBudget(t *testing.T) {
+	t.Parallel()
 	for _, countTraces := range []bool{true, false} {
 		items, o := traffic(3000), budgeted()
 		o.CountTraces = countTraces
@@ -196,6 +205,7 @@ func TestDefaultRulesFitTheBudget(t *testing.T) {
 }
 
 func TestLearnerLearnsFromWhatItWantedThoughNothingWasKept(t *testing.T) {
+	t.Parallel()
 	items, o, found := traffic(5000), budgeted(), 0
 	for o.Seed = 1; o.Seed <= 10; o.Seed++ {
 		l := must(New(o, twoGoodTwoBad, nil))
@@ -212,6 +222,7 @@ func TestLearnerLearnsFromWhatItWantedThoughNothingWasKept(t *testing.T) {
 }
 
 func TestRestartsChangeNothing(t *testing.T) {
+	t.Parallel()
 	for name, rules := range map[string][]Rule{"warm-up": nil, "catalogue": twoGoodTwoBad} {
 		o := budgeted()
 		o.EpisodeSize = 200
@@ -238,6 +249,7 @@ func TestRestartsChangeNothing(t *testing.T) {
 }
 
 func TestBadOptionsAndStatesAreRefused(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		change      func(*Options)
 		saved, want string

@@ -28,6 +28,7 @@ const catalogueText = `rules:
 `
 
 func TestRulesMatchAtTheCollectorsBoundaries(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		rule Rule
 		it   pattern.Item
@@ -49,6 +50,7 @@ func TestRulesMatchAtTheCollectorsBoundaries(t *testing.T) {
 }
 
 func TestSharesOfTwoRulesAreIndependent(t *testing.T) {
+	t.Parallel()
 	kept := 0
 	for _, it := range traffic(10000) {
 		if MatchesAny([]Rule{{Name: "a", Percent: 50}, {Name: "b", Percent: 20}}, it) {
@@ -61,6 +63,7 @@ func TestSharesOfTwoRulesAreIndependent(t *testing.T) {
 }
 
 func TestCatalogueReadsTheSameHoweverSaved(t *testing.T) {
+	t.Parallel()
 	want := []Rule{
 		{Name: "slow", LatencyMs: 1500}, {Name: "rule-2", MinSpans: 20},
 		{Name: "some-failed-payments", Services: []string{"payment", "007"}, Operations: []string{"POST /pay"}, Errors: true, Percent: 10},
@@ -82,6 +85,7 @@ func TestCatalogueReadsTheSameHoweverSaved(t *testing.T) {
 }
 
 func TestBadCataloguesNameTheLine(t *testing.T) {
+	t.Parallel()
 	for text, want := range map[string]string{
 		"":                                 "empty",
 		"rule: []":                         `line 1: unknown key "rule"`,
@@ -107,6 +111,7 @@ func TestBadCataloguesNameTheLine(t *testing.T) {
 }
 
 func TestNamesStayTextInTheCollectorsConfiguration(t *testing.T) {
+	t.Parallel()
 	for _, name := range []string{`a"b\`, "it's: #1, [x]", "${env:HOME} $$", "two\nlines\u2028", "größe"} {
 		var out bytes.Buffer
 		if err := WriteCollectorConfig(&out, []Rule{{Name: name, Operations: []string{name}}}); err != nil {
@@ -150,6 +155,7 @@ func FuzzAcceptedCataloguesGiveValidYAML(f *testing.F) {
 }
 
 func TestNoRulesIsNoConfiguration(t *testing.T) {
+	t.Parallel()
 	if WriteCollectorConfig(io.Discard, nil) == nil {
 		t.Error("wrote a configuration that drops every trace")
 	}

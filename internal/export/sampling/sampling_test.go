@@ -23,9 +23,9 @@ func skewed(n int) []Item {
 	items := make([]Item, n)
 	for i := range items {
 		it := Item{Fingerprint: uint64(random.ExpFloat64() * 2), Spans: 1 + random.IntN(9), Start: int64(i) * 1e8, Duration: time.Millisecond}
-		if lot := random.IntN(100); lot < 3 {
+		if roll := random.IntN(100); roll < 3 {
 			it.Fingerprint, it.Duration = random.Uint64(), time.Second
-		} else if lot == 3 {
+		} else if roll == 3 {
 			it.Failed = true
 		}
 		items[i] = it
@@ -34,6 +34,7 @@ func skewed(n int) []Item {
 }
 
 func TestBudgetText(t *testing.T) {
+	t.Parallel()
 	for text, want := range map[string]Budget{
 		"13%": {Share: 0.13}, " 50 % ": {Share: 0.5}, "100%": {Share: 1}, "5000/min": {PerMinute: 5000}, "2/m": {PerMinute: 2},
 		"13": {}, "0.13": {}, "0%": {}, "101%": {}, "-1%": {}, "NaN%": {}, "Inf/min": {}, "5/s": {}, "5/min%": {}, "": {},
@@ -46,6 +47,7 @@ func TestBudgetText(t *testing.T) {
 }
 
 func TestSelectSpendsInOrderOfPriority(t *testing.T) {
+	t.Parallel()
 	shared := [16]byte{1}
 	for _, c := range []struct {
 		name   string
@@ -75,6 +77,7 @@ func TestSelectSpendsInOrderOfPriority(t *testing.T) {
 }
 
 func TestSamplersFillTheBudgetAndKeepErrors(t *testing.T) {
+	t.Parallel()
 	items := skewed(12000)
 	all := ScoreOf(items, nil)
 	for _, b := range []Budget{{Share: 0.13}, {Share: 0.13, Unit: Traces}, {PerMinute: 400}} {
@@ -106,6 +109,7 @@ func TestSamplersFillTheBudgetAndKeepErrors(t *testing.T) {
 }
 
 func TestARestartedStreamDecidesAlike(t *testing.T) {
+	t.Parallel()
 	items := skewed(3000)
 	for _, sampler := range []Sampler{Novelty, Radar, Uniform} {
 		o := Options{Budget: Budget{Share: 0.13}, Sampler: sampler, Seed: 1}
@@ -137,6 +141,7 @@ func TestARestartedStreamDecidesAlike(t *testing.T) {
 }
 
 func TestAStreamKeepsTracesWholeInBoundedMemory(t *testing.T) {
+	t.Parallel()
 	s, _ := NewStream(Options{Budget: Budget{Share: 0.13}}, nil)
 	for i, it := range skewed(4 * rememberedPatterns) {
 		it.Fingerprint = uint64(i)
@@ -151,6 +156,7 @@ func TestAStreamKeepsTracesWholeInBoundedMemory(t *testing.T) {
 }
 
 func TestAStreamLetsPropagatedTracesExceedTheBudget(t *testing.T) {
+	t.Parallel()
 	s, _ := NewStream(Options{Budget: Budget{PerMinute: 5}}, nil)
 	items := numbered(Item{Spans: 9, Propagated: true}, Item{Spans: 1, Failed: true})
 	if !s.Keep(items[0]) || s.Keep(items[1]) || s.shortfall != (shortfall{excess: 4, droppedErrors: 1}) || len(s.Notices()) != 2 {

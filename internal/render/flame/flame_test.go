@@ -45,6 +45,7 @@ func smallDiff() Diff {
 }
 
 func TestDiffFoldedHasBothWeights(t *testing.T) {
+	t.Parallel()
 	want := "[unknown] 1 1\nmain;gone 30 0\nmain;new\\x3ber 0 40\nmain;steady;leaf 10 11\nmain;wobbly;leaf 4 6\n"
 	if got := written(t, WriteDiffFolded, smallDiff()); got != want {
 		t.Errorf("got\n%swant\n%s", got, want)
@@ -52,6 +53,7 @@ func TestDiffFoldedHasBothWeights(t *testing.T) {
 }
 
 func TestDiffSVGShowsWhatVanishedAndWhatIsNoise(t *testing.T) {
+	t.Parallel()
 	got := written(t, WriteDiffSVG, smallDiff())
 	for title, c := range map[string]change{
 		"gone (base 30, new 0: vanished)": vanished, "new;er (base 0, new 40: appeared)": appeared,
@@ -65,6 +67,7 @@ func TestDiffSVGShowsWhatVanishedAndWhatIsNoise(t *testing.T) {
 }
 
 func TestTheOrderOfADiffsStacksChangesNoByte(t *testing.T) {
+	t.Parallel()
 	reversed := smallDiff()
 	slices.Reverse(reversed.Stacks)
 	for name, write := range map[string]func(io.Writer, Diff) error{"HTML": WriteDiffHTML, "SVG": WriteDiffSVG} {
@@ -75,6 +78,7 @@ func TestTheOrderOfADiffsStacksChangesNoByte(t *testing.T) {
 }
 
 func TestManyQueriesDoNotGrowThePage(t *testing.T) {
+	t.Parallel()
 	one, many := profileOf(chtrace.CPU, sampleOf("a", 1000, "main", "f")), profileOf(chtrace.CPU)
 	query := &chtrace.Query{ID: "q", Log: &chtrace.QueryLog{Text: "SELECT 1"}}
 	one.Trace.Queries = []*chtrace.Query{query}
@@ -89,6 +93,7 @@ func TestManyQueriesDoNotGrowThePage(t *testing.T) {
 }
 
 func TestALabelKeepsTheFunctionBeforeItsClass(t *testing.T) {
+	t.Parallel()
 	for room, want := range map[int]string{30: "DB::BlockInputStream::readImpl", 26: "BlockInputStream::readImpl", 16: "Block…::readImpl", 14: "readImpl", 5: "read…", 4: "", 0: ""} {
 		if got := label("DB::BlockInputStream::readImpl", room); got != want {
 			t.Errorf("in %d characters: got %q, want %q", room, got, want)

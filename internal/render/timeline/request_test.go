@@ -92,6 +92,7 @@ func paths(t *testing.T, data []byte) (all []string) {
 var twoCalls = nests(nest{"a", "Worker", "q", "f", 7, 2, 1})
 
 func TestSpansNestWhereTheyFitAndTakeLanesElsewhere(t *testing.T) {
+	t.Parallel()
 	for _, tc := range []struct {
 		name string
 		src  built
@@ -139,6 +140,7 @@ func tangle(seed uint64) (built, []*request.Span) {
 }
 
 func TestAnySpansKeepTheirTimes(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(20) {
 		src, spans := tangle(seed)
 		tl, data := render(t, src, Options{})
@@ -158,6 +160,7 @@ func TestAnySpansKeepTheirTimes(t *testing.T) {
 }
 
 func TestSpansTooDeepForATrackGoOnAnother(t *testing.T) {
+	t.Parallel()
 	var spans []*request.Span
 	for id := range uint64(maxDepth + 5) {
 		spans = append(spans, span(id+1, id, "s", "a", 7, 0, 50))
@@ -179,6 +182,7 @@ func spread() *request.Request {
 }
 
 func TestSkewedAndFailedSpansAreKeptAndFlagged(t *testing.T) {
+	t.Parallel()
 	tl, data := render(t, built{requests: []*request.Request{spread()}}, Options{})
 	file, _ := parse(t, data)
 	args := map[string]map[string]any{}
@@ -204,6 +208,7 @@ func twoClocks() built {
 }
 
 func TestTritonsClockJoinsTheEpochWithoutLoss(t *testing.T) {
+	t.Parallel()
 	tl, data := render(t, twoClocks(), Options{})
 	if !bytes.Contains(data, []byte(`"E","ts":2.333,"pid":2,"tid":1,"name":"request"`)) || tl.flowCount != 1 || !slices.Equal(codes(tl.Notices), []string{"clocks-unrelated"}) {
 		t.Errorf("got %s", data)
@@ -247,6 +252,7 @@ var measuredCounters = []string{"a SelectedRows 5", "a SelectedRows 11", "a peak
 	"b ReadBytes 1", "b ReadBytes 3", "b SelectedRows 5", "b SelectedRows 11", "b memory of q 70", "b memory of q 30"}
 
 func TestCountersAddIncrementsAndKeepOneTrackersLevels(t *testing.T) {
+	t.Parallel()
 	_, data := render(t, built{rows: measured}, Options{})
 	file, _ := parse(t, data)
 	var got []string
@@ -263,6 +269,7 @@ func TestCountersAddIncrementsAndKeepOneTrackersLevels(t *testing.T) {
 }
 
 func TestTypesNarrowAllButSpans(t *testing.T) {
+	t.Parallel()
 	for want, types := range map[string][]chtrace.Type{
 		"5 spans, 4 CPU samples, 2 Real samples, 2 heap profiles, 5 counters": nil,
 		"5 spans, 2 Real samples":            {chtrace.Real},
@@ -275,6 +282,7 @@ func TestTypesNarrowAllButSpans(t *testing.T) {
 }
 
 func TestAStackIsWrittenOnce(t *testing.T) {
+	t.Parallel()
 	const name = "DB::someFunction"
 	_, data := render(t, requestsOf(retyped(nests(nest{"a", "", "q", name, 1, 3, 1000}), chtrace.CPU)), Options{Format: Perfetto})
 	if n := bytes.Count(data, []byte(name)); n != 1 || len(data) > 6000*40 {
@@ -283,6 +291,7 @@ func TestAStackIsWrittenOnce(t *testing.T) {
 }
 
 func TestTooBigForABrowserSaysHowToNarrow(t *testing.T) {
+	t.Parallel()
 	src := requestsOf(nests(nest{"a", "", "q", strings.Repeat("f", 10_000), 1, 10, 2000}))
 	for _, noStacks := range []bool{false, true} {
 		tl, err := Read(t.Context(), src, chtrace.Selection{}, Options{NoStacks: noStacks})

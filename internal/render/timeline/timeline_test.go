@@ -111,15 +111,7 @@ func nests(list ...nest) chtrace.Source {
 
 func write(t testing.TB, src chtrace.Source, opts Options) (*Timeline, []byte) {
 	t.Helper()
-	tl, err := Read(t.Context(), requestsOf(src), chtrace.Selection{}, opts)
-	if err != nil {
-		t.Fatal(err)
-	}
-	var b bytes.Buffer
-	if err := tl.Write(&b); err != nil {
-		t.Fatal(err)
-	}
-	return tl, b.Bytes()
+	return render(t, requestsOf(src), opts)
 }
 
 type chromeEvent struct {
@@ -217,6 +209,7 @@ func codes(notices []chtrace.Notice) (list []string) {
 }
 
 func TestRealRowsGiveTheTrueCalls(t *testing.T) {
+	t.Parallel()
 	eachFrame := func(edit func(*chtrace.Frame)) func(*chtrace.Stack) {
 		return func(s *chtrace.Stack) {
 			for _, f := range s.Frames {
@@ -250,6 +243,7 @@ func TestRealRowsGiveTheTrueCalls(t *testing.T) {
 }
 
 func TestWithoutStacksTheGuessesAreReported(t *testing.T) {
+	t.Parallel()
 	tl, data := write(t, shuffled(1, func(s *chtrace.Stack) { s.Frames = nil }), Options{})
 	_, got := parse(t, data)
 	for thread, want := range trueCalls(t) {
@@ -264,6 +258,7 @@ func TestWithoutStacksTheGuessesAreReported(t *testing.T) {
 }
 
 func TestRowOrderDoesNotChangeTheBytes(t *testing.T) {
+	t.Parallel()
 	for _, format := range []Format{Chrome, Perfetto} {
 		_, want := write(t, shuffled(9, func(*chtrace.Stack) {}), Options{Format: format})
 		for seed := range uint64(5) {
@@ -275,6 +270,7 @@ func TestRowOrderDoesNotChangeTheBytes(t *testing.T) {
 }
 
 func TestSliceNamesAndArgs(t *testing.T) {
+	t.Parallel()
 	const full = "void Work::insertValue<int>(int)"
 	for _, tc := range []struct {
 		name  string
@@ -318,6 +314,7 @@ var oddThreads = nests(
 )
 
 func TestProcessesAndThreadsAreNamedAndDistinct(t *testing.T) {
+	t.Parallel()
 	_, data := write(t, oddThreads, Options{})
 	file, threads := parse(t, data)
 	var got []string
@@ -335,6 +332,7 @@ func TestProcessesAndThreadsAreNamedAndDistinct(t *testing.T) {
 }
 
 func TestCallsTooDeepForPerfettoAreReportedMissing(t *testing.T) {
+	t.Parallel()
 	for depth, hidden := range map[int]bool{maxDepth: false, maxDepth + 3: true} {
 		tl, data := write(t, nests(nest{"a", "", "q", "f", 1, depth, 2}), Options{})
 		_, threads := parse(t, data)
@@ -346,6 +344,7 @@ func TestCallsTooDeepForPerfettoAreReportedMissing(t *testing.T) {
 }
 
 func TestMonthsApartIsReported(t *testing.T) {
+	t.Parallel()
 	late := sourceFunc(func(visit func(*chtrace.Event) error) (*chtrace.Trace, error) {
 		return nests(nest{"a", "", "q", "f", 1, 1, 1}, nest{"a", "", "q", "f", 2, 1, 1}).Read(t.Context(), chtrace.Selection{}, func(e *chtrace.Event) error {
 			moved := *e
@@ -359,6 +358,7 @@ func TestMonthsApartIsReported(t *testing.T) {
 }
 
 func TestSamplesAloneAsJSONPointToTheOtherFormat(t *testing.T) {
+	t.Parallel()
 	tl, err := Read(t.Context(), requestsOf(workload), chtrace.Selection{QueryIDs: []string{"work-samples"}}, Options{})
 	if err != nil || !strings.Contains(fmt.Sprint(tl.WhyEmpty()), ".pftrace") || tl.Trace.Rows[chtrace.CPU] == 0 {
 		t.Fatalf("got %+v, %v", tl, err)
@@ -366,6 +366,7 @@ func TestSamplesAloneAsJSONPointToTheOtherFormat(t *testing.T) {
 }
 
 func TestWriteErrorIsReturned(t *testing.T) {
+	t.Parallel()
 	tl, _ := write(t, workload, Options{})
 	r, w := io.Pipe()
 	_ = r.Close()
@@ -374,12 +375,13 @@ func TestWriteErrorIsReturned(t *testing.T) {
 	}
 }
 
-var halfMillionCalls = human.Count(500_000, "call")
-
-func million(threads int) chtrace.Source {
+// manyRows returns a number of Entry and Exit rows, spread over threads.
+func manyRows(rows, threads int) chtrace.Source {
+	const function = "DB::MergeTreeReader::readRows(unsigned long)"
+	const depth = 10
 	var list []nest
 	for i := range threads {
-		list = append(list, nest{"a", "", "q", "DB::MergeTreeReader::readRows(unsigned long)", uint64(i + 1), 10, 50_000 / threads})
+		list = append(list, nest{"a", "", "q", function, uint64(i + 1), depth, rows / (2 * depth * threads)})
 	}
 	return nests(list...)
 }
@@ -404,30 +406,36 @@ func convert(t testing.TB, src chtrace.Source, format Format, want string) {
 	}
 }
 
-// All that is allocated bounds the peak, whenever the collector runs.
-func TestARowCostsUnder64Bytes(t *testing.T) {
+// This test is not parallel, since it counts the allocations of the whole process.
+func TestARowCostsUnder64Bytes(t *testing.T) { expectUnder64BytesARow(t, 80_000) }
+
+// expectUnder64BytesARow measures all that is allocated, which bounds the peak whenever the garbage collector runs.
+func expectUnder64BytesARow(t *testing.T, rows int) {
+	calls := human.Count(rows/2, "call")
 	for name, tc := range map[string]struct {
 		src    chtrace.Source
 		format Format
 		want   string
 	}{
-		"calls of one thread":  {million(1), Chrome, halfMillionCalls},
-		"calls of 100 threads": {million(100), Chrome, halfMillionCalls},
-		"calls as protobuf":    {million(16), Perfetto, halfMillionCalls},
-		"samples":              {retyped(million(16), chtrace.CPU), Perfetto, human.Count(1_000_000, "CPU sample")},
-		"increments":           {retyped(million(16), chtrace.ProfileEvent), Perfetto, "1 counter"},
+		"calls of one thread":   {manyRows(rows, 1), Chrome, calls},
+		"calls of many threads": {manyRows(rows, rows/10_000), Chrome, calls},
+		"calls as protobuf":     {manyRows(rows, 16), Perfetto, calls},
+		"samples":               {retyped(manyRows(rows, 16), chtrace.CPU), Perfetto, human.Count(rows, "CPU sample")},
+		"increments":            {retyped(manyRows(rows, 16), chtrace.ProfileEvent), Perfetto, "1 counter"},
 	} {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
 		convert(t, tc.src, tc.format, tc.want)
 		runtime.ReadMemStats(&after)
-		if perRow := (after.TotalAlloc - before.TotalAlloc) / 1e6; perRow >= 64 {
+		if perRow := (after.TotalAlloc - before.TotalAlloc) / uint64(rows); perRow >= 64 {
 			t.Errorf("%s: %d bytes a row", name, perRow)
 		}
 	}
 }
 
 func BenchmarkMillionRows(b *testing.B) {
+	million := func(threads int) chtrace.Source { return manyRows(1_000_000, threads) }
+	halfMillionCalls := human.Count(500_000, "call")
 	b.Run("unpaired baseline", func(b *testing.B) {
 		b.ReportAllocs()
 		for b.Loop() {
