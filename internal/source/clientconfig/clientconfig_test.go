@@ -9,6 +9,9 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/chtrace/chtrace/internal/core/env"
+	"github.com/chtrace/chtrace/internal/core/option"
 )
 
 const sampleXML = `<?xml version="1.0" encoding="UTF-8"?>
@@ -43,22 +46,20 @@ func resolve(t *testing.T, name, content, words string) string {
 			t.Fatal(err)
 		}
 	}
-	t.Setenv("CHTRACE_CONFIG_FILE", path)
-	for _, variable := range []string{"CHTRACE_DSN", "CLICKHOUSE_HOST", "CLICKHOUSE_USER", "CLICKHOUSE_PASSWORD"} {
-		t.Setenv(variable, "")
-	}
+	environment := env.Env{}.With("CHTRACE_CONFIG_FILE", path)
 	flags := Flags{}
 	for _, word := range strings.Fields(words) {
 		key, value, _ := strings.Cut(word, "=")
 		if flag, ok := strings.CutPrefix(key, "--"); ok {
 			flags[flag] = value
 		} else {
-			t.Setenv(key, value)
+			environment = environment.With(key, value)
 		}
 	}
-	o, err := Resolve(flags)
+	o, err := Resolve(environment, flags)
 	if err != nil {
-		return strings.ReplaceAll(err.Error(), filepath.Dir(path)+"/", "")
+		message := option.Replace(err.Error(), func(name string) string { return "--" + name })
+		return strings.ReplaceAll(message, filepath.Dir(path)+"/", "")
 	}
 	got := fmt.Sprintf("%s://%s:%s@%s/%s", o.Protocol, o.Auth.Username, o.Auth.Password, o.Addr[0], o.Auth.Database)
 	if o.TLS != nil {
@@ -68,6 +69,7 @@ func resolve(t *testing.T, name, content, words string) string {
 }
 
 func TestPrecedenceInFilesAsPeopleSaveThem(t *testing.T) {
+	t.Parallel()
 	for name, clean := range map[string]string{"c.xml": sampleXML, "c.yaml": sampleYAML} {
 		utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
 		for form, content := range map[string]string{"clean": clean, "BOM and CRLF": "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"), "UTF-16": utf16} {
@@ -93,6 +95,7 @@ func TestPrecedenceInFilesAsPeopleSaveThem(t *testing.T) {
 }
 
 func TestAddressAndTLS(t *testing.T) {
+	t.Parallel()
 	for _, tt := range []struct{ yaml, words, want string }{
 		{"", "CLICKHOUSE_USER=u CLICKHOUSE_PASSWORD=p CLICKHOUSE_HOST=h", "native://u:p@h/"},
 		{"", "--port=9440", "native://:@localhost:9440/ tls"},
@@ -116,6 +119,7 @@ func TestAddressAndTLS(t *testing.T) {
 }
 
 func TestMistakesNameTheirPlaceAndNoPassword(t *testing.T) {
+	t.Parallel()
 	for _, tt := range []struct{ name, content, words, want string }{
 		{"c.xml", "<c>\n<password>a&hunter;</password></c>", "", "c.xml, line 2: not valid XML"},
 		{"c.xml", "<c>\n\n<password>a<hunter></password></c>", "", "c.xml, line 3: not valid XML"},
@@ -143,14 +147,14 @@ func TestMistakesNameTheirPlaceAndNoPassword(t *testing.T) {
 }
 
 func TestSearchOrderIsTheClients(t *testing.T) {
-	t.Setenv("HOME", "/h")
+	t.Parallel()
 	for xdg, second := range map[string]string{"": "/h/.config/clickhouse/config", "/x": "/x/clickhouse/config"} {
-		t.Setenv("XDG_CONFIG_HOME", xdg)
+		environment := env.Env{Home: "/h"}.With("XDG_CONFIG_HOME", xdg)
 		var want []string
 		for _, stem := range []string{"clickhouse-client", second, "/h/.clickhouse-client/config", "/etc/clickhouse-client/config"} {
 			want = append(want, stem+".xml", stem+".yaml", stem+".yml")
 		}
-		if got := searchOrder(); !slices.Equal(got, want) {
+		if got := searchOrder(environment); !slices.Equal(got, want) {
 			t.Errorf("got %q", got)
 		}
 	}

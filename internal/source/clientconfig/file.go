@@ -34,11 +34,14 @@ type element struct {
 func (e *element) find(path string) *element {
 	name, rest, deeper := strings.Cut(path, ".")
 	for _, child := range e.children {
-		if child.name == name && !deeper {
+		if child.name != name {
+			continue
+		}
+		if !deeper {
 			return child
 		}
-		if child.name == name && child.find(rest) != nil {
-			return child.find(rest)
+		if found := child.find(rest); found != nil {
+			return found
 		}
 	}
 	return nil
@@ -65,7 +68,7 @@ func searchOrder(environment env.Env) (paths []string) {
 // defaultFile returns the file to read when no flag names one, or "".
 func defaultFile(environment env.Env) string {
 	if path, set := environment.Lookup("CHTRACE_CONFIG_FILE"); set {
-		return path
+		return environment.Path(path)
 	}
 	for _, path := range searchOrder(environment) {
 		if _, err := os.Stat(path); err == nil {
@@ -82,16 +85,19 @@ func load(path string) (*element, error) {
 		return nil, fmt.Errorf("cannot read the client configuration: %w. Name another with "+option.ConfigFile, err)
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFileSize+1))
+	utf8 := transform.NewReader(file, unicode.BOMOverride(transform.Nop))
+	text, err := io.ReadAll(io.LimitReader(utf8, maxFileSize+1))
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the client configuration: %w", err)
 	}
 	if len(text) > maxFileSize {
 		return nil, fmt.Errorf("%s is over 1 MiB, too large for a client configuration", path)
 	}
-	parse, problem := parseYAML, "not valid YAML configuration. Indent with spaces, and put a value with punctuation in quotes"
+	parse := parseYAML
+	problem := "not valid YAML configuration. Indent with spaces, and put a value with punctuation in quotes"
 	if strings.EqualFold(filepath.Ext(path), ".xml") || bytes.HasPrefix(bytes.TrimSpace(text), []byte("<")) {
-		parse, problem = parseXML, "not valid XML. Check that tags match and the file is UTF-8, and write & as &amp; and < as &lt;"
+		parse = parseXML
+		problem = "not valid XML. Check that tags match and the file is UTF-8, and write & as &amp; and < as &lt;"
 	}
 	root, badLine := parse(text)
 	if root == nil {
@@ -100,6 +106,7 @@ func load(path string) (*element, error) {
 	return root, nil
 }
 
+// parseXML returns the root element, or nil and the line of the first mistake.
 func parseXML(text []byte) (root *element, badLine int) {
 	decoder := xml.NewDecoder(bytes.NewReader(text))
 	// The text is UTF-8 by now, whatever it declares.
@@ -122,7 +129,8 @@ func parseXML(text []byte) (root *element, badLine int) {
 			for _, a := range t.Attr {
 				e.attributes[a.Name.Local] = a.Value
 			}
-			parent.children, open = append(parent.children, e), append(open, e)
+			parent.children = append(parent.children, e)
+			open = append(open, e)
 		case xml.EndElement:
 			open = open[:len(open)-1]
 		case xml.CharData:
@@ -135,6 +143,7 @@ func parseXML(text []byte) (root *element, badLine int) {
 
 var yamlLine = regexp.MustCompile(`(?:line |\bL)(\d+)`)
 
+// parseYAML is like parseXML. The top level may be wrapped in a key named clickhouse or config.
 func parseYAML(text []byte) (root *element, badLine int) {
 	var document yaml.Node
 	if err := yaml.Unmarshal(text, &document); err != nil {
@@ -152,7 +161,8 @@ func parseYAML(text []byte) (root *element, badLine int) {
 		return nil, top.Line
 	}
 	budget := maxFileSize / 16
-	if root.fill(top, &budget); budget < 0 {
+	root.fill(top, &budget)
+	if budget < 0 {
 		return nil, top.Line
 	}
 	if len(root.children) == 1 && slices.Contains([]string{"clickhouse", "config"}, root.children[0].name) {
@@ -161,10 +171,11 @@ func parseYAML(text []byte) (root *element, badLine int) {
 	return root, 0
 }
 
-// fill follows ClickHouse's mapping: a list repeats its key, and "@name" is an
-// attribute. The budget of nodes stops aliases that never end.
+// fill gives e the content of a YAML node, as ClickHouse does: a list repeats its key, and
+// "@name" is an attribute. Each node costs one of the budget, which stops aliases that never end.
 func (e *element) fill(n *yaml.Node, budget *int) {
-	if *budget--; *budget < 0 {
+	*budget--
+	if *budget < 0 {
 		return
 	}
 	switch n.Kind {

@@ -11,28 +11,35 @@ import (
 	"github.com/chtrace/chtrace/internal/core/option"
 )
 
-// settings answers from flags, then a connection, then the file's top level,
-// then variables. Only a value that is used can be wrong; err holds the first.
+// settings looks up the value of a key: in the flags, then in the file's chosen
+// connection, then at the file's top level, then in the variables.
 type settings struct {
 	env             env.Env
 	flags           Flags
-	path            string
+	path            string // of the file; empty if there is none
 	connection, top *element
-	err             error
+	// err is the first bad value that was looked up. Values that are never used may be wrong.
+	err error
 }
 
-// inFile holds the file's names for the flags that it spells otherwise.
-var inFile = map[string]string{
+// pathInFile holds the keys that the file spells differently from the flags.
+var pathInFile = map[string]string{
 	"ca-file":   "openSSL.client.caConfig",
 	"cert-file": "openSSL.client.certificateFile",
 	"key-file":  "openSSL.client.privateKeyFile",
 }
 
-var variables = map[string]string{"host": "CLICKHOUSE_HOST", "user": "CLICKHOUSE_USER", "password": "CLICKHOUSE_PASSWORD"}
+// variables holds the keys that have an environment variable.
+var variables = map[string]string{
+	"host":     "CLICKHOUSE_HOST",
+	"user":     "CLICKHOUSE_USER",
+	"password": "CLICKHOUSE_PASSWORD",
+}
 
-// read loads the file, and selects the connection named by the flag or else after the host.
-func (s *settings) read() error {
-	if s.path = s.flags["config-file"]; s.path == "" {
+// readFile loads the file, and chooses the connection that the flags name, or else the one named after the host.
+func (s *settings) readFile() error {
+	s.path = s.env.Path(s.flags["config-file"])
+	if s.path == "" {
 		s.path = defaultFile(s.env)
 	}
 	name, named := s.flags["connection"]
@@ -42,43 +49,57 @@ func (s *settings) read() error {
 	if s.path == "" {
 		return nil
 	}
-	var err error
-	if s.top, err = load(s.path); err != nil {
+	top, err := load(s.path)
+	if err != nil {
 		return err
 	}
+	s.top = top
 	if !named {
 		name = cmp.Or(s.text("host"), "localhost")
 	}
 	var names []string
-	for _, list := range s.top.children {
-		if list.name != "connections_credentials" {
-			continue
-		}
-		for _, c := range append([]*element{list}, list.children...) {
-			if c.find("name") == nil {
-				continue
-			}
-			own := strings.TrimSpace(s.value(c.find("name")))
-			if names = append(names, own); own == name {
-				// A later entry of the same name overrides an earlier one, key by key.
-				host := *cmp.Or(c.find("hostname"), c.find("name"))
-				host.name = "host"
-				s.connection.children = slices.Concat([]*element{&host}, c.children, s.connection.children)
-			}
+	for _, entry := range connectionsIn(top) {
+		entryName := strings.TrimSpace(s.value(entry.find("name")))
+		names = append(names, entryName)
+		if entryName == name {
+			s.useConnection(entry)
 		}
 	}
 	if named && len(s.connection.children) == 0 {
-		return fmt.Errorf("%s has no connection %q. Its connections_credentials are: %s", s.path, name, cmp.Or(strings.Join(names, ", "), "none"))
+		return fmt.Errorf("%s has no connection %q. Its connections_credentials are: %s",
+			s.path, name, cmp.Or(strings.Join(names, ", "), "none"))
 	}
 	return nil
 }
 
+// connectionsIn returns the entries of connections_credentials that have a name.
+func connectionsIn(top *element) []*element {
+	var entries []*element
+	for _, list := range top.children {
+		if list.name == "connections_credentials" {
+			// In YAML, a list directly under the key makes each such element an entry itself.
+			entries = append(entries, list)
+			entries = append(entries, list.children...)
+		}
+	}
+	return slices.DeleteFunc(entries, func(e *element) bool { return e.find("name") == nil })
+}
+
+// useConnection adds an entry to the chosen connection. It overrides earlier entries, key by key.
+func (s *settings) useConnection(entry *element) {
+	host := *cmp.Or(entry.find("hostname"), entry.find("name"))
+	host.name = "host"
+	s.connection.children = slices.Concat([]*element{&host}, entry.children, s.connection.children)
+}
+
+// fail records a bad value, unless there already is one.
 func (s *settings) fail(e *element, problem string) {
 	if s.err == nil {
 		s.err = fmt.Errorf("%s, line %d: %s %s", s.path, e.line, e.name, problem)
 	}
 }
 
+// value returns an element's text, or the variable that its attribute from_env names.
 func (s *settings) value(e *element) string {
 	if variable, ok := e.attributes["from_env"]; ok {
 		if value, set := s.env.Lookup(variable); set {
@@ -97,11 +118,13 @@ func (s *settings) value(e *element) string {
 	return e.text
 }
 
+// element returns a key's element in the file, or nil.
 func (s *settings) element(key string) *element {
-	key = cmp.Or(inFile[key], key)
+	key = cmp.Or(pathInFile[key], key)
 	return cmp.Or(s.connection.find(key), s.top.find(key))
 }
 
+// text returns a key's value, or "". Only a password keeps the spaces that surround it in the file.
 func (s *settings) text(key string) string {
 	if value, ok := s.flags[key]; ok {
 		return value
@@ -124,6 +147,7 @@ func (s *settings) port(key string) string {
 	return port
 }
 
+// boolean returns the value of a switch. An empty element, such as <secure/>, means true.
 func (s *settings) boolean(key string) (value, given bool) {
 	if flag, ok := s.flags[key]; ok {
 		return flag == "true", true

@@ -13,8 +13,8 @@ import (
 	"github.com/chtrace/chtrace/internal/core/option"
 )
 
-// secure decides on TLS. The address decides only where nothing else does.
-func (s *settings) secure(implied bool) bool {
+// wantsTLS reports whether to use TLS. What the address implies counts only if neither a flag nor the file says.
+func (s *settings) wantsTLS(implied bool) bool {
 	if s.flags["no-secure"] == "true" {
 		return false
 	}
@@ -25,8 +25,9 @@ func (s *settings) secure(implied bool) bool {
 	return implied && !plain
 }
 
-// useTLS refuses to send a password in the clear for a user who passed a certificate.
-func (s *settings) useTLS(o *clickhouse.Options, secure bool) error {
+// setTLS turns TLS on or off. It refuses to turn it off for a user who passed a
+// certificate, who would not expect the password to be sent in the clear.
+func (s *settings) setTLS(o *clickhouse.Options, secure bool) error {
 	if secure {
 		o.TLS = cmp.Or(o.TLS, &tls.Config{})
 		return nil
@@ -40,31 +41,40 @@ func (s *settings) useTLS(o *clickhouse.Options, secure bool) error {
 	return nil
 }
 
-func (s *settings) certificates(config *tls.Config) error {
+// addCertificates sets how the server's certificate is checked, and the client's own.
+func (s *settings) addCertificates(config *tls.Config) error {
 	if accept, given := s.boolean("accept-invalid-certificate"); given {
 		config.InsecureSkipVerify = accept
-	} else if s.text("openSSL.client.verificationMode") == "none" || s.text("openSSL.client.invalidCertificateHandler.name") == "AcceptCertificateHandler" {
+	} else if s.fileSkipsVerification() {
 		config.InsecureSkipVerify = true
 	}
 	if path := s.text("ca-file"); path != "" {
-		var err error
-		if config.RootCAs, err = authorities(path); err != nil {
+		pool, err := loadAuthorities(s.env.Path(path))
+		if err != nil {
 			return fmt.Errorf("cannot use the certificate authority ("+option.CAFile+" or caConfig): %w", err)
 		}
+		config.RootCAs = pool
 	}
 	if cert, key := s.text("cert-file"), s.text("key-file"); cert != "" || key != "" {
 		// One file may hold both.
-		pair, err := tls.LoadX509KeyPair(cmp.Or(cert, key), cmp.Or(key, cert))
+		pair, err := tls.LoadX509KeyPair(s.env.Path(cmp.Or(cert, key)), s.env.Path(cmp.Or(key, cert)))
 		if err != nil {
-			return fmt.Errorf("cannot use the client certificate %s: %w. "+option.CertFile+" and "+option.KeyFile+" take PEM files without a passphrase", cmp.Or(cert, key), err)
+			return fmt.Errorf("cannot use the client certificate %s: %w. "+option.CertFile+" and "+option.KeyFile+
+				" take PEM files without a passphrase", cmp.Or(cert, key), err)
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}
 	return nil
 }
 
-// authorities adds those of a PEM file, or of a directory of them, to the system's.
-func authorities(path string) (*x509.CertPool, error) {
+// fileSkipsVerification reports whether the file's openSSL section accepts any certificate.
+func (s *settings) fileSkipsVerification() bool {
+	return s.text("openSSL.client.verificationMode") == "none" ||
+		s.text("openSSL.client.invalidCertificateHandler.name") == "AcceptCertificateHandler"
+}
+
+// loadAuthorities returns the system's certificate authorities, with those of a PEM file or a folder of them.
+func loadAuthorities(path string) (*x509.CertPool, error) {
 	pool, err := x509.SystemCertPool()
 	if err != nil {
 		pool = x509.NewCertPool()
