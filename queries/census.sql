@@ -1,6 +1,6 @@
 {{/* Counts the selected rows of every type, without reading a stack. The last row shows that the node answered. */ -}}
-SELECT {{template "holder" .}} AS node,
-    cityHash64({{template "build" .}}) AS build_hash, cityHash64({{template "origin" .}}) AS origin_hash,
+SELECT {{template "row_node" .}} AS node,
+    cityHash64({{template "build" .}}) AS build_hash, cityHash64({{template "event_class" .}}) AS origin_hash,
     toString({{.Trace.query_id}}) AS id, cityHash64(id) AS id_hash,
     toString(any(_table)) AS table_name, toString(any({{.Trace.hostname}})) AS host, toUInt32(any({{.Trace.revision}})) AS revision_number,
     toString(any({{.Trace.build_id}})) AS build, any(toString({{.Trace.trace_type}})) AS type_name,
@@ -21,4 +21,4 @@ FROM {{template "trace_log"}}
 WHERE {{template "selected" .}}
 GROUP BY build_hash, origin_hash, id
 UNION ALL
-SELECT {{template "holder" .}}, 0, 0, '', 0, '', '', 0, '', '', '', '', '', '', 0, 0, 0, 0, 0, 0, 0
+SELECT {{template "row_node" .}}, 0, 0, '', 0, '', '', 0, '', '', '', '', '', '', 0, 0, 0, 0, 0, 0, 0

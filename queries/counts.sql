@@ -1,8 +1,8 @@
 {{/* The weight of each stack. Only integers cross the wire. Queries that need not be told apart share the hash 0. */ -}}
-SELECT cityHash64({{template "origin" .}}) AS origin_hash, cityHash64({{.Trace.trace}}) AS stack_hash,
+SELECT cityHash64({{template "event_class" .}}) AS origin_hash, cityHash64({{.Trace.trace}}) AS stack_hash,
     {{- if .EveryQuery}}
     cityHash64(toString({{.Trace.query_id}})) AS id_hash,
-    {{- else if .SomeQueries}}
+    {{- else if .Apart}}
     if(cityHash64(toString({{.Trace.query_id}})) IN {apart:Array(UInt64)}, cityHash64(toString({{.Trace.query_id}})), 0) AS id_hash,
     {{- else}}
     toUInt64(0) AS id_hash,

@@ -4,7 +4,7 @@
 {{define "node"}}cityHash64(hostName(), tcpPort()){{end}}
 
 {{/* The node that a row counts for. A Distributed copy would evaluate "node" on each of its shards. */}}
-{{define "holder"}}{{if .OneHolder}}{holder:UInt64}{{else}}{{template "node"}}{{end}}{{end}}
+{{define "row_node"}}{{if .OneNode}}{holder:UInt64}{{else}}{{template "node"}}{{end}}{{end}}
 
 {{/* The current table and its rotated predecessors. merge() takes the union of their columns. */}}
 {{define "trace_log"}}merge({database:String}, {tables:String}){{end}}
@@ -14,10 +14,10 @@
 {{define "time"}}if({{.Trace.timestamp_ns}} != 0, {{.Trace.timestamp_ns}}, toUInt64({{.Trace.event_time}}) * 1000000000){{end}}
 
 {{/* What a row says of its build. */}}
-{{define "build"}}{{template "holder" .}}, _table, {{.Trace.hostname}}, {{.Trace.revision}}, {{.Trace.build_id}}{{end}}
+{{define "build"}}{{template "row_node" .}}, _table, {{.Trace.hostname}}, {{.Trace.revision}}, {{.Trace.build_id}}{{end}}
 
-{{/* What else events have in common. census.sql spells it out once, and events carry its hash. */}}
-{{define "origin"}}{{template "build" .}}, {{.Trace.trace_type}}
+{{/* A row's build, type, kind and probe. census.sql returns them once, and events carry only their hash. */}}
+{{define "event_class"}}{{template "build" .}}, {{.Trace.trace_type}}
     {{- if .Kinds}}, {{.Trace.memory_context}}, {{.Trace.event}}{{end}}
     {{- if .Probes}}, ifNull({{.Trace.function_name}}, ''), ifNull({{.Trace.handler}}, ''){{end}}
 {{- end}}
@@ -29,7 +29,7 @@
     {{- if .Window}}
     AND {{template "time" .}} BETWEEN {since:UInt64} AND {until:UInt64}
     {{- end}}
-    {{- if .IDs}}
+    {{- if .ByIDs}}
     AND {{.Trace.query_id}} IN {ids:Array(String)}
     {{- end}}
     {{- if .IDMatch}}
@@ -42,7 +42,7 @@
 
 {{/* The rows that census.sql counted: none that a node has flushed since, and none of a node that was not chosen. */}}
 {{define "counted"}}{{template "selected" .}}
-    AND {{template "time" .}} <= arrayElement({last_rows:Array(UInt64)}, indexOf({nodes:Array(UInt64)}, {{template "holder" .}}))
+    AND {{template "time" .}} <= arrayElement({last_rows:Array(UInt64)}, indexOf({nodes:Array(UInt64)}, {{template "row_node" .}}))
 {{- end}}
 
 {{define "wanted"}}{{template "counted" .}}

@@ -1,4 +1,4 @@
-{{/* The initial queries that --last, --match and --query-hash choose among. */ -}}
+{{/* The initial queries that fit a pattern or some hashes, or the last of them. */ -}}
 SELECT {{.Log.query_id}} AS id, toUnixTimestamp64Micro(max({{.Log.event_time_microseconds}})) AS latest
 FROM {{template "query_log"}}
 WHERE {{template "logged" .}} AND {{.Log.is_initial_query}} AND NOT {{template "own" .}}

@@ -25,10 +25,12 @@ type Options struct {
 	Inlines bool
 }
 
-// A Client is a [chtrace.Source] and a [chtrace.Resolver]. It is not safe for concurrent use.
+// A Client is a [chtrace.Source] and a [chtrace.Resolver]. It is safe for concurrent use.
+//
+// It may be kept for long: it finds the replicas again when one has returned or failed.
 type Client struct {
-	conn *conn.Conn
-	live *server.Client
+	conn   *conn.Conn
+	server *server.Client
 }
 
 // Open connects to the server that a clickhouse://, http:// or https:// URL
@@ -38,27 +40,28 @@ func Open(ctx context.Context, dsn string, options Options) (*Client, error) {
 	if err != nil {
 		return nil, option.GoAPI.Error(err)
 	}
-	c := &Client{}
-	if c.conn, err = conn.Open(address); err != nil {
-		return nil, option.GoAPI.Error(err)
-	}
-	c.live, err = server.Open(ctx, c.conn, server.Options{Cluster: options.Cluster, Table: options.Table, Inlines: options.Inlines})
+	connection, err := conn.Open(address)
 	if err != nil {
-		c.conn.Close()
 		return nil, option.GoAPI.Error(err)
 	}
-	return c, nil
+	reach := server.Options{Cluster: options.Cluster, Table: options.Table, Inlines: options.Inlines}
+	client, err := server.Open(ctx, connection, reach)
+	if err != nil {
+		connection.Close()
+		return nil, option.GoAPI.Error(err)
+	}
+	return &Client{conn: connection, server: client}, nil
 }
 
 // Read reads the selection, with the names that its rows hold. The replicas do the filtering and grouping.
 func (c *Client) Read(ctx context.Context, sel chtrace.Selection, visit func(*chtrace.Event) error) (*chtrace.Trace, error) {
-	return plan.Read(ctx, c.live, sel, visit)
+	return plan.Read(ctx, c.server, sel, visit)
 }
 
 // Resolve asks the replicas to name the frames that the rows left unnamed in
 // a trace that this client read. It leaves out rows of other builds.
 func (c *Client) Resolve(ctx context.Context, t *chtrace.Trace) error {
-	err := c.live.Resolve(ctx, t)
+	err := c.server.Resolve(ctx, t)
 	option.GoAPI.Trace(t)
 	return option.GoAPI.Error(err)
 }

@@ -18,14 +18,14 @@ import (
 // OwnClient begins the client name and user agent of chtrace's own queries.
 const OwnClient = "chtrace/read"
 
-// A Conn is a connection to one server.
+// A Conn is a connection to one server. It is safe for concurrent use.
 type Conn struct {
 	protocol protocol
 	options  *clickhouse.Options
 }
 
-// A protocol carries statements, and stops one on the server when its context
-// ends or row fails. Errors of scanning and of row come back as a rowError.
+// A protocol sends statements over HTTP or the native protocol. It stops a statement on the server
+// when the context ends or the row callback fails. It wraps errors of scanning and of the callback in a rowError.
 type protocol interface {
 	query(ctx context.Context, s Statement, id string, dest []any, row func() error) error
 	exec(ctx context.Context, s Statement, id string) error
@@ -33,7 +33,8 @@ type protocol interface {
 	Close() error
 }
 
-// A rowError comes from the caller's side, and needs no explaining.
+// A rowError is an error in the caller's handling of a row. It is returned unchanged,
+// without the advice that a connection's error gets.
 type rowError struct{ error }
 
 // Open prepares a connection. The server is first contacted by the first
@@ -41,24 +42,25 @@ type rowError struct{ error }
 func Open(options *clickhouse.Options) (*Conn, error) {
 	o := *options
 	o.Addr = slices.Clone(o.Addr)
-	complete(&o)
+	setDefaults(&o)
 	if o.Protocol == clickhouse.HTTP {
-		return &Conn{newHTTP(&o), &o}, nil
+		return &Conn{protocol: newHTTP(&o), options: &o}, nil
 	}
 	p, err := newNative(o, OwnClient)
 	if err != nil {
 		return nil, err
 	}
-	return &Conn{p, &o}, nil
+	return &Conn{protocol: p, options: &o}, nil
 }
 
-// introduce puts a client's name before those that the options have.
-func introduce(client string, info clickhouse.ClientInfo) clickhouse.ClientInfo {
+// withClientName puts a name such as "chtrace/read" before the products that info already lists.
+func withClientName(client string, info clickhouse.ClientInfo) clickhouse.ClientInfo {
 	name, version, _ := strings.Cut(client, "/")
 	info.Products = append([]struct{ Name, Version string }{{name, version}}, info.Products...)
 	return info
 }
 
+// ownID returns a new query id that marks a query as chtrace's own.
 func ownID() string { return tracelog.OwnIDPrefix + strings.ToLower(rand.Text()) }
 
 // Address returns the server's host and port.
@@ -67,7 +69,8 @@ func (c *Conn) Address() string { return strings.Join(c.options.Addr, ",") }
 // Close releases the connection.
 func (c *Conn) Close() error { return c.protocol.Close() }
 
-// Query runs a statement. For each row it scans into dest and calls row.
+// Query runs a statement. For each row it scans into dest and calls row, which may be nil.
+// dest has a pointer for each column, in order, or ends with a [ByName].
 func (c *Conn) Query(ctx context.Context, s Statement, dest []any, row func() error) error {
 	if row == nil {
 		row = func() error { return nil }
@@ -80,16 +83,17 @@ func (c *Conn) Exec(ctx context.Context, s Statement) error {
 	return c.run(ctx, func(ctx context.Context, id string) error { return c.protocol.exec(ctx, s, id) })
 }
 
+// run sends one statement within the time limit, and explains its failure.
 func (c *Conn) run(parent context.Context, send func(ctx context.Context, id string) error) error {
 	ctx, cancel := context.WithTimeout(parent, c.options.ReadTimeout)
 	defer cancel()
 	err := send(ctx, ownID())
-	own, isOwn := errors.AsType[rowError](err)
+	callers, isCallers := errors.AsType[rowError](err)
 	switch {
 	case err == nil:
 		return nil
-	case isOwn:
-		return own.error
+	case isCallers:
+		return callers.error
 	case parent.Err() != nil:
 		return fmt.Errorf("reading from %s: %w", c.Address(), context.Cause(parent))
 	case ctx.Err() != nil:

@@ -36,6 +36,7 @@ func count(t *testing.T, c *Conn, sql string) (rows int, err error) {
 }
 
 func TestEveryTransportCarriesTheSame(t *testing.T) {
+	t.Parallel()
 	node := testcluster.Start(t, testcluster.Options{}).Nodes[0]
 	for name, dsn := range map[string]string{
 		"native": node.DSN(), "http": node.HTTPDSN(), "gzip": node.HTTPDSN() + "?compress=gzip&enable_http_compression=1",
@@ -43,6 +44,7 @@ func TestEveryTransportCarriesTheSame(t *testing.T) {
 	} {
 		c := connect(t, dsn)
 		t.Run(name+"/parameters", func(t *testing.T) {
+			t.Parallel()
 			for _, want := range []string{"", `a'b"c`, `a\b\`, `\N`, `\t`, "a\tb\nc\r\x00", "a?b&c+d%20;$1@x", "{a:b}", "db.t::all_1", "é\xff"} {
 				var one string
 				var many []string
@@ -52,7 +54,36 @@ func TestEveryTransportCarriesTheSame(t *testing.T) {
 				}
 			}
 		})
+		t.Run(name+"/tagged arguments and columns by name", func(t *testing.T) {
+			t.Parallel()
+			type place struct {
+				Database string `param:"database"`
+			}
+			s := Bind("engine", struct {
+				place
+				Table string `param:"table"`
+			}{place{"system"}, "one"})
+			type inner struct {
+				Engine string `column:"engine"`
+			}
+			row := struct {
+				Absent string `column:"absent"`
+				Two    uint8  `column:"two"`
+				inner
+			}{Absent: "kept"}
+			s.SQL = "SELECT 1, *, 2 AS two FROM (" + s.SQL + ")"
+			var one uint8
+			err := c.Query(t.Context(), s, []any{&one, ByName{Row: &row}}, nil)
+			if got := fmt.Sprint(one, row); err != nil || got != "1 {kept 2 {SystemOne}}" {
+				t.Errorf("got %s, %v", got, err)
+			}
+			err = c.Query(t.Context(), Statement{SQL: "SELECT 3 AS three"}, []any{ByName{Row: &row}}, nil)
+			if err == nil || !strings.Contains(err.Error(), `unexpected column "three"`) {
+				t.Errorf("got %v", err)
+			}
+		})
 		t.Run(name+"/NULL and negative enums", func(t *testing.T) {
+			t.Parallel()
 			var entry *string
 			var context string
 			var number int8
@@ -68,6 +99,7 @@ func TestEveryTransportCarriesTheSame(t *testing.T) {
 			}
 		})
 		t.Run(name+"/arrays of LowCardinality", func(t *testing.T) {
+			t.Parallel()
 			// Blocks of two rows: all empty, an empty first row, then indexes of one, two and four bytes.
 			sizes := []int{0, 0, 0, 3, 300, 0, 70000, 1, 0, 0}
 			s := Statement{Params: Params{"sizes": sizes}, Settings: map[string]any{"max_block_size": 2},
@@ -88,12 +120,14 @@ func TestEveryTransportCarriesTheSame(t *testing.T) {
 			}
 		})
 		t.Run(name+"/data that looks like an error", func(t *testing.T) {
+			t.Parallel()
 			want, got := "\r\n__exception__\r\nCode: 241. DB::Exception: no", ""
 			if err := c.Query(t.Context(), Statement{SQL: "SELECT " + Quote(want)}, []any{&got}, nil); err != nil || got != want {
 				t.Errorf("got %q, %v", got, err)
 			}
 		})
 		t.Run(name+"/settings, also beside the text's own", func(t *testing.T) {
+			t.Parallel()
 			var got string
 			s := Statement{SQL: "SELECT concat(demangle('_Z1fv'), getSetting('log_comment')) SETTINGS max_threads = 1 -- end",
 				Settings: map[string]any{"allow_introspection_functions": 1, "log_comment": `'\`}}
@@ -106,12 +140,14 @@ func TestEveryTransportCarriesTheSame(t *testing.T) {
 			}
 		})
 		t.Run(name+"/an error in mid-stream", func(t *testing.T) {
+			t.Parallel()
 			rows, err := count(t, c, "SELECT sipHash64(number + throwIf(number = 900000, 'boom')) FROM numbers(1000000)")
 			if rows == 0 || !HasCode(err, 395) || !strings.HasPrefix(Reason(err), "boom") || strings.Contains(err.Error(), "__exception__") {
 				t.Errorf("%d rows, %v", rows, err)
 			}
 		})
 		t.Run(name+"/the caller's error comes back as it is", func(t *testing.T) {
+			t.Parallel()
 			enough := errors.New("enough")
 			if err := c.Query(t.Context(), Statement{SQL: "SELECT number FROM system.numbers"}, []any{new(uint64)}, func() error { return enough }); err != enough {
 				t.Errorf("got %v", err)
@@ -122,6 +158,7 @@ func TestEveryTransportCarriesTheSame(t *testing.T) {
 	const threeBlocks = "SELECT number FROM numbers(6) SETTINGS max_block_size = 2"
 	for scheme, port := range map[string]int{"clickhouse": node.TCPPort, "http": node.HTTPPort} {
 		t.Run(scheme+"/a cut at any byte is an error", func(t *testing.T) {
+			t.Parallel()
 			var limit atomic.Int64
 			dsn := scheme + "://" + testcluster.Relay(t, port, func(client io.Writer, server io.Reader) { io.CopyN(client, server, limit.Load()) })
 			// Every byte is tried while rows are arriving, so also each one between two blocks.
@@ -139,14 +176,17 @@ func TestEveryTransportCarriesTheSame(t *testing.T) {
 				if Refused(err) || limit.Load() > 1<<14 {
 					t.Fatalf("at %d bytes: %v", limit.Load(), err)
 				}
-				if step = 13; rows > 0 && rows < 6 {
-					partial, step = partial+1, 1
+				step = 13
+				if rows > 0 && rows < 6 {
+					partial++
+					step = 1
 				}
 			}
 		})
 	}
 
 	t.Run("a block cut short is an error even if a proxy ends its answer properly", func(t *testing.T) {
+		t.Parallel()
 		whole := []byte(node.Query(t, "SELECT number FROM numbers(2) FORMAT Native"))
 		for size := 1; size < len(whole); size++ {
 			if err := readRows(&http.Response{Body: io.NopCloser(bytes.NewReader(whole[:size]))}, []any{new(uint64)}, func() error { return nil }); err == nil {
@@ -156,6 +196,7 @@ func TestEveryTransportCarriesTheSame(t *testing.T) {
 	})
 
 	t.Run("paths and addresses", func(t *testing.T) {
+		t.Parallel()
 		proxy, gone := node.StrictProxy(t), httptest.NewServer(nil)
 		gone.Close()
 		for dsn, want := range map[string]string{
@@ -173,6 +214,7 @@ func TestEveryTransportCarriesTheSame(t *testing.T) {
 	})
 
 	t.Run("a timeout stops the query on the server", func(t *testing.T) {
+		t.Parallel()
 		for _, dsn := range []string{node.DSN(), node.HTTPDSN(), node.StrictProxy(t) + "/clickhouse/"} {
 			c := connect(t, strings.Replace(dsn, "://", "://reader@", 1)+"?read_timeout=1s")
 			if _, err := count(t, c, "SELECT number FROM numbers(1)"); err != nil {

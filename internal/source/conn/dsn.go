@@ -29,24 +29,29 @@ func ParseDSN(dsn string) (*clickhouse.Options, error) {
 	}
 	location, query, _ := strings.Cut(rest, "?")
 	authority, path, _ := strings.Cut(location, "/")
-	first, _, _ := strings.Cut(authority[strings.LastIndexByte(authority, '@')+1:], ",")
+	firstAddress, _, _ := strings.Cut(afterLogin(authority), ",")
 	values, badQuery := url.ParseQuery(query)
-	if !values.Has("secure") && (scheme == "https" || scheme != "http" && ImpliesTLS(first)) {
+	impliesTLS := scheme == "https" || scheme != "http" && ImpliesTLS(firstAddress)
+	if impliesTLS && !values.Has("secure") {
 		dsn = scheme + "://" + location + "?secure=true&" + query
 	}
 	options, err := clickhouse.ParseDSN(dsn)
-	if err != nil || badQuery != nil || spills(rest) {
+	if err != nil || badQuery != nil || passwordMisplaced(rest) {
 		return nil, errors.New("the DSN is not a valid URL: write it as clickhouse://user:password@host:port, " +
 			"with any of / ? # @ % & ; in the password percent-encoded")
 	}
 	if options.Protocol == clickhouse.HTTP && options.HttpUrlPath == "" && path != "" {
 		path, _ = url.PathUnescape(path) // the driver has accepted it
-		options.HttpUrlPath, options.Auth.Database = "/"+path, values.Get("database")
+		options.HttpUrlPath = "/" + path
+		options.Auth.Database = values.Get("database")
 	}
 	return options, nil
 }
 
-// SplitAddress allows the port to be missing.
+// afterLogin returns what follows "user:password@", or all of s if it has no login.
+func afterLogin(s string) string { return s[strings.LastIndexByte(s, '@')+1:] }
+
+// SplitAddress splits host:port. The port is empty if the address has none.
 func SplitAddress(address string) (host, port string) {
 	host, port, err := net.SplitHostPort(address)
 	if err != nil {
@@ -61,11 +66,12 @@ func ImpliesTLS(address string) bool {
 	return port == "9440" || strings.HasSuffix(strings.ToLower(host), ".clickhouse.cloud")
 }
 
-// spills reports whether a password has got into another part of the URL, where
-// it would be shown: an unescaped /, ? or # has cut it short, or password=
+// passwordMisplaced reports whether a password has got into another part of the URL,
+// where it would be shown: an unescaped /, ? or # has cut it short, or password=
 // follows the wrong separator.
-func spills(afterScheme string) bool {
-	path, query, _ := strings.Cut(afterScheme[strings.IndexAny(afterScheme+"/", "/?#"):], "?")
+func passwordMisplaced(afterScheme string) bool {
+	authorityEnd := strings.IndexAny(afterScheme+"/", "/?#")
+	path, query, _ := strings.Cut(afterScheme[authorityEnd:], "?")
 	for field := range strings.SplitSeq(query, "&") {
 		name, _, _ := strings.Cut(field, "=")
 		if name != "password" && strings.Contains(field, "password=") {
@@ -76,11 +82,11 @@ func spills(afterScheme string) bool {
 		}
 	}
 	location, _, _ := strings.Cut(afterScheme, "?")
-	return strings.Contains(path, "@") || strings.Contains(location[strings.LastIndexByte(location, '@')+1:], "password=")
+	return strings.Contains(path, "@") || strings.Contains(afterLogin(location), "password=")
 }
 
-// complete fills in the ports and time limits that options leave open.
-func complete(o *clickhouse.Options) {
+// setDefaults fills in the ports and time limits that options leave open.
+func setDefaults(o *clickhouse.Options) {
 	for i, address := range o.Addr {
 		host, port := SplitAddress(address)
 		o.Addr[i] = net.JoinHostPort(host, cmp.Or(port, defaultPort(o)))
@@ -93,7 +99,7 @@ func defaultPort(o *clickhouse.Options) string {
 	plain, secure := "8123", "8443"
 	if o.Protocol == clickhouse.Native {
 		plain, secure = "9000", "9440"
-	} else if len(o.HttpUrlPath) > 1 && !bareWord(o.HttpUrlPath) {
+	} else if len(o.HttpUrlPath) > 1 && !isOneSegment(o.HttpUrlPath) {
 		plain, secure = "80", "443" // only a proxy has such a path
 	}
 	if o.TLS != nil {

@@ -6,6 +6,7 @@ import (
 )
 
 func TestDSNGivesAddressAndPassword(t *testing.T) {
+	t.Parallel()
 	for _, tt := range []struct{ dsn, address, password string }{
 		{"clickhouse://db", "db:9000", ""},
 		{"clickhouse://db?secure=true", "db:9440", ""},
@@ -24,13 +25,14 @@ func TestDSNGivesAddressAndPassword(t *testing.T) {
 			t.Errorf("%s: %v", tt.dsn, err)
 			continue
 		}
-		if complete(o); o.Addr[0] != tt.address || o.Auth.Password != tt.password {
+		if setDefaults(o); o.Addr[0] != tt.address || o.Auth.Password != tt.password {
 			t.Errorf("%s: got %s and %q", tt.dsn, o.Addr, o.Auth.Password)
 		}
 	}
 }
 
 func TestUnescapedPasswordIsRefusedAndNotShown(t *testing.T) {
+	t.Parallel()
 	for _, password := range []string{"hunter/2", "12/hunter", "12?hunter", "12#hunter", "a@hunter/2", "a@hunter?2", "a@hunter#2", "hunter%zz", "hunter 2"} {
 		if _, err := ParseDSN("clickhouse://u:" + password + "@db:9000"); err == nil || strings.Contains(err.Error(), "hunter") {
 			t.Errorf("%s: got %v", password, err)

@@ -23,15 +23,16 @@ import (
 // killTimeout bounds the wait for the server to accept a cancellation.
 const killTimeout = 3 * time.Second
 
-// httpProtocol needs nothing of the URL but param_*, which is all that some
-// proxies pass. The driver's own HTTP client needs more, follows redirects
-// with the password, and takes some cut answers for whole ones.
+// httpProtocol sends statements over HTTP. Of the URL's parameters it needs only
+// param_*, which is all that some proxies pass. The driver's own HTTP client needs
+// more, follows redirects with the password, and takes some cut answers for whole ones.
 type httpProtocol struct {
 	client  *http.Client
 	options *clickhouse.Options
 	found   atomic.Pointer[endpoint] // where the first statement succeeded
 }
 
+// An endpoint is where statements are posted.
 type endpoint struct{ address, path, database string }
 
 func newHTTP(o *clickhouse.Options) *httpProtocol {
@@ -47,8 +48,8 @@ func newHTTP(o *clickhouse.Options) *httpProtocol {
 	if o.HTTPProxyURL != nil {
 		transport.Proxy = http.ProxyURL(o.HTTPProxyURL)
 	}
-	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &httpProtocol{client: &http.Client{Transport: transport, CheckRedirect: stay}, options: o}
+	noRedirects := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &httpProtocol{client: &http.Client{Transport: transport, CheckRedirect: noRedirects}, options: o}
 }
 
 func (p *httpProtocol) Close() error {
@@ -57,7 +58,7 @@ func (p *httpProtocol) Close() error {
 }
 
 func (p *httpProtocol) query(ctx context.Context, s Statement, id string, dest []any, row func() error) error {
-	return p.send(ctx, selfContained(s), id, func(r *http.Response) error { return readRows(r, dest, row) })
+	return p.send(ctx, withInlineSettings(s), id, func(r *http.Response) error { return readRows(r, dest, row) })
 }
 
 func (p *httpProtocol) exec(ctx context.Context, s Statement, id string) error {
@@ -70,18 +71,14 @@ func (p *httpProtocol) submit(ctx context.Context, q *UserQuery) error {
 	if err != nil {
 		return err
 	}
-	request.Header.Set("User-Agent", introduce(userClient, p.options.ClientInfo).String())
+	request.Header.Set("User-Agent", withClientName(userClient, p.options.ClientInfo).String())
 	request.Header.Set(formatHeader, "Null")
-	propagation.TraceContext{}.Inject(trace.ContextWithSpanContext(ctx, q.Parent), propagation.HeaderCarrier(request.Header))
+	traced := trace.ContextWithSpanContext(ctx, q.Parent)
+	propagation.TraceContext{}.Inject(traced, propagation.HeaderCarrier(request.Header))
 	response, err := p.client.Do(request)
 	if err == nil {
 		q.ID = cmp.Or(response.Header.Get(idHeader), q.ID)
-		if response.StatusCode == http.StatusOK {
-			err = readNothing(response)
-		} else {
-			err = readFailure(response)
-		}
-		response.Body.Close()
+		err = readResponse(response, readNothing)
 	}
 	if err != nil && ctx.Err() != nil {
 		p.kill(ctx, q.ID)
@@ -91,8 +88,8 @@ func (p *httpProtocol) submit(ctx context.Context, q *UserQuery) error {
 
 var selects = regexp.MustCompile(`^(?i:SELECT|WITH)\b`)
 
-// selfContained moves a SELECT's format and settings into its text, which no proxy changes.
-func selfContained(s Statement) Statement {
+// withInlineSettings moves a SELECT's format and settings into its text, which no proxy changes.
+func withInlineSettings(s Statement) Statement {
 	if !selects.MatchString(s.SQL) {
 		return s
 	}
@@ -110,20 +107,27 @@ func selfContained(s Statement) Statement {
 	return s
 }
 
+// send posts a statement and reads its answer. If the answer is abandoned, it kills the query.
 func (p *httpProtocol) send(ctx context.Context, s Statement, id string, read func(*http.Response) error) error {
-	response, err := p.locate(ctx, s, id)
+	response, err := p.findAndPost(ctx, s, id)
 	if err == nil {
-		if response.StatusCode == http.StatusOK {
-			err = read(response)
-		} else {
-			err = readFailure(response)
-		}
-		response.Body.Close()
+		err = readResponse(response, read)
 	}
-	if _, own := errors.AsType[rowError](err); own || err != nil && ctx.Err() != nil {
+	_, rowFailed := errors.AsType[rowError](err)
+	cancelled := err != nil && ctx.Err() != nil
+	if rowFailed || cancelled {
 		p.kill(ctx, id)
 	}
 	return err
+}
+
+// readResponse passes a successful response to read, turns any other into an error, and closes the body.
+func readResponse(response *http.Response, read func(*http.Response) error) error {
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return readFailure(response)
+	}
+	return read(response)
 }
 
 // kill stops a query whose request was abandoned.
@@ -135,21 +139,22 @@ func (p *httpProtocol) kill(ctx context.Context, id string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), killTimeout)
 	defer cancel()
 	// Nothing more can be done on failure: the query ends when it next writes to the closed connection.
-	if response, err := p.post(ctx, *at, Render("kill", nil, Params{"id": id}), ownID()); err == nil {
+	kill := Render("kill", nil, Params{"id": id})
+	if response, err := p.post(ctx, *at, kill, ownID()); err == nil {
 		_ = readNothing(response)
 		response.Body.Close()
 	}
 }
 
-// locate posts to the first address that accepts a connection, and keeps to it.
-// A path of one bare word is a proxy's prefix or, as the driver has it, a database.
-func (p *httpProtocol) locate(ctx context.Context, s Statement, id string) (response *http.Response, err error) {
+// findAndPost posts to the first address that accepts a connection. Once a
+// statement has succeeded there, all later ones go to the same endpoint.
+func (p *httpProtocol) findAndPost(ctx context.Context, s Statement, id string) (response *http.Response, err error) {
 	if at := p.found.Load(); at != nil {
 		return p.post(ctx, *at, s, id)
 	}
 	var at endpoint
 	for _, address := range p.options.Addr {
-		at = endpoint{address, p.options.HttpUrlPath, p.options.Auth.Database}
+		at = endpoint{address: address, path: p.options.HttpUrlPath, database: p.options.Auth.Database}
 		response, err = p.post(ctx, at, s, id)
 		if e, ok := errors.AsType[*net.OpError](err); !ok || e.Op != "dial" {
 			break
@@ -158,13 +163,8 @@ func (p *httpProtocol) locate(ctx context.Context, s Statement, id string) (resp
 	if err != nil {
 		return nil, err
 	}
-	first := at
-	if to, err := response.Location(); err == nil && to.Path == at.path+"/" {
-		at.path = to.Path
-	} else if response.StatusCode == http.StatusNotFound && response.Header.Get(codeHeader) == "" && bareWord(at.path) {
-		at.path, at.database = "/", cmp.Or(at.database, at.path[1:])
-	}
-	if at != first {
+	if corrected := at.correctedBy(response); corrected != at {
+		at = corrected
 		response.Body.Close()
 		response, err = p.post(ctx, at, s, id)
 	}
@@ -174,7 +174,23 @@ func (p *httpProtocol) locate(ctx context.Context, s Statement, id string) (resp
 	return response, err
 }
 
-func bareWord(path string) bool { return len(path) > 1 && strings.LastIndexByte(path, '/') == 0 }
+// correctedBy returns the endpoint that a response suggests instead of at, or at itself.
+func (at endpoint) correctedBy(response *http.Response) endpoint {
+	if to, err := response.Location(); err == nil && to.Path == at.path+"/" {
+		at.path = to.Path
+		return at
+	}
+	// A path such as /logs is a proxy's prefix or, as the driver reads it, a database.
+	noSuchPath := response.StatusCode == http.StatusNotFound && response.Header.Get(codeHeader) == ""
+	if noSuchPath && isOneSegment(at.path) {
+		at.database = cmp.Or(at.database, at.path[1:])
+		at.path = "/"
+	}
+	return at
+}
+
+// isOneSegment reports whether a path is like /logs, and not like / or /logs/.
+func isOneSegment(path string) bool { return len(path) > 1 && strings.LastIndexByte(path, '/') == 0 }
 
 func (p *httpProtocol) post(ctx context.Context, at endpoint, s Statement, id string) (*http.Response, error) {
 	request, err := p.request(ctx, at, s, id)
@@ -185,13 +201,14 @@ func (p *httpProtocol) post(ctx context.Context, at endpoint, s Statement, id st
 }
 
 func (p *httpProtocol) request(ctx context.Context, at endpoint, s Statement, id string) (*http.Request, error) {
-	o, values := p.options, url.Values{}
-	for _, settings := range []map[string]any{o.Settings, s.Settings} {
+	o := p.options
+	values := url.Values{}
+	for _, settings := range []Settings{o.Settings, s.Settings} {
 		for name, value := range settings {
 			values.Set(name, fmt.Sprint(value))
 		}
 	}
-	for name, value := range s.boundParams() {
+	for name, value := range s.BoundParams() {
 		values.Set("param_"+name, value)
 	}
 	u := url.URL{Scheme: "http", Host: at.address, Path: at.path, RawQuery: values.Encode()}
@@ -203,14 +220,22 @@ func (p *httpProtocol) request(ctx context.Context, at endpoint, s Statement, id
 		return nil, err
 	}
 	h := request.Header
-	h.Set("User-Agent", introduce(OwnClient, o.ClientInfo).String())
+	h.Set("User-Agent", withClientName(OwnClient, o.ClientInfo).String())
 	h.Set(formatHeader, "Native")
 	h.Set(idHeader, id)
 	if at.database != "" {
 		h.Set("X-ClickHouse-Database", at.database)
 	}
+	authenticate(request, o)
+	return request, nil
+}
+
+// authenticate adds the user and the password, or asks the server to go by the client certificate.
+func authenticate(request *http.Request, o *clickhouse.Options) {
+	h := request.Header
+	hasCertificate := o.TLS != nil && len(o.TLS.Certificates) > 0
 	switch user := o.Auth.Username; {
-	case user != "" && o.Auth.Password == "" && o.TLS != nil && len(o.TLS.Certificates) > 0:
+	case user != "" && o.Auth.Password == "" && hasCertificate:
 		h.Set("X-ClickHouse-User", user)
 		h.Set("X-ClickHouse-SSL-Certificate-Auth", "on")
 	case strings.Contains(user, ":"): // Basic authentication cannot carry such a name
@@ -219,5 +244,4 @@ func (p *httpProtocol) request(ctx context.Context, at endpoint, s Statement, id
 	default:
 		request.SetBasicAuth(cmp.Or(user, "default"), o.Auth.Password)
 	}
-	return request, nil
 }

@@ -32,7 +32,9 @@ const (
 
 var (
 	exceptionStart = regexp.MustCompile(`^(?:(?:\r\n)?__exception__|Code: \d)`)
-	exceptionText  = regexp.MustCompile(`(?s)Code: (\d+)[.,] (?:e\.displayText\(\) = )?(?:DB::\w*Exception: )?(.*?)(?:\n\d+ \w+\r\n__exception__.*)?$`)
+	// exceptionText captures the code and the message, without the trailer that follows exceptionMarker.
+	exceptionText = regexp.MustCompile(`(?s)Code: (\d+)[.,] (?:e\.displayText\(\) = )?(?:DB::\w*Exception: )?` +
+		`(.*?)(?:\n\d+ \w+\r\n__exception__.*)?$`)
 )
 
 // A gatewayError is an answer that did not come from ClickHouse's query handler.
@@ -43,9 +45,9 @@ func (e gatewayError) Error() string { return string(e) }
 
 // readRows decodes Native blocks, which have no framing unless the URL asks for it.
 func readRows(response *http.Response, dest []any, row func() error) error {
-	kind, format := response.Header.Get("Content-Type"), response.Header.Get(formatHeader)
-	if format != "Native" && (format != "" || strings.HasPrefix(kind, "text/") || strings.HasPrefix(kind, "application/json")) {
-		return gatewayError(fmt.Sprintf("answered with %s instead of rows. Check the DSN's port and path", kind))
+	if !mayBeNative(response.Header) {
+		return gatewayError(fmt.Sprintf("answered with %s instead of rows. Check the DSN's port and path",
+			response.Header.Get("Content-Type")))
 	}
 	server := &column.ServerContext{Timezone: time.UTC}
 	if zone, err := timezone.Load(response.Header.Get("X-ClickHouse-Timezone")); err == nil {
@@ -74,9 +76,26 @@ func readRows(response *http.Response, dest []any, row func() error) error {
 	}
 }
 
+// mayBeNative reports whether headers fit an answer in the Native format. A proxy may drop the format's header.
+func mayBeNative(header http.Header) bool {
+	if format := header.Get(formatHeader); format != "" {
+		return format == "Native"
+	}
+	contentType := header.Get("Content-Type")
+	return !strings.HasPrefix(contentType, "text/") && !strings.HasPrefix(contentType, "application/json")
+}
+
+// scanBlock scans each row of a block into dest, and calls row.
 func scanBlock(block *proto.Block, dest []any, row func() error) error {
 	rows := block.Rows()
-	if rows > 0 && len(block.Columns) != len(dest) {
+	if rows == 0 {
+		return nil
+	}
+	dest, err := scanTargets(block.ColumnsNames(), dest)
+	if err != nil {
+		return err
+	}
+	if len(block.Columns) != len(dest) {
 		return fmt.Errorf("the answer has %d columns instead of %d", len(block.Columns), len(dest))
 	}
 	for i := range rows {
@@ -103,13 +122,15 @@ func readNothing(response *http.Response) error {
 func readFailure(response *http.Response) error {
 	status := strings.TrimSpace(fmt.Sprintf("HTTP %d %s", response.StatusCode, http.StatusText(response.StatusCode)))
 	if to, err := response.Location(); err == nil {
-		return gatewayError(fmt.Sprintf("redirects to %s://%s%s (%s), where chtrace does not follow. If that is the server, name it in the DSN",
-			to.Scheme, to.Host, to.EscapedPath(), status))
+		return gatewayError(fmt.Sprintf("redirects to %s://%s%s (%s), where chtrace does not follow. "+
+			"If that is the server, name it in the DSN", to.Scheme, to.Host, to.EscapedPath(), status))
 	}
 	body := &tailReader{Reader: response.Body}
 	_, _ = io.CopyN(io.Discard, body, 16<<20) // rows may precede the error
-	var err error = gatewayError("answered " + status + ". Check the DSN's port, path, user and password, and the log of any proxy")
-	text, header := body.tail, response.Header.Get(codeHeader)
+	var err error = gatewayError("answered " + status + ". Check the DSN's port, path, user and password, " +
+		"and the log of any proxy")
+	text := body.tail
+	header := response.Header.Get(codeHeader)
 	if code, bad := strconv.ParseInt(header, 10, 32); bad == nil {
 		err = &clickhouse.Exception{Code: int32(code), Message: status}
 		text = text[max(0, bytes.Index(text, []byte("Code: "+header))):]
@@ -120,6 +141,7 @@ func readFailure(response *http.Response) error {
 	return err
 }
 
+// parseException returns the exception that a text holds. If it holds none, the result is otherwise.
 func parseException(text []byte, otherwise error) error {
 	m := exceptionText.FindSubmatch(text)
 	if m == nil {

@@ -8,11 +8,11 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 )
 
-// nativeProtocol is the driver, which cancels a query when its context ends.
+// nativeProtocol sends statements through the driver, which cancels a query when its context ends.
 type nativeProtocol struct{ driver.Conn }
 
 func newNative(o clickhouse.Options, client string) (protocol, error) {
-	o.ClientInfo = introduce(client, o.ClientInfo)
+	o.ClientInfo = withClientName(client, o.ClientInfo)
 	// The context has to end first: on its own limit the driver leaves the query running.
 	o.ReadTimeout += time.Minute
 	if o.Compression == nil {
@@ -23,8 +23,11 @@ func newNative(o clickhouse.Options, client string) (protocol, error) {
 	return nativeProtocol{d}, err
 }
 
-// dialUntilCancelled does not wait out the driver's handshake, which heeds only its time limit.
-func dialUntilCancelled(ctx context.Context, id int, o *clickhouse.Options, dial clickhouse.Dial) (clickhouse.DialResult, error) {
+// dialUntilCancelled dials as the driver does, but returns as soon as ctx is cancelled.
+// The driver's handshake heeds only its time limit.
+func dialUntilCancelled(
+	ctx context.Context, id int, o *clickhouse.Options, dial clickhouse.Dial,
+) (clickhouse.DialResult, error) {
 	var result clickhouse.DialResult
 	done := make(chan error, 1)
 	go func() {
@@ -51,7 +54,7 @@ type hiddenDeadline struct{ context.Context }
 func (hiddenDeadline) Deadline() (time.Time, bool) { return time.Time{}, false }
 
 func driverContext(ctx context.Context, s Statement, id string) context.Context {
-	options := []clickhouse.QueryOption{clickhouse.WithQueryID(id), clickhouse.WithParameters(s.boundParams())}
+	options := []clickhouse.QueryOption{clickhouse.WithQueryID(id), clickhouse.WithParameters(s.BoundParams())}
 	if s.Settings != nil {
 		options = append(options, clickhouse.WithSettings(s.Settings))
 	}
@@ -65,12 +68,7 @@ func (p nativeProtocol) query(ctx context.Context, s Statement, id string, dest 
 	if err != nil {
 		return err
 	}
-	for err == nil && rows.Next() {
-		if err = rows.Scan(dest...); err == nil {
-			err = row()
-		}
-	}
-	if err != nil {
+	if err := scanRows(rows, dest, row); err != nil {
 		abandon()
 		_ = rows.Close() // reports only the cancellation
 		return rowError{err}
@@ -78,16 +76,38 @@ func (p nativeProtocol) query(ctx context.Context, s Statement, id string, dest 
 	return rows.Close()
 }
 
+// scanRows scans each row into dest, and calls row.
+func scanRows(rows driver.Rows, dest []any, row func() error) error {
+	dest, err := scanTargets(rows.Columns(), dest)
+	if err != nil {
+		return err
+	}
+	for rows.Next() {
+		if err := rows.Scan(dest...); err != nil {
+			return err
+		}
+		if err := row(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (p nativeProtocol) exec(ctx context.Context, s Statement, id string) error {
 	return p.Exec(driverContext(ctx, s, id), s.SQL)
 }
 
-// submit has no arguments to bind, so the driver leaves the text alone. It drops each block as it arrives.
+// submit passes no arguments, so the driver leaves the text alone. The driver drops each block as it arrives.
 func (p nativeProtocol) submit(ctx context.Context, q *UserQuery) error {
-	return p.Exec(clickhouse.Context(hiddenDeadline{ctx}, clickhouse.WithQueryID(q.ID), clickhouse.WithSettings(q.Settings), clickhouse.WithSpan(q.Parent),
-		clickhouse.WithProgress(func(step *clickhouse.Progress) {
-			if q.Progress != nil {
-				q.Progress(step.Rows, step.Bytes)
-			}
-		})), q.SQL)
+	progress := func(step *clickhouse.Progress) {
+		if q.Progress != nil {
+			q.Progress(step.Rows, step.Bytes)
+		}
+	}
+	ctx = clickhouse.Context(hiddenDeadline{ctx},
+		clickhouse.WithQueryID(q.ID),
+		clickhouse.WithSettings(q.Settings),
+		clickhouse.WithSpan(q.Parent),
+		clickhouse.WithProgress(progress))
+	return p.Exec(ctx, q.SQL)
 }

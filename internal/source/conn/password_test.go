@@ -6,6 +6,7 @@ import (
 )
 
 func TestCommandHasNoPassword(t *testing.T) {
+	t.Parallel()
 	for dsn, want := range map[string]string{
 		"clickhouse://a:1,b:2/db":                                 "clickhouse://a:1,b:2/db false",
 		"clickhouse://me:se:c@ret@a:1,b:2":                        "clickhouse://me@a:1,b:2 true",

@@ -23,7 +23,7 @@ const (
 // A UserQuery is SQL that is sent as it was given, without the marks of chtrace's own queries.
 type UserQuery struct {
 	SQL, ID  string
-	Settings map[string]any
+	Settings Settings
 	Parent   trace.SpanContext // the zero value joins no trace
 	// Limit bounds the query as a whole; 0 does not.
 	Limit time.Duration
@@ -39,26 +39,38 @@ type Pinned struct{ *Conn }
 func Pin(ctx context.Context, options *clickhouse.Options) (*Pinned, error) {
 	err := errors.New("no server was named")
 	for _, address := range options.Addr {
-		o := *options
-		o.Addr = []string{address}
-		complete(&o)
-		c := &Conn{options: &o}
-		if o.Protocol == clickhouse.HTTP {
-			c.protocol = newHTTP(&o)
-		} else {
-			// Contexts limit the statements. The client's name belongs to the socket, so here only their ids mark chtrace's own.
-			one := o
-			one.ReadTimeout, one.ConnMaxLifetime, one.MaxOpenConns, one.MaxIdleConns = forever, forever, 1, 1
-			if c.protocol, err = newNative(one, userClient); err != nil {
-				return nil, err
-			}
+		var c *Conn
+		c, err = openPinned(*options, address)
+		if err != nil {
+			return nil, err
 		}
-		if err = c.Exec(ctx, Render("record_hello", nil, nil)); err == nil {
+		err = c.Exec(ctx, Render("record_hello", nil, nil))
+		if err == nil {
 			return &Pinned{c}, nil
 		}
 		c.Close()
 	}
 	return nil, err
+}
+
+// openPinned prepares a connection to one address, which never has more than one native socket.
+func openPinned(o clickhouse.Options, address string) (*Conn, error) {
+	o.Addr = []string{address}
+	setDefaults(&o)
+	if o.Protocol == clickhouse.HTTP {
+		return &Conn{protocol: newHTTP(&o), options: &o}, nil
+	}
+	oneSocket := o
+	oneSocket.ReadTimeout = forever // contexts limit the statements
+	oneSocket.ConnMaxLifetime = forever
+	oneSocket.MaxOpenConns = 1
+	oneSocket.MaxIdleConns = 1
+	// The client's name belongs to the socket, so only their ids mark chtrace's own queries here.
+	p, err := newNative(oneSocket, userClient)
+	if err != nil {
+		return nil, err
+	}
+	return &Conn{protocol: p, options: &o}, nil
 }
 
 // Submit runs a query once and discards its result. The query is cancelled
@@ -80,7 +92,8 @@ func (p *Pinned) Submit(parent context.Context, q *UserQuery) error {
 		return fmt.Errorf("it was cancelled after the "+option.Timeout+" of %s", q.Limit)
 	}
 	if e, ok := errors.AsType[*column.UnsupportedColumnTypeError](err); ok {
-		return fmt.Errorf("the native driver cannot read its result (%w). Connect over HTTP, with "+option.DSN+" http://HOST:8123", e)
+		return fmt.Errorf("the native driver cannot read its result (%w). "+
+			"Connect over HTTP, with "+option.DSN+" http://HOST:8123", e)
 	}
 	return p.explain(err)
 }

@@ -1,18 +1,26 @@
 // Package server reads trace_log from the replicas of a running cluster.
 //
-// A read has three steps. query_log turns the selection into query ids, dates
-// and profiler periods. A census counts the selected rows without reading a
-// stack. Then counts or events, distinct stacks and distinct names are fetched,
-// each once, and checked against the census.
+// A read goes through these steps:
+//
+//  1. It flushes the logs, unless its snapshot has done so (snapshot.go).
+//  2. It looks at the logs' tables and columns (schema.go).
+//  3. It turns the selection into query ids and dates, with the help of query_log (selection.go).
+//  4. It counts the selected rows without reading a stack (counts.go).
+//  5. It fetches the events, the distinct stacks and the distinct names, each
+//     once, and checks them against the counts (events.go, stacks.go).
+//
+// The only thing that a [Client] carries from one read to the next is its
+// topology: which replicas there are, and which of them answer (topology.go).
 package server
 
 import (
 	"context"
-	"fmt"
-	"time"
+	"errors"
+	"sync"
+	"sync/atomic"
 
 	"github.com/chtrace/chtrace/chtrace"
-	"github.com/chtrace/chtrace/internal/core/human"
+	"github.com/chtrace/chtrace/internal/core/plan"
 	"github.com/chtrace/chtrace/internal/source/conn"
 )
 
@@ -27,63 +35,130 @@ type Options struct {
 	Inlines bool
 }
 
-// A Client is a [chtrace.Source] over live replicas, and a [chtrace.Resolver]
-// that asks them for names. It is not safe for concurrent use.
+// A Client is a [plan.Source] over live replicas, and a [chtrace.Resolver]
+// that asks them for names. It is safe for concurrent use.
+//
+// It looks for the replicas again when one has appeared or failed, and at
+// most once a minute while it has to leave out a replica or a table.
 type Client struct {
-	conn    *conn.Conn
-	options Options
-	session session
-
-	// replicas is where query_log is read, and holders where trace_log is.
-	// They differ for a copy that already shows every replica's rows.
-	replicas, holders *group
-	alone             *group // the connected server
-	trace, log        *schema
-	notices           []chtrace.Notice // true of every read
-
-	// shared is set for a table that may hold several servers' rows, whatever its build_id alias says.
-	shared bool
-	// denied holds the tables, as database.table, that the user can see but not read.
-	denied map[string]bool
-	// otherClusters hold this server and replicas of it, when it is read alone.
-	otherClusters []string
-
-	nodeOf map[*chtrace.Replica]*node
-}
-
-type session struct {
-	user, database string
-	clockAhead     time.Duration // the server's clock minus ours
-	introspection  bool
-	fixedSettings  bool
-	logsSettings   bool
-	skipsDead      bool // by the user's profile
+	topology   atomic.Pointer[topology]
+	refreshing lock // held while the replicas are looked for
+	nodeOf     replicaIndex
 }
 
 // Open finds the replicas to read. The caller keeps ownership of the connection.
 func Open(ctx context.Context, connection *conn.Conn, options Options) (*Client, error) {
-	c := &Client{conn: connection, options: options, denied: map[string]bool{}, nodeOf: map[*chtrace.Replica]*node{}}
-	var now time.Time
-	var introspection, logsSettings, readOnly, skipsDead uint8
-	err := c.conn.Query(ctx, conn.Render("session", nil, nil), []any{&c.session.user, &c.session.database, &now, &introspection, &logsSettings, &readOnly, &skipsDead}, nil)
+	return open(ctx, connection, options)
+}
+
+func open(ctx context.Context, connection connection, options Options) (*Client, error) {
+	session, err := startSession(ctx, connection, options)
 	if err != nil {
 		return nil, err
 	}
-	c.session.clockAhead, c.session.fixedSettings = time.Until(now), readOnly == 1
-	c.session.introspection, c.session.logsSettings, c.session.skipsDead = introspection != 0, logsSettings != 0, skipsDead != 0
-	if err := c.findReplicas(ctx); err != nil {
+	found, err := findTopology(ctx, session)
+	if err != nil {
 		return nil, err
 	}
+	c := &Client{refreshing: newLock()}
+	c.topology.Store(found)
 	return c, nil
 }
 
 // String says which servers the client reads.
-func (c *Client) String() string {
-	if c.holders.cluster == "" {
-		return c.conn.Address()
-	}
-	return fmt.Sprintf("cluster %s (%s) through %s", c.holders.cluster, human.Count(len(c.holders.nodes), "replica"), c.conn.Address())
+func (c *Client) String() string { return c.topology.Load().String() }
+
+// Traits implements [plan.Source].
+func (c *Client) Traits() plan.Traits { return plan.Traits{} }
+
+// Run implements [plan.Source]. Each call is the first read of a new snapshot.
+func (c *Client) Run(ctx context.Context, p plan.Plan, sink plan.Sink) (*chtrace.Trace, error) {
+	return c.Snapshot().Run(ctx, p, sink)
 }
 
-// now is the time on the server, whose clock stamps the rows.
-func (c *Client) now() time.Time { return time.Now().Add(c.session.clockAhead) }
+// currentTopology returns the client's topology. If that is out of date, it first finds a new one.
+func (c *Client) currentTopology(ctx context.Context) (*topology, error) {
+	unlock, err := c.refreshing.acquire(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	known := c.topology.Load()
+	if !known.outOfDate() {
+		return known, nil
+	}
+	found, err := findTopology(ctx, known.session)
+	if err != nil {
+		return nil, err
+	}
+	c.topology.Store(found)
+	return found, nil
+}
+
+// remember lets later reads start from a narrower copy of a topology,
+// unless another read has replaced the original in the meantime.
+func (c *Client) remember(original, narrower *topology) {
+	c.topology.CompareAndSwap(original, narrower)
+}
+
+// withLogs reads the schemas of the logs and calls use. It starts over when the
+// error shows a table that the user may not read and, once, when it shows a new node.
+func (c *Client) withLogs(ctx context.Context, use func(*dispatcher, logSchemas) error) error {
+	err := c.withReadableLogs(ctx, use)
+	if _, changed := errors.AsType[nodesChangedError](err); changed {
+		err = c.withReadableLogs(ctx, use)
+	}
+	return err
+}
+
+func (c *Client) withReadableLogs(ctx context.Context, use func(*dispatcher, logSchemas) error) error {
+	top, err := c.currentTopology(ctx)
+	if err != nil {
+		return err
+	}
+	for {
+		servers, logs, err := readSchemas(ctx, top)
+		if err != nil {
+			return err
+		}
+		c.remember(top, servers.topology)
+		err = use(servers, logs)
+		top = servers.withoutDeniedTable(err)
+		if top == nil {
+			return err
+		}
+		c.remember(servers.topology, top)
+	}
+}
+
+// readLogs returns the schemas of the logs, and a dispatcher for the statements that use them.
+func (c *Client) readLogs(ctx context.Context) (servers *dispatcher, logs logSchemas, err error) {
+	err = c.withLogs(ctx, func(d *dispatcher, l logSchemas) error {
+		servers = d
+		logs = l
+		return nil
+	})
+	return servers, logs, err
+}
+
+// A lock is a mutex that a caller can stop waiting for.
+type lock chan struct{}
+
+func newLock() lock { return make(lock, 1) }
+
+// acquire waits for the lock until ctx ends. It is safe to call unlock more than once.
+func (l lock) acquire(ctx context.Context) (unlock func(), err error) {
+	unlock = sync.OnceFunc(func() { <-l })
+	// A free lock is taken even if ctx has ended, so that the caller's error does not depend on chance.
+	select {
+	case l <- struct{}{}:
+		return unlock, nil
+	default:
+	}
+	select {
+	case l <- struct{}{}:
+		return unlock, nil
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}

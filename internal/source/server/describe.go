@@ -13,138 +13,176 @@ import (
 	"github.com/chtrace/chtrace/internal/source/conn"
 )
 
-// describeQueries decides which of the counted queries are selected, and gives those what the logs say of them.
-func (r *reading) describeQueries(ctx context.Context) (err error) {
-	if r.logged == nil && len(r.tallies) > 0 {
-		if err := r.readQueryFacts(ctx, false); err != nil {
+// describeQueries adds the selected queries to the trace, with what the logs say of them.
+func (r *reading) describeQueries(ctx context.Context) error {
+	if r.logged == nil && len(r.counts.all) > 0 {
+		r.logged = loggedQueries{}
+		if err := r.readWindow(ctx, r.logged, 0); err != nil {
 			return err
 		}
 	}
-	if slices.ContainsFunc(r.tallies, r.needsServerRates) {
-		if r.serverWide, err = r.serverRates(ctx); err != nil {
+	if slices.ContainsFunc(r.counts.all, r.needsServerRates) {
+		var err error
+		r.serverRates, err = readServerRates(ctx, r.servers)
+		if err != nil {
 			return err
 		}
 	}
-	types := map[string]bool{}
-	for _, t := range r.tallies {
-		b := t.origin.build
-		logged := r.lookUp(b.node.hash, t.id)
-		if !r.selects(t.id, logged) {
-			continue
-		}
-		if b.scope == nil {
-			r.elsewhere = append(r.elsewhere, b.replica.Name)
-			continue
-		}
-		t.query = r.describe(b.replica, t.id, logged)
-		r.table.CountRows(t.origin.typ, t.rows)
-		if !r.wants(t.origin.typ) {
-			continue
-		}
-		r.table.SeenQuery(t.query, t.first, t.last)
-		r.wanted += t.rows
-		types[t.origin.typeText] = true
-		if logged != nil && logged.ratesDiffer && hasRate(t.origin.typ) {
-			r.table.Notify(notice.New(notice.PeriodsDiffer, "Queries with the id %q ran with different profiler settings, and the latest were used for all.", logged.id))
-		}
-		if others := slices.DeleteFunc(slices.Clone(r.logged[t.id]), func(q *loggedQuery) bool { return logged == nil || q.id == logged.id }); len(others) > 0 {
-			r.table.Notify(notice.New(notice.IDReused, "trace_log cut several queries' ids to %q, so their rows cannot be told apart.", t.id))
-		}
+	for _, count := range r.counts.all {
+		r.describeCounted(count)
 	}
-	r.params["types"] = slices.Sorted(maps.Keys(types))
-	if r.sel.Detail&chtrace.QueryDetails == 0 {
+	if !r.sel.has(chtrace.QueryDetails) {
 		return nil
 	}
-	if r.wantsRequests() {
-		if err := r.describeRequests(ctx); err != nil {
-			return err
-		}
-		return r.nameMergedTables(ctx)
-	}
-	for _, q := range r.selectedAccounts() {
-		if replica := r.replicaOn[q.node]; replica != nil && r.chosen != nil {
-			r.describe(replica, q.id, q)
-		}
-	}
-	if err := r.describeInitiators(ctx); err != nil {
+	if err := r.describeQueriesWithoutRows(ctx); err != nil {
 		return err
 	}
 	return r.nameMergedTables(ctx)
 }
 
-// describeInitiators adds the initial queries that have no rows themselves, since their children are known by them.
-func (r *reading) describeInitiators(ctx context.Context) error {
-	lacking := map[string]bool{}
-	for _, t := range r.tallies {
-		if t.query != nil && t.query.InitialID != "" && !r.ids[t.query.InitialID] {
-			lacking[t.query.InitialID] = true
-		}
+// needsServerRates reports whether the weight of some wanted rows depends on the server's settings.
+func (r *reading) needsServerRates(count *rowCount) bool {
+	typ := count.class.typ
+	if !r.sel.wantsType(typ) || !hasRate(typ) {
+		return false
 	}
-	ids := slices.Sorted(maps.Keys(lacking))
-	if r.chosen != nil || len(ids) == 0 || !conn.Fits(ids) {
-		return nil
-	}
-	defer func(logged map[string][]*loggedQuery) { r.logged = logged }(r.logged)
-	r.params["family"] = ids
-	if err := r.readQueryFacts(ctx, true); err != nil {
-		return err
-	}
-	for _, q := range r.selectedAccounts() {
-		if replica := r.replicaOn[q.node]; replica != nil && lacking[q.id] {
-			r.describe(replica, q.id, q)
-		}
-	}
-	return nil
+	return tracelog.UsesGlobalPeriod(count.id) || typ == chtrace.MemorySample || typ == chtrace.JemallocSample
 }
 
-func (r *reading) needsServerRates(t *tally) bool {
-	typ := t.origin.typ
-	return r.wants(typ) && hasRate(typ) && (tracelog.UsesGlobalPeriod(t.id) || typ == chtrace.MemorySample || typ == chtrace.JemallocSample)
-}
-
-// describe returns the query of a row's id. The account may be nil.
-func (r *reading) describe(replica *chtrace.Replica, rowID string, logged *loggedQuery) *chtrace.Query {
-	server := r.serverWide[r.nodeOf[replica].hash]
+// describeCounted gives some rows their query if they are selected, and adds them to r.wanted if their type is too.
+func (r *reading) describeCounted(count *rowCount) {
+	logged := r.loggedQueryOf(count)
+	if !r.sel.wantsRows(count.id, logged) {
+		return
+	}
+	class := count.class
+	if class.build.scope == nil {
+		r.otherReplicas = append(r.otherReplicas, class.build.Replica.Name)
+		return
+	}
 	if logged == nil {
-		q := r.table.Query(replica, rowID)
-		if !tracelog.UsesGlobalPeriod(rowID) {
-			server = rates{jemalloc: server.jemalloc}
-		}
-		server.apply(q)
-		return q
+		count.query = r.describeUnlogged(class.build.Replica, count.id)
+	} else {
+		count.query = r.describeLogged(class.build.Replica, logged)
 	}
+	r.table.CountRows(class.typ, count.rows)
+	if !r.sel.wantsType(class.typ) {
+		return
+	}
+	r.table.SeenQuery(count.query, count.first, count.last)
+	r.wanted = append(r.wanted, count)
+	if logged == nil {
+		return
+	}
+	if logged.ratesDiffer && hasRate(class.typ) {
+		r.table.Notify(notice.New(notice.PeriodsDiffer,
+			"Queries with the id %q ran with different profiler settings, and the latest were used for all.", logged.id))
+	}
+	if slices.ContainsFunc(r.logged[count.id], func(q *loggedQuery) bool { return q.id != logged.id }) {
+		r.table.Notify(notice.New(notice.IDReused,
+			"trace_log cut several queries' ids to %q, so their rows cannot be told apart.", count.id))
+	}
+}
+
+// describeUnlogged adds a query that query_log lacks, such as a merge or work outside any query.
+func (r *reading) describeUnlogged(replica *chtrace.Replica, id string) *chtrace.Query {
+	server := r.serverRates[r.counts.nodeOf[replica].Hash]
+	if !tracelog.UsesGlobalPeriod(id) {
+		server = rates{jemalloc: server.jemalloc}
+	}
+	q := r.table.Query(replica, id)
+	server.apply(q)
+	return q
+}
+
+// describeLogged adds a query of query_log.
+func (r *reading) describeLogged(replica *chtrace.Replica, logged *loggedQuery) *chtrace.Query {
+	server := r.serverRates[r.counts.nodeOf[replica].Hash]
 	q := r.table.Query(replica, logged.id)
-	q.InitialID, q.LostSamples = logged.initialID, logged.lostSamples
+	q.InitialID = logged.initialID
+	q.LostSamples = logged.lostSamples
 	logged.rates.apply(q)
 	q.JemallocInterval = server.jemalloc
 	if logged.ratesKnown {
 		// A query without a probability of its own is sampled at the server's.
 		q.SampleProbability = cmp.Or(q.SampleProbability, server.probability)
 	}
-	if r.sel.Detail&chtrace.QueryDetails != 0 {
-		q.Log, q.Tables = &logged.log, logged.tables
+	if r.sel.has(chtrace.QueryDetails) {
+		q.Log = &logged.log
+		q.Tables = logged.tables
 	}
 	return q
 }
 
-func compareAccounts(a, b *loggedQuery) int {
-	return cmp.Or(a.log.Start.Compare(b.log.Start), cmp.Compare(a.id, b.id), cmp.Compare(a.node, b.node))
+// describeQueriesWithoutRows adds the queries that [chtrace.QueryDetails] asks for even if they have no rows.
+func (r *reading) describeQueriesWithoutRows(ctx context.Context) error {
+	if r.sel.has(chtrace.Requests) {
+		return r.describeRequests(ctx)
+	}
+	if r.sel.chosen == nil {
+		return r.describeInitialQueries(ctx)
+	}
+	for _, q := range r.selectedQueries(r.logged) {
+		if replica := r.counts.replicaOn[q.node]; replica != nil {
+			r.describeLogged(replica, q)
+		}
+	}
+	return nil
+}
+
+// describeInitialQueries adds the initial queries that have no rows themselves, but whose children have.
+func (r *reading) describeInitialQueries(ctx context.Context) error {
+	lacking := map[string]bool{}
+	for _, count := range r.counts.all {
+		if q := count.query; q != nil && q.InitialID != "" && !r.counts.ids[q.InitialID] {
+			lacking[q.InitialID] = true
+		}
+	}
+	ids := slices.Sorted(maps.Keys(lacking))
+	if len(ids) == 0 || !conn.Fits(ids) {
+		return nil
+	}
+	families := loggedQueries{}
+	if err := r.readFamilies(ctx, families, ids, 0); err != nil {
+		return err
+	}
+	for _, q := range r.selectedQueries(families) {
+		if replica := r.counts.replicaOn[q.node]; replica != nil && lacking[q.id] {
+			r.describeLogged(replica, q)
+		}
+	}
+	return nil
+}
+
+type tableNamesArgs struct {
+	UUIDs []string `param:"uuids"`
+}
+
+type tableNameRow struct {
+	UUID string `column:"id"`
+	Name string `column:"table_name"`
 }
 
 // nameMergedTables finds the tables whose UUIDs begin the ids of merges and mutations.
 func (r *reading) nameMergedTables(ctx context.Context) error {
-	const uuidLength = 36
+	const (
+		uuidLength    = 36
+		uuidsPerQuery = conn.MaxParam/(uuidLength+len(`'',`)) - 1
+	)
 	byUUID := map[string][]*chtrace.Query{}
-	for _, t := range r.tallies {
-		if uuid, _, found := strings.Cut(t.id, "::"); found && len(uuid) == uuidLength && t.query != nil && len(t.query.Tables) == 0 {
-			byUUID[uuid] = append(byUUID[uuid], t.query)
+	for _, count := range r.counts.all {
+		if count.query == nil || len(count.query.Tables) > 0 {
+			continue
+		}
+		if uuid, _, found := strings.Cut(count.id, "::"); found && len(uuid) == uuidLength {
+			byUUID[uuid] = append(byUUID[uuid], count.query)
 		}
 	}
-	var uuid, name string
-	for chunk := range slices.Chunk(slices.Sorted(maps.Keys(byUUID)), conn.MaxParam/(uuidLength+len(`'',`))-1) {
-		err := r.replicas.query(ctx, conn.Render("table_names", nil, conn.Params{"uuids": chunk}), []any{&uuid, &name}, func() error {
-			for _, q := range byUUID[uuid] {
-				q.Tables = []string{name}
+	for uuids := range slices.Chunk(slices.Sorted(maps.Keys(byUUID)), uuidsPerQuery) {
+		s := conn.Bind("table_names", tableNamesArgs{UUIDs: uuids})
+		err := queryReplicas(ctx, r.servers, s, func(row *tableNameRow) error {
+			for _, q := range byUUID[row.UUID] {
+				q.Tables = []string{row.Name}
 			}
 			return nil
 		})

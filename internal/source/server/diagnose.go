@@ -9,106 +9,147 @@ import (
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/core/human"
+	"github.com/chtrace/chtrace/internal/core/notice"
 	"github.com/chtrace/chtrace/internal/core/option"
 	"github.com/chtrace/chtrace/internal/core/tracelog"
+	"github.com/chtrace/chtrace/internal/source/conn"
 )
 
-// enablers say how to get rows of the types that a stock server does not write.
-var enablers = map[chtrace.Type]string{
-	chtrace.MemorySample:    "Allocations are sampled only with SETTINGS memory_profiler_sample_probability = 0.01, max_untracked_memory = 0.",
-	chtrace.JemallocSample:  "They are written only with SETTINGS jemalloc_enable_profiler = 1, jemalloc_collect_profile_samples_in_trace_log = 1.",
+// howToEnable says how to get rows of the types that a stock server does not write.
+var howToEnable = map[chtrace.Type]string{
+	chtrace.MemorySample: "Allocations are sampled only with " +
+		"SETTINGS memory_profiler_sample_probability = 0.01, max_untracked_memory = 0.",
+	chtrace.JemallocSample: "They are written only with " +
+		"SETTINGS jemalloc_enable_profiler = 1, jemalloc_collect_profile_samples_in_trace_log = 1.",
 	chtrace.ProfileEvent:    "They are written only with SETTINGS trace_profile_events = 1.",
 	chtrace.Instrumentation: "Calls are recorded only after SYSTEM INSTRUMENT ADD 'function' PROFILE.",
 }
 
-const (
-	defaultMemoryStep = 4 << 20
-)
+// defaultMemoryStep is the default of memory_profiler_step.
+const defaultMemoryStep = 4 << 20
 
 // whyEmpty gives the likeliest cause of a selection without rows, and its remedy.
 func (r *reading) whyEmpty(ctx context.Context) (string, error) {
+	foundNothing := len(r.requested) == 0 && len(r.counts.all) == 0
 	switch {
-	case r.wantsRequests() && len(r.requested) == 0 && len(r.tallies) == 0 && len(r.log.tables) > 0:
-		return "query_log has no query that fits the selection. Check the time range and the other filters, and that log_queries = 1.", nil
-	case r.withoutRows():
+	case r.sel.has(chtrace.Requests) && foundNothing && r.logs.queryLog.exists():
+		return "query_log has no query that fits the selection. " +
+			"Check the time range and the other filters, and that log_queries = 1.", nil
+	case r.skipsTraceLog():
 		return "", nil
+	case len(r.otherReplicas) > 0:
+		names := slices.Compact(slices.Sorted(slices.Values(r.otherReplicas)))
+		return fmt.Sprintf("The rows are on another replica: %s. Change "+option.Replica+".", human.List(names)), nil
 	}
 	typ := chtrace.Real
 	if len(r.sel.Types) > 0 {
 		typ = r.sel.Types[0]
 	}
-	if len(r.elsewhere) > 0 {
-		slices.Sort(r.elsewhere)
-		return fmt.Sprintf("The rows are on another replica: %s. Change "+option.Replica+".", human.List(slices.Compact(r.elsewhere))), nil
+	byQuery := r.sel.chosen != nil
+	var queries []*loggedQuery
+	if byQuery {
+		queries = r.selectedQueries(r.logged)
 	}
-	accounts := r.selectedAccounts()
-	if r.chosen == nil {
-		accounts = nil
-	}
-	if why := cmp.Or(enablers[typ], whyUnsampled(typ, accounts)); why != "" {
+	if why := cmp.Or(howToEnable[typ], whyUnsampled(typ, queries)); why != "" {
 		return why, nil
 	}
-	if r.unflushed != nil && (r.chosen != nil || !r.settled(r.sel.Since)) {
+	if r.unflushed != nil && (byQuery || !r.servers.isWritten(r.sel.Since)) {
 		return "The rows may not be flushed yet. Try again in 10 seconds.", nil
 	}
-	if len(r.otherClusters) > 0 && r.chosen != nil {
-		return fmt.Sprintf("The work may have run on another replica. Pass "+option.Cluster+" with one of: %s.", human.List(r.otherClusters)), nil
+	if others := r.servers.otherClusters; len(others) > 0 && byQuery {
+		return fmt.Sprintf("The work may have run on another replica. Pass "+option.Cluster+" with one of: %s.",
+			human.List(others)), nil
 	}
 
-	var count, rows uint64
-	var at, oldest int64
-	err := r.holders.query(ctx, r.statement("oldest_row", nil), []any{&count, &at}, func() error {
-		if count > 0 && (rows == 0 || at < oldest) {
-			oldest = at
-		}
-		rows += count
-		return nil
-	})
+	oldest, hasRows, err := r.oldestRow(ctx)
 	switch {
 	case err != nil:
 		return "", err
-	case rows == 0:
-		return "trace_log is empty, so the profiler is off on this server, or cannot run, as on macOS, FreeBSD and sanitizer builds. See chtrace doctor.", nil
-	case len(accounts) > 0 && accounts[len(accounts)-1].last < oldest:
-		return fmt.Sprintf("The query is older than trace_log's first row, of %s, so its rows have expired.", time.Unix(oldest, 0).Local().Format(time.DateTime)), nil
-	case r.chosen == nil:
+	case !hasRows:
+		return "trace_log is empty, so the profiler is off on this server, or cannot run, " +
+			"as on macOS, FreeBSD and sanitizer builds. See chtrace doctor.", nil
+	case len(queries) > 0 && queries[len(queries)-1].last < oldest:
+		return fmt.Sprintf("The query is older than trace_log's first row, of %s, so its rows have expired.",
+			time.Unix(oldest, 0).Local().Format(time.DateTime)), nil
+	case !byQuery:
 		return "Check the time range and the other filters; chtrace queries lists what has rows.", nil
 	}
 	return "The query's settings should have given rows. Check the other filters, and see chtrace doctor.", nil
 }
 
+type logAgeRow struct {
+	Rows   uint64 `column:"row_count"`
+	Oldest int64  `column:"oldest"`
+}
+
+// oldestRow returns the Unix second of the oldest row in any node's trace_log.
+func (r *reading) oldestRow(ctx context.Context) (oldest int64, found bool, err error) {
+	err = queryTraceNodes(ctx, r.servers, conn.Bind("oldest_row", r.filter.logArgs), func(row *logAgeRow) error {
+		if row.Rows > 0 && (!found || row.Oldest < oldest) {
+			oldest = row.Oldest
+			found = true
+		}
+		return nil
+	})
+	return oldest, found, err
+}
+
 // whyUnsampled looks for the cause in the settings and the size of the selected queries.
-func whyUnsampled(typ chtrace.Type, accounts []*loggedQuery) string {
-	if len(accounts) == 0 || slices.ContainsFunc(accounts, func(q *loggedQuery) bool { return q.log.Running || !q.ratesKnown }) {
+// It returns "" if it finds none.
+func whyUnsampled(typ chtrace.Type, queries []*loggedQuery) string {
+	incomplete := func(q *loggedQuery) bool { return q.log.Running || !q.ratesKnown }
+	if len(queries) == 0 || slices.ContainsFunc(queries, incomplete) {
 		return ""
 	}
-	var every, elapsed, cpuTime time.Duration
-	var memory int64
+	switch typ {
+	case chtrace.Memory, chtrace.MemoryPeak:
+		return whyNoMemoryRows(queries)
+	case chtrace.Real, chtrace.CPU:
+		return whyNoTimerRows(typ, queries)
+	}
+	return ""
+}
+
+func whyNoMemoryRows(queries []*loggedQuery) string {
+	var peak int64
+	for _, q := range queries {
+		peak = max(peak, q.log.Memory)
+	}
+	if peak >= defaultMemoryStep {
+		return ""
+	}
+	return fmt.Sprintf("The query's peak of %s is below the default memory_profiler_step of 4 MiB. Run it again with "+
+		"SETTINGS memory_profiler_step = 65536, max_untracked_memory = 0.", human.Quantity(peak, human.UnitBytes))
+}
+
+// whyNoTimerRows compares the longest of the queries with the shortest of their periods.
+func whyNoTimerRows(typ chtrace.Type, queries []*loggedQuery) string {
 	setting := "query_profiler_real_time_period_ns"
-	for _, q := range accounts {
-		d := q.real
+	if typ == chtrace.CPU {
+		setting = "query_profiler_cpu_time_period_ns"
+	}
+	var period, elapsed, cpuTime time.Duration
+	for _, q := range queries {
+		own := q.rates.real
 		if typ == chtrace.CPU {
-			d, setting = q.cpu, "query_profiler_cpu_time_period_ns"
+			own = q.rates.cpu
 		}
-		if every == 0 || d != 0 && d < every {
-			every = d
+		if period == 0 || own != 0 && own < period {
+			period = own
 		}
-		elapsed, cpuTime, memory = max(elapsed, q.log.End.Sub(q.log.Start)), max(cpuTime, q.cpuTime), max(memory, q.log.Memory)
+		elapsed = max(elapsed, q.log.End.Sub(q.log.Start))
+		cpuTime = max(cpuTime, q.cpuTime)
 	}
 	show := func(d time.Duration) string { return human.Quantity(int64(d), human.UnitNanoseconds) }
 	switch {
-	case typ == chtrace.Memory || typ == chtrace.MemoryPeak:
-		if memory < defaultMemoryStep {
-			return fmt.Sprintf("The query's peak of %s is below the default memory_profiler_step of 4 MiB. Run it again with "+
-				"SETTINGS memory_profiler_step = 65536, max_untracked_memory = 0.", human.Quantity(memory, human.UnitBytes))
-		}
-	case typ != chtrace.Real && typ != chtrace.CPU:
-	case every == 0:
+	case period == 0:
 		return fmt.Sprintf("The profiler was off for the query (%s = 0). %s", setting, profileAgain(elapsed, 0, setting))
-	case elapsed < every:
-		return fmt.Sprintf("The query took %s, which is shorter than the profiler's period of %s. %s", show(elapsed), show(every), profileAgain(elapsed, every, setting))
-	case typ == chtrace.CPU && cpuTime < every:
-		return fmt.Sprintf("The query used %s of CPU, which is shorter than the profiler's period of %s. Try "+option.Type+" real. %s", show(cpuTime), show(every), profileAgain(cpuTime, every, setting))
+	case elapsed < period:
+		return fmt.Sprintf("The query took %s, which is shorter than the profiler's period of %s. %s",
+			show(elapsed), show(period), profileAgain(elapsed, period, setting))
+	case typ == chtrace.CPU && cpuTime < period:
+		return fmt.Sprintf("The query used %s of CPU, which is shorter than the profiler's period of %s. "+
+			"Try "+option.Type+" real. %s", show(cpuTime), show(period), profileAgain(cpuTime, period, setting))
 	}
 	return ""
 }
@@ -120,9 +161,40 @@ func profileAgain(work, tried time.Duration, setting string) string {
 	case work >= 10*usual:
 		return fmt.Sprintf("Run it again with chtrace record, or with SETTINGS %s = %d.", setting, usual)
 	case tried == 0 || tried > tracelog.ShortestPeriod:
-		return fmt.Sprintf("Run it again with chtrace record "+option.Period+" %s, or with SETTINGS %s = %d.", tracelog.ShortestPeriod, setting, tracelog.ShortestPeriod)
+		return fmt.Sprintf("Run it again with chtrace record "+option.Period+" %s, or with SETTINGS %s = %d.",
+			tracelog.ShortestPeriod, setting, tracelog.ShortestPeriod)
 	}
 	return "Give it more data, or run it many times and select the runs with " + option.Match + "."
+}
+
+// checkIDs reports the ids that neither log knows, and those that were used more than once.
+// It fails if no id is known.
+func (r *reading) checkIDs() error {
+	hasRows := func(form string) bool { return r.counts.ids[form] }
+	var unknown []string
+	for _, id := range r.sel.QueryIDs {
+		var uses uint64
+		for _, q := range r.logged[id] {
+			uses += q.uses
+		}
+		if uses > 1 && r.sel.Since.IsZero() {
+			r.table.Notify(notice.New(notice.IDReused, "The id %q was used by %d queries, and all of them are included. "+
+				"Pass "+option.Since+" and "+option.Until+" to choose one.", id, uses))
+		}
+		if uses == 0 && !slices.ContainsFunc(tracelog.IDForms(id), hasRows) {
+			unknown = append(unknown, fmt.Sprintf("%q", id))
+		}
+	}
+	if len(unknown) == 0 {
+		return nil
+	}
+	if len(r.counts.ids) == 0 && len(r.logged) == 0 {
+		return fmt.Errorf("unknown query id %s: neither query_log nor trace_log of %s has it. %s",
+			human.List(unknown), r.servers, r.whyUnknown())
+	}
+	r.table.Notify(notice.New(notice.UnknownID,
+		"Neither query_log nor trace_log has the query id %s.", human.List(unknown)))
+	return nil
 }
 
 // whyUnknown gives the likeliest cause of an id that neither log has.
@@ -134,9 +206,9 @@ func (r *reading) whyUnknown() string {
 	if r.unflushed != nil {
 		why += ". A query of the last few seconds may not be flushed yet"
 	}
-	if len(r.otherClusters) > 0 {
-		why += ". It may have run on another replica: pass " + option.Cluster + " with one of: " + human.List(r.otherClusters)
-	} else if r.replicas.cluster == "" {
+	if others := r.servers.otherClusters; len(others) > 0 {
+		why += ". It may have run on another replica: pass " + option.Cluster + " with one of: " + human.List(others)
+	} else if r.servers.replicas.cluster == "" {
 		why += ". If it ran on another replica, connect to that one"
 	}
 	return why

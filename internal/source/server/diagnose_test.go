@@ -4,16 +4,19 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/chtrace/chtrace/internal/core/option"
 )
 
 func TestTheAdvisedPeriodWouldLeaveSamples(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		work, tried time.Duration
 		want        string
 	}{
 		{300 * time.Millisecond, time.Second, "s = 10000000."},
 		{5 * time.Millisecond, time.Second, "s = 1000000."},
-		{5 * time.Millisecond, 10 * time.Millisecond, "--period 1ms"},
+		{5 * time.Millisecond, 10 * time.Millisecond, option.Period + " 1ms"},
 		{500 * time.Microsecond, time.Millisecond, "more data"},
 	} {
 		if got := profileAgain(c.work, c.tried, "s"); !strings.Contains(got, c.want) {

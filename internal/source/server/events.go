@@ -14,79 +14,161 @@ import (
 	"github.com/chtrace/chtrace/internal/source/conn"
 )
 
+// A stackKey identifies a stack before its addresses are known.
 type stackKey struct {
 	build   *build
-	sampled bool
+	sampled bool // it begins at an interrupted pc
 	hash    uint64
 }
 
-// A route leads from the hashes in a row to its tally.
-type route struct{ origin, id uint64 }
+// A countKey is the pair of hashes by which a fetched row finds its count.
+type countKey struct{ class, id uint64 }
 
-// readEvents fetches rows or their counts. Their stacks are only hashes so far.
-func (r *reading) readEvents(ctx context.Context, visit func(*chtrace.Event) error) error {
-	var e chtrace.Event
-	var at route
-	var stackHash, thread uint64
-	var first, last int64
-	var count uint64 = 1
-	var leaving uint8
+// mergedID is the id hash under which the server adds up the queries that need not be told apart.
+const mergedID = 0
 
-	routes := r.routes()
-	var s conn.Statement
-	var dest []any
-	eachRow := r.sel.Detail&chtrace.EachRow != 0
-	if eachRow {
-		s = r.statement("events", nil)
-		dest = []any{&at.origin, &stackHash, &at.id, &thread, &first, &e.Size, &e.Ptr, &e.CPU, &leaving, &e.Duration}
-	} else {
-		apart, some := r.mergeQueries(routes)
-		r.params["apart"] = apart
-		s = r.statement("counts", map[string]any{"EveryQuery": !some, "SomeQueries": len(apart) > 0, "ByThread": r.sel.Detail&chtrace.ByThread != 0})
-		dest = []any{&at.origin, &stackHash, &at.id, &thread, &count, &e.Size, &first, &last}
-	}
-
-	missing := map[*chtrace.Replica]int64{}
-	for _, t := range r.tallies {
-		if t.query != nil && r.wants(t.origin.typ) {
-			missing[t.query.Replica] += t.rows
-		}
-	}
-	err := r.holders.query(ctx, s, dest, func() error {
-		// A row that has no route came after the census, and so after the moment that this read shows.
-		t := routes[at]
-		if t == nil || t.query == nil || !r.wants(t.origin.typ) {
-			return nil
-		}
-		o := t.origin
-		e.Stack = r.stack(stackKey{o.build, intern.Sampled(o.typ), stackHash})
-		if eachRow {
-			e.Time, last, e.Probe, e.Exit = first, first, o.probe, leaving != 0
-			intern.Probed(e.Stack, e.Probe)
-		}
-		r.table.Seen(e.Stack, first, last)
-		e.Type, e.Kind, e.Query, e.Count = o.typ, o.kind, t.query, int64(count)
-		e.Thread = r.table.Thread(o.build.replica, thread)
-		missing[o.build.replica] -= e.Count
-		return visit(&e)
-	})
-	for _, replica := range slices.SortedFunc(maps.Keys(missing), func(a, b *chtrace.Replica) int { return cmp.Compare(a.Name, b.Name) }) {
-		if n := missing[replica]; n > 0 {
-			r.table.Notify(notice.New(notice.RowsVanished, "%s of replica %s went missing during the read: it stopped answering, or they expired.", human.Count(n, "row"), replica.Name))
-		}
-	}
-	return err
+// eventKey holds the columns that events.sql and counts.sql share.
+type eventKey struct {
+	ClassHash uint64 `column:"origin_hash"`
+	StackHash uint64 `column:"stack_hash"`
+	IDHash    uint64 `column:"id_hash"`
+	Thread    uint64 `column:"thread"`
 }
 
-// visitTallies answers from the census alone, with one empty stack for each build.
-func (r *reading) visitTallies(visit func(*chtrace.Event) error) error {
-	for _, t := range r.tallies {
-		if t.query == nil || !r.wants(t.origin.typ) {
-			continue
+// eventRow is a row of events.sql, which stands for one row of trace_log.
+type eventRow struct {
+	eventKey
+	Time     int64  `column:"at"`
+	Size     int64  `column:"total"`
+	Ptr      uint64 `column:"pointer"`
+	CPU      uint32 `column:"cpu"`
+	Exit     uint8  `column:"leaving"`
+	Duration int64  `column:"duration"`
+}
+
+// eventSumRow is a row of counts.sql, which adds up the rows of trace_log with one key.
+type eventSumRow struct {
+	eventKey
+	Rows  uint64 `column:"row_count"`
+	Size  int64  `column:"total"`
+	First int64  `column:"first"`
+	Last  int64  `column:"last"`
+}
+
+type eventSumsArgs struct {
+	countedFilter
+	// EveryQuery keeps all queries apart. Otherwise only those with the id hashes in Apart are.
+	EveryQuery bool
+	Apart      []uint64 `param:"apart"`
+	ByThread   bool
+}
+
+// An eventReader turns fetched rows into events, and checks them off against the counts.
+type eventReader struct {
+	reading *reading
+	visit   func(*chtrace.Event) error
+	// counts holds the wanted counts. A row that has none is not selected, or arrived after the counting.
+	counts map[countKey]*rowCount
+	// expected holds the number of each replica's rows that have not come yet.
+	expected map[*chtrace.Replica]int64
+	event    chtrace.Event // reused
+}
+
+// readEvents fetches the rows, or their sums, and passes them to visit. Their stacks have no frames yet.
+func (r *reading) readEvents(ctx context.Context, filter countedFilter, visit func(*chtrace.Event) error) error {
+	reader := &eventReader{
+		reading:  r,
+		visit:    visit,
+		counts:   make(map[countKey]*rowCount, len(r.wanted)),
+		expected: map[*chtrace.Replica]int64{},
+	}
+	for _, count := range r.wanted {
+		reader.counts[countKey{class: count.class.hash, id: count.idHash}] = count
+		reader.expected[count.query.Replica] += count.rows
+	}
+	var err error
+	if r.sel.has(chtrace.EachRow) {
+		err = queryTraceNodes(ctx, r.servers, conn.Bind("events", filter), reader.addRow)
+	} else {
+		args := eventSumsArgs{countedFilter: filter, ByThread: r.sel.has(chtrace.ByThread)}
+		apart, merged := r.mergeQueries(reader.counts)
+		args.EveryQuery = !merged
+		args.Apart = apart
+		err = queryTraceNodes(ctx, r.servers, conn.Bind("counts", args), reader.addSum)
+	}
+	if err != nil {
+		return err
+	}
+	byName := func(a, b *chtrace.Replica) int { return cmp.Compare(a.Name, b.Name) }
+	for _, replica := range slices.SortedFunc(maps.Keys(reader.expected), byName) {
+		if missing := reader.expected[replica]; missing > 0 {
+			r.table.Notify(notice.New(notice.RowsVanished,
+				"%s of replica %s went missing during the read: it stopped answering, or they expired.",
+				human.Count(missing, "row"), replica.Name))
 		}
-		b := t.origin.build
-		e := chtrace.Event{Type: t.origin.typ, Stack: r.stack(stackKey{build: b}), Query: t.query, Thread: r.table.Thread(b.replica, 0), Count: t.rows}
-		r.table.Seen(e.Stack, t.first, t.last)
+	}
+	return nil
+}
+
+func (er *eventReader) addRow(row *eventRow) error {
+	class := er.begin(&row.eventKey, 1)
+	if class == nil {
+		return nil
+	}
+	e := &er.event
+	e.Time = row.Time
+	e.Size = row.Size
+	e.Ptr = row.Ptr
+	e.CPU = row.CPU
+	e.Probe = class.probe
+	e.Exit = row.Exit != 0
+	e.Duration = row.Duration
+	intern.Probed(e.Stack, e.Probe)
+	er.reading.table.Seen(e.Stack, row.Time, row.Time)
+	return er.visit(e)
+}
+
+func (er *eventReader) addSum(row *eventSumRow) error {
+	if er.begin(&row.eventKey, int64(row.Rows)) == nil {
+		return nil
+	}
+	e := &er.event
+	e.Size = row.Size
+	er.reading.table.Seen(e.Stack, row.First, row.Last)
+	return er.visit(e)
+}
+
+// begin sets the fields of the event that follow from a key, and returns its class.
+// It returns nil for rows that are not wanted.
+func (er *eventReader) begin(key *eventKey, rows int64) *eventClass {
+	count := er.counts[countKey{class: key.ClassHash, id: key.IDHash}]
+	if count == nil {
+		return nil
+	}
+	class := count.class
+	e := &er.event
+	e.Type = class.typ
+	e.Kind = class.kind
+	e.Query = count.query
+	e.Count = rows
+	e.Stack = er.reading.stack(stackKey{build: class.build, sampled: intern.Sampled(class.typ), hash: key.StackHash})
+	e.Thread = er.reading.table.Thread(class.build.Replica, key.Thread)
+	er.expected[class.build.Replica] -= rows
+	return class
+}
+
+// visitCounts answers from the counts alone, with one empty stack for each build.
+func (r *reading) visitCounts(visit func(*chtrace.Event) error) error {
+	for _, count := range r.wanted {
+		b := count.class.build
+		e := chtrace.Event{
+			Type:   count.class.typ,
+			Stack:  r.stack(stackKey{build: b}),
+			Query:  count.query,
+			Thread: r.table.Thread(b.Replica, 0),
+			Count:  count.rows,
+		}
+		r.table.Seen(e.Stack, count.first, count.last)
 		if err := visit(&e); err != nil {
 			return err
 		}
@@ -94,6 +176,7 @@ func (r *reading) visitTallies(visit func(*chtrace.Event) error) error {
 	return nil
 }
 
+// stack returns the stack with a key, which it creates without frames if need be.
 func (r *reading) stack(key stackKey) *chtrace.Stack {
 	s := r.stacks[key]
 	if s == nil {
@@ -103,66 +186,67 @@ func (r *reading) stack(key stackKey) *chtrace.Stack {
 	return s
 }
 
-func (r *reading) routes() map[route]*tally {
-	routes := make(map[route]*tally, len(r.tallies))
-	for _, t := range r.tallies {
-		routes[route{t.origin.hash, t.idHash}] = t
-	}
-	return routes
+// A weighing is all that decides what a query's samples weigh.
+type weighing struct {
+	rates        rates
+	globalPeriod bool
 }
 
-// mergeQueries lets the server add up the rows of queries that weigh the same,
-// which saves a row per stack and query. It routes the id hash 0 to the largest
-// such set and returns the hashes of the other queries. If ok is false, every
-// query stays apart.
-func (r *reading) mergeQueries(routes map[route]*tally) (apart []uint64, ok bool) {
-	if r.sel.Detail&(chtrace.ByQuery|chtrace.QueryDetails) != 0 {
+func weighingOf(q *chtrace.Query) weighing {
+	return weighing{rates: ratesOf(q), globalPeriod: tracelog.UsesGlobalPeriod(q.ID)}
+}
+
+// mergeQueries lets the server add up the largest set of queries whose samples weigh
+// the same, which saves a row per stack and query. It enters that set in counts under
+// mergedID, and returns the id hashes of the other queries. If merged is false, all stay apart.
+func (r *reading) mergeQueries(counts map[countKey]*rowCount) (apart []uint64, merged bool) {
+	if r.sel.has(chtrace.ByQuery | chtrace.QueryDetails) {
 		return nil, false
 	}
-	type settings struct {
-		rates
-		global bool
-	}
-	of := func(q *chtrace.Query) settings {
-		return settings{ratesOf(q), tracelog.UsesGlobalPeriod(q.ID)}
-	}
-	tallies := slices.DeleteFunc(slices.Clone(r.tallies), func(t *tally) bool { return t.origin.build.scope == nil || !r.wants(t.origin.typ) })
-	var commonest settings
-	sizes := map[settings]int{}
-	for _, t := range tallies {
-		if t.query != nil {
-			if sizes[of(t.query)]++; sizes[of(t.query)] > sizes[commonest] {
-				commonest = of(t.query)
-			}
+	var commonest weighing
+	sizes := map[weighing]int{}
+	for _, count := range r.wanted {
+		w := weighingOf(count.query)
+		sizes[w]++
+		if sizes[w] > sizes[commonest] {
+			commonest = w
 		}
 	}
+	// The server also sends the rows of queries that are not selected. Those stay apart so that they can be dropped.
 	others := map[uint64]bool{}
-	for _, t := range tallies {
-		if t.query == nil || of(t.query) != commonest {
-			others[t.idHash] = true
+	for _, count := range r.counts.all {
+		isSent := count.class.build.scope != nil && r.sel.wantsType(count.class.typ)
+		if isSent && (count.query == nil || weighingOf(count.query) != commonest) {
+			others[count.idHash] = true
 		}
 	}
-	if apart = slices.Sorted(maps.Keys(others)); !conn.Fits(apart) {
+	apart = slices.Sorted(maps.Keys(others))
+	if !conn.Fits(apart) {
 		return nil, false
 	}
-	for _, t := range tallies {
-		if !others[t.idHash] {
-			routes[route{t.origin.hash, 0}] = t
+	for _, count := range r.wanted {
+		if !others[count.idHash] {
+			counts[countKey{class: count.class.hash, id: mergedID}] = count
 		}
 	}
 	return apart, true
 }
 
-func (r *reading) readThreadNames(ctx context.Context) error {
-	if r.sel.Detail&(chtrace.ByThread|chtrace.EachRow) == 0 || !r.trace.has("thread_name") {
+type threadNameRow struct {
+	BuildHash uint64 `column:"build_hash"`
+	Thread    uint64 `column:"thread"`
+	Name      string `column:"name"`
+	Last      int64  `column:"last"`
+}
+
+// readThreadNames names the threads, if the selection tells them apart.
+func (r *reading) readThreadNames(ctx context.Context, filter countedFilter) error {
+	if !r.sel.has(chtrace.ByThread|chtrace.EachRow) || !r.logs.traceLog.has("thread_name") {
 		return nil
 	}
-	var buildHash, thread uint64
-	var name string
-	var at int64
-	return r.holders.query(ctx, r.statement("thread_names", nil), []any{&buildHash, &thread, &name, &at}, func() error {
-		if b := r.builds[buildHash]; b != nil {
-			r.table.NameThread(b.replica, thread, name, at)
+	return queryTraceNodes(ctx, r.servers, conn.Bind("thread_names", filter), func(row *threadNameRow) error {
+		if b := r.counts.builds[row.BuildHash]; b != nil {
+			r.table.NameThread(b.Replica, row.Thread, row.Name, row.Last)
 		}
 		return nil
 	})

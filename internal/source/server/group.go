@@ -14,117 +14,91 @@ import (
 
 // A node is a server that answered.
 type node struct {
-	hash     uint64 // of its host name and port, as the statements compute it
-	host     string
-	port     uint16
-	revision uint32
-	started  int64 // Unix seconds
+	Hash uint64 `column:"node"` // of its host name and port, as the statements compute it
+	Host string `column:"host"`
+	Port uint16 `column:"port"`
 }
 
-func (n *node) String() string { return net.JoinHostPort(n.host, strconv.Itoa(int(n.port))) }
+func (n *node) String() string { return hostPort(n.Host, n.Port) }
 
-// A group is the set of nodes that a statement runs on.
+func hostPort(host string, port uint16) string {
+	return net.JoinHostPort(host, strconv.Itoa(int(port)))
+}
+
+// A group is a set of nodes that a statement runs on. It does not change once it is part of a topology.
 type group struct {
-	conn    *conn.Conn
 	cluster string // empty for the connected server alone
 	nodes   map[uint64]*node
-
-	// skipDead asks the server to leave out nodes that do not answer. With skipsUnasked it does so anyway.
-	skipDead, skipsUnasked bool
-	// silent holds the nodes that answered the roll call and missed a later statement, and heard those that answered one of this read.
-	silent, heard map[uint64]bool
-	// repeats lists the entries of the cluster that lead to a node which an earlier entry also does.
-	repeats []uint32
+	// askToSkip sends skip_unavailable_shards with each statement.
+	askToSkip bool
+	// alwaysSkips says that the user's profile has that setting anyway.
+	alwaysSkips bool
+	// duplicates lists the positions in the cluster that lead to the same node as an earlier one.
+	duplicates []uint32
 }
 
-// query runs a statement on each node of the group. If one does not answer, it fails or marks the node silent.
-func (g *group) query(ctx context.Context, s conn.Statement, dest []any, row func() error) error {
-	switch {
-	case g.cluster == "":
-		return g.conn.Query(ctx, s, dest, row)
-	case !g.skipDead && !g.skipsUnasked:
-		return g.conn.Query(ctx, g.everywhere(s, false), dest, row)
-	}
-	// The server does not say whom it skipped, so each node signs its answer.
-	s.SQL = conn.Render("signed", map[string]any{"Statement": s.SQL}, nil).SQL
-	var signature uint64
-	signed := map[uint64]bool{}
-	err := g.conn.Query(ctx, g.everywhere(s, false), append([]any{&signature}, dest...), func() error {
-		if signature == 0 {
-			return row()
-		}
-		signed[signature], g.heard[signature] = true, true
-		return nil
-	})
-	for hash := range g.nodes {
-		if err == nil && !signed[hash] {
-			g.silent[hash] = true
-		}
-	}
-	return err
-}
-
-// takeSilent returns a notice for each node that has fallen silent since the last call.
-func (g *group) takeSilent() (notices []chtrace.Notice) {
-	for _, name := range g.names(func(n *node) bool { return g.silent[n.hash] && !g.heard[n.hash] }) {
-		notices = append(notices, unavailable(name))
-	}
-	for _, name := range g.names(func(n *node) bool { return g.silent[n.hash] && g.heard[n.hash] }) {
-		notices = append(notices, notice.New(notice.ReplicaLost, "Replica %s answered only a part of the read, so some of its rows, names or periods may be missing.", name))
-	}
-	clear(g.silent)
-	return notices
-}
-
-func unavailable(replica string) chtrace.Notice {
-	return notice.New(notice.ReplicaUnavailable, "Replica %s did not answer, so its rows are missing.", replica)
-}
-
-func (g *group) everywhere(s conn.Statement, withShard bool) conn.Statement {
-	params := conn.Params{"cluster": g.cluster, "skip_shards": g.repeats}
-	maps.Copy(params, s.Params)
-	outer := conn.Render("every_replica", map[string]any{"Statement": s.SQL, "Shard": withShard, "SkipShards": len(g.repeats) > 0}, params)
-	outer.Settings = map[string]any{}
-	maps.Copy(outer.Settings, s.Settings)
-	if g.skipDead {
-		outer.Settings["skip_unavailable_shards"] = 1
-	}
-	return outer
-}
-
-// call finds out who answers, and returns the positions in the cluster, counted from 1, of those who do not.
-func (g *group) call(ctx context.Context) (absent []uint32, err error) {
+// findNodes fills in the nodes of a new group. It returns the positions in
+// the cluster, counted from 1, of the replicas that do not answer.
+func (g *group) findNodes(ctx context.Context, c connection) (absent []uint32, err error) {
 	var n node
-	var shard, size uint32
-	var answered []uint32
-	s, dest := conn.Render("nodes", nil, nil), []any{&n.hash, &n.host, &n.port, &n.revision, &n.started}
+	var position, clusterSize uint32
+	s := plain("nodes")
+	dest := []any{conn.ByName{Row: &n}}
 	if g.cluster != "" {
-		s, dest = g.everywhere(s, true), append([]any{&shard, &size}, dest...)
+		s = g.onEveryNode(s, true)
+		dest = append([]any{&position, &clusterSize}, dest...)
 	}
-	shards := map[uint64][]uint32{}
-	g.nodes, g.silent, g.heard = map[uint64]*node{}, map[uint64]bool{}, map[uint64]bool{}
-	err = g.conn.Query(ctx, s, dest, func() error {
-		g.nodes[n.hash] = new(n)
-		shards[n.hash] = append(shards[n.hash], shard)
-		answered = append(answered, shard)
+	answers := map[uint32]node{}
+	err = c.Query(ctx, s, dest, func() error {
+		answers[position] = n
 		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	for _, same := range shards {
-		slices.Sort(same)
-		g.repeats = append(g.repeats, same[1:]...)
+	g.nodes = map[uint64]*node{}
+	for _, position := range slices.Sorted(maps.Keys(answers)) {
+		n := answers[position]
+		if g.nodes[n.Hash] != nil {
+			g.duplicates = append(g.duplicates, position)
+		}
+		g.nodes[n.Hash] = &n
 	}
-	for position := uint32(1); position <= size; position++ {
-		if !slices.Contains(answered, position) {
+	for position := uint32(1); position <= clusterSize; position++ {
+		if _, answered := answers[position]; !answered {
 			absent = append(absent, position)
 		}
 	}
 	return absent, nil
 }
 
-// names lists the nodes that satisfy a condition, in order.
+type everyReplicaArgs struct {
+	Statement  string
+	Shard      bool
+	Cluster    string   `param:"cluster"`
+	SkipShards []uint32 `param:"skip_shards"`
+}
+
+// onEveryNode wraps a statement so that it runs on each node of the group's cluster.
+// With withPosition, each row begins with the node's position and the size of the cluster.
+func (g *group) onEveryNode(inner conn.Statement, withPosition bool) conn.Statement {
+	outer := conn.Bind("every_replica", everyReplicaArgs{
+		Statement:  inner.SQL,
+		Shard:      withPosition,
+		Cluster:    g.cluster,
+		SkipShards: g.duplicates,
+	})
+	outer.Name = inner.Name
+	maps.Copy(outer.Params, inner.Params)
+	outer.Settings = conn.Settings{}
+	maps.Copy(outer.Settings, inner.Settings)
+	if g.askToSkip {
+		outer.Settings["skip_unavailable_shards"] = 1
+	}
+	return outer
+}
+
+// names returns host:port of the nodes that satisfy a condition, in order.
 func (g *group) names(keep func(*node) bool) []string {
 	var names []string
 	for _, n := range g.nodes {
@@ -134,4 +108,104 @@ func (g *group) names(keep func(*node) bool) []string {
 	}
 	slices.Sort(names)
 	return names
+}
+
+// first returns the node with the lowest hash, which for the connected server's group is the only one.
+// It returns a zero node if no node answered.
+func (g *group) first() *node {
+	if len(g.nodes) == 0 {
+		return &node{}
+	}
+	return g.nodes[slices.Min(slices.Collect(maps.Keys(g.nodes)))]
+}
+
+// A dispatcher sends the statements of one operation, such as a read, to the
+// nodes of a topology. It records which nodes the server skipped.
+type dispatcher struct {
+	*topology
+	// answered and missed hold the nodes that answered, and that missed, at least one statement.
+	answered, missed map[uint64]bool
+}
+
+func newDispatcher(t *topology) *dispatcher {
+	return &dispatcher{topology: t, answered: map[uint64]bool{}, missed: map[uint64]bool{}}
+}
+
+// queryReplicas runs a statement on every replica. It scans each row of the
+// result into the same Row, by the columns' names, and passes that to each.
+func queryReplicas[Row any](ctx context.Context, d *dispatcher, s conn.Statement, each func(*Row) error) error {
+	var row Row
+	return d.query(ctx, d.replicas, s, conn.ByName{Row: &row}, func() error { return each(&row) })
+}
+
+// queryTraceNodes is like [queryReplicas], for the nodes on which trace_log is read.
+func queryTraceNodes[Row any](ctx context.Context, d *dispatcher, s conn.Statement, each func(*Row) error) error {
+	var row Row
+	return d.query(ctx, d.traceNodes, s, conn.ByName{Row: &row}, func() error { return each(&row) })
+}
+
+// query runs a statement on each node of a group. If a node does not answer,
+// the statement fails, unless the server skips such nodes.
+func (d *dispatcher) query(ctx context.Context, g *group, s conn.Statement, dest conn.ByName, row func() error) error {
+	var err error
+	switch {
+	case g.cluster == "":
+		err = d.conn.Query(ctx, s, []any{dest}, row)
+	case g.askToSkip || g.alwaysSkips:
+		err = d.querySigned(ctx, g, s, dest, row)
+	default:
+		err = d.conn.Query(ctx, g.onEveryNode(s, false), []any{dest}, row)
+	}
+	if conn.ReplicaFailed(err) {
+		d.disproved.Store(true)
+	}
+	return err
+}
+
+type signedArgs struct{ Statement string }
+
+// querySigned runs a statement for which the server skips dead nodes. The server
+// does not say which it skipped, so each node adds a row with its own hash.
+func (d *dispatcher) querySigned(
+	ctx context.Context, g *group, s conn.Statement, dest conn.ByName, row func() error,
+) error {
+	s.SQL = conn.Bind("signed", signedArgs{Statement: s.SQL}).SQL
+	var signature uint64
+	signed := map[uint64]bool{}
+	err := d.conn.Query(ctx, g.onEveryNode(s, false), []any{&signature, dest}, func() error {
+		if signature == 0 {
+			return row()
+		}
+		signed[signature] = true
+		d.answered[signature] = true
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for hash := range g.nodes {
+		if !signed[hash] {
+			d.missed[hash] = true
+		}
+	}
+	return nil
+}
+
+// missedNotices returns a notice for each replica that missed a statement.
+func (d *dispatcher) missedNotices() []chtrace.Notice {
+	missedAll := func(n *node) bool { return d.missed[n.Hash] && !d.answered[n.Hash] }
+	missedSome := func(n *node) bool { return d.missed[n.Hash] && d.answered[n.Hash] }
+	var notices []chtrace.Notice
+	for _, name := range d.replicas.names(missedAll) {
+		notices = append(notices, unavailable(name))
+	}
+	for _, name := range d.replicas.names(missedSome) {
+		notices = append(notices, notice.New(notice.ReplicaLost,
+			"Replica %s answered only a part of the read, so some of its rows, names or periods may be missing.", name))
+	}
+	return notices
+}
+
+func unavailable(replica string) chtrace.Notice {
+	return notice.New(notice.ReplicaUnavailable, "Replica %s did not answer, so its rows are missing.", replica)
 }

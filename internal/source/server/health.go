@@ -3,7 +3,6 @@ package server
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -58,64 +57,115 @@ const (
 
 // Inspect asks the servers about their logs, settings and grants. It fails only if the connection does.
 func (c *Client) Inspect(ctx context.Context) (*Health, error) {
-	h := &Health{Grantee: c.grantee(), LogsSettings: c.session.logsSettings, Unchecked: map[string]error{}}
-	var realPeriod, cpuPeriod uint64
-	var logsQueries uint8
-	err := c.conn.Query(ctx, conn.Render("health_settings", nil, nil), []any{&h.Version, &realPeriod, &cpuPeriod, &logsQueries}, nil)
+	top, err := c.currentTopology(ctx)
 	if err != nil {
 		return nil, err
 	}
-	h.RealPeriod, h.CPUPeriod, h.LogsQueries = time.Duration(realPeriod), time.Duration(cpuPeriod), logsQueries != 0
-	if h.Unflushed, err = c.flush(ctx); err != nil {
+	h := &Health{Grantee: top.grantee(), LogsSettings: top.logsSettings, Unchecked: map[string]error{}}
+	if err := h.readSettings(ctx, top.conn); err != nil {
 		return nil, err
 	}
-	err = c.readSchemas(ctx)
-	h.Notices = c.notices
-	if _, unusable := errors.AsType[tableError](err); unusable {
-		h.NoTraceLog = err
-		return h, nil
-	} else if err != nil {
+	flushed, err := top.flush(ctx, logsFor(0))
+	if err != nil {
 		return nil, err
 	}
+	h.Unflushed = flushed.failure
 
-	var some *node
+	servers, logs, err := c.readLogs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	h.Notices = slices.Clone(servers.notices)
+	h.NoTraceLog = logs.checkTraceLog(servers.topology)
+	if h.NoTraceLog != nil {
+		return h, nil
+	}
+	if err := h.checkReplicas(ctx, servers, logs); err != nil {
+		return nil, err
+	}
+	anyAddress := map[uint64][]*chtrace.Frame{1: nil}
+	h.Introspection = nameFrames(ctx, servers, servers.traceNodes.first(), anyAddress)
+	if h.Introspection != nil && !conn.Refused(h.Introspection) {
+		return nil, h.Introspection
+	}
+	h.Notices = append(h.Notices, servers.missedNotices()...)
+	return h, nil
+}
+
+func (h *Health) readSettings(ctx context.Context, c connection) error {
+	var realPeriod, cpuPeriod uint64
+	var logsQueries uint8
+	err := c.Query(ctx, plain("health_settings"), []any{&h.Version, &realPeriod, &cpuPeriod, &logsQueries}, nil)
+	h.RealPeriod = time.Duration(realPeriod)
+	h.CPUPeriod = time.Duration(cpuPeriod)
+	h.LogsQueries = logsQueries != 0
+	return err
+}
+
+// healthRow has the columns of all the statements in replicaChecks. Each returns a few of them.
+type healthRow struct {
+	Node     uint64 `column:"node"`
+	Tables   uint64 `column:"table_count"`
+	Rows     uint64 `column:"row_count"`
+	Bytes    uint64 `column:"byte_count"`
+	Expiring uint64 `column:"expiring"`
+	Named    uint64 `column:"named"`
+	Taken    uint64 `column:"taken"`
+	Lost     uint64 `column:"lost"`
+	Present  uint64 `column:"present"`
+}
+
+// replicaChecks lists the statements that each replica is asked, and where their answers go.
+var replicaChecks = []struct {
+	name, statement string
+	store           func(*ReplicaHealth, *healthRow)
+}{
+	{CheckSize, "health_size", func(r *ReplicaHealth, row *healthRow) {
+		r.Tables = row.Tables
+		r.Rows = row.Rows
+		r.Bytes = row.Bytes
+		r.Expiring = row.Expiring
+	}},
+	{CheckSymbols, "health_recent", func(r *ReplicaHealth, row *healthRow) {
+		r.Recent = row.Rows
+		r.Named = row.Named
+	}},
+	{CheckLosses, "health_losses", func(r *ReplicaHealth, row *healthRow) {
+		r.Taken = row.Taken
+		r.Lost = row.Lost
+	}},
+	{CheckXRay, "health_xray", func(r *ReplicaHealth, row *healthRow) { r.XRay = row.Present }},
+}
+
+// checkReplicas fills in Replicas, and Unchecked for the checks that the server refuses.
+func (h *Health) checkReplicas(ctx context.Context, servers *dispatcher, logs logSchemas) error {
+	hasTraceLog := logs.traceLog.nodesWith("trace")
+	hasQueryLog := logs.queryLog.nodesWith("query_id")
+	hasSymbols := logs.traceLog.nodesWith("symbols")
 	byNode := map[uint64]*ReplicaHealth{}
-	traced, logged, named := c.trace.nodesWith("trace"), c.log.nodesWith("query_id"), c.trace.nodesWith("symbols")
-	for hash, n := range c.holders.nodes {
-		some, byNode[hash] = n, &ReplicaHealth{Name: n.String(), TraceLog: traced[hash], QueryLog: logged[hash], SymbolsColumn: named[hash]}
+	for hash, n := range servers.traceNodes.nodes {
+		byNode[hash] = &ReplicaHealth{
+			Name:          n.String(),
+			TraceLog:      hasTraceLog[hash],
+			QueryLog:      hasQueryLog[hash],
+			SymbolsColumn: hasSymbols[hash],
+		}
 	}
 	h.Replicas = slices.SortedFunc(maps.Values(byNode), func(a, b *ReplicaHealth) int { return cmp.Compare(a.Name, b.Name) })
 
-	r := c.newReading(plan.Plan{})
-	for _, check := range []struct {
-		name, statement string
-		fields          func(*ReplicaHealth) []*uint64
-	}{
-		{CheckSize, "health_size", func(r *ReplicaHealth) []*uint64 { return []*uint64{&r.Tables, &r.Rows, &r.Bytes, &r.Expiring} }},
-		{CheckSymbols, "health_recent", func(r *ReplicaHealth) []*uint64 { return []*uint64{&r.Recent, &r.Named} }},
-		{CheckLosses, "health_losses", func(r *ReplicaHealth) []*uint64 { return []*uint64{&r.Taken, &r.Lost} }},
-		{CheckXRay, "health_xray", func(r *ReplicaHealth) []*uint64 { return []*uint64{&r.XRay} }},
-	} {
-		var hash uint64
-		scanned, dest := check.fields(&ReplicaHealth{}), []any{&hash}
-		for _, field := range scanned {
-			dest = append(dest, field)
-		}
-		err := c.holders.query(ctx, r.statement(check.statement, nil), dest, func() error {
-			for i, field := range check.fields(cmp.Or(byNode[hash], &ReplicaHealth{})) {
-				*field = *scanned[i]
+	recent := newSelection(plan.Plan{}, servers.now()).rowFilter(logs.args(servers.topology), nil)
+	for _, check := range replicaChecks {
+		err := queryTraceNodes(ctx, servers, conn.Bind(check.statement, recent), func(row *healthRow) error {
+			if replica := byNode[row.Node]; replica != nil {
+				check.store(replica, row)
 			}
 			return nil
 		})
 		if conn.Refused(err) {
 			h.Unchecked[check.name] = err
 		} else if err != nil {
-			return nil, err
+			return err
 		}
 	}
-	if h.Introspection = c.nameFrames(ctx, some, map[uint64][]*chtrace.Frame{1: nil}); h.Introspection != nil && !conn.Refused(h.Introspection) {
-		return nil, h.Introspection
-	}
-	h.Notices = slices.Concat(h.Notices, c.replicas.takeSilent())
-	return h, nil
+	return nil
 }

@@ -4,9 +4,12 @@ import (
 	"context"
 	"maps"
 	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
+	"weak"
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/core/intern"
@@ -15,90 +18,150 @@ import (
 	"github.com/chtrace/chtrace/internal/source/conn"
 )
 
-// addressesPerQuery keeps a list of addresses within conn.MaxParam.
+// addressesPerQuery keeps a list of addresses within conn.MaxParam. Each takes up to 20 digits and a comma.
 const addressesPerQuery = conn.MaxParam / 21
+
+// A replicaIndex remembers which node the replicas of the client's traces were
+// read from. An entry lasts only as long as something else refers to its replica.
+type replicaIndex struct {
+	nodes sync.Map // from weak.Pointer[chtrace.Replica] to *node
+}
+
+func (x *replicaIndex) add(nodeOf map[*chtrace.Replica]*node) {
+	for replica, n := range nodeOf {
+		key := weak.Make(replica)
+		x.nodes.Store(key, n)
+		runtime.AddCleanup(replica, x.nodes.Delete, any(key))
+	}
+}
+
+// find returns nil for a replica that the client did not read.
+func (x *replicaIndex) find(replica *chtrace.Replica) *node {
+	value, _ := x.nodes.Load(weak.Make(replica))
+	n, _ := value.(*node)
+	return n
+}
 
 // Resolve implements [chtrace.Resolver] with the server's introspection
 // functions. It names the frames that have no name or, with Options.Inlines,
 // no inlined frames; and only where the running process can know them.
 func (c *Client) Resolve(ctx context.Context, t *chtrace.Trace) error {
-	if !slices.ContainsFunc(t.Runs, func(run *chtrace.Run) bool { return slices.ContainsFunc(run.Frames, c.needsName) }) {
+	servers := newDispatcher(c.topology.Load())
+	if !slices.ContainsFunc(t.Runs, servers.runNeedsNames) {
 		return nil
 	}
-	err := c.introspect(ctx, t)
-	if conn.HasCode(err, conn.AccessDenied, conn.ReadOnly) {
-		t.Notices = append(t.Notices, notice.New(notice.NoIntrospection, "The server could not be asked for names. That needs "+
-			"allow_introspection_functions = 1 in the user's profile, and: GRANT INTROSPECTION ON *.* TO %s.", c.grantee()))
-	} else if conn.Refused(err) {
-		t.Notices = append(t.Notices, notice.New(notice.NoIntrospection, "The server could not be asked for names (%s).", conn.Reason(err)))
-	} else if err != nil {
+	// This continues the read, in which every replica answered that the trace does not call unavailable.
+	for hash, n := range servers.replicas.nodes {
+		servers.answered[hash] = !slices.Contains(t.Notices, unavailable(n.String()))
+	}
+	switch err := c.nameRuns(ctx, servers, t); {
+	case conn.HasCode(err, conn.AccessDenied, conn.ReadOnly):
+		t.Notices = append(t.Notices, notice.New(notice.NoIntrospection, "The server could not be asked for names. "+
+			"That needs allow_introspection_functions = 1 in the user's profile, "+
+			"and: GRANT INTROSPECTION ON *.* TO %s.", servers.grantee()))
+	case conn.Refused(err):
+		t.Notices = append(t.Notices, notice.New(notice.NoIntrospection,
+			"The server could not be asked for names (%s).", conn.Reason(err)))
+	case err != nil:
 		return err
 	}
-	for _, n := range c.replicas.takeSilent() {
-		if !slices.Contains(t.Notices, n) {
-			t.Notices = append(t.Notices, n)
-		}
+	for _, n := range servers.missedNotices() {
+		notifyOnce(t, n)
 	}
 	return nil
 }
 
-// needsName leaves out frames for which the server stored an object but no name: it would say the same again.
-func (c *Client) needsName(f *chtrace.Frame) bool {
-	return f.Address != 0 && (len(f.Lines) == 0 && f.Object == "" || c.options.Inlines && len(f.Lines) < 2)
+func notifyOnce(t *chtrace.Trace, n chtrace.Notice) {
+	if !slices.Contains(t.Notices, n) {
+		t.Notices = append(t.Notices, n)
+	}
 }
 
-func (c *Client) introspect(ctx context.Context, t *chtrace.Trace) error {
-	running := map[uint64]string{}
-	var hash uint64
-	var buildID string
-	err := c.holders.query(ctx, conn.Render("build_ids", nil, nil), []any{&hash, &buildID}, func() error {
-		running[hash] = strings.ToLower(buildID)
+func (s *session) runNeedsNames(run *chtrace.Run) bool {
+	return slices.ContainsFunc(run.Frames, s.needsName)
+}
+
+// needsName reports whether the server may be able to add to a frame.
+func (s *session) needsName(f *chtrace.Frame) bool {
+	// Where the server stored an object but no name, it would say the same again.
+	unnamed := len(f.Lines) == 0 && f.Object == ""
+	lacksInlines := s.options.Inlines && len(f.Lines) < 2
+	return f.Address != 0 && (unnamed || lacksInlines)
+}
+
+// A process is the server that runs on a node now.
+type process struct {
+	Node     uint64 `column:"node"`
+	BuildID  string `column:"build"`
+	Revision uint32 `column:"revision_now"`
+	Started  int64  `column:"started"` // Unix seconds
+}
+
+// nameRuns asks each node to name the frames of the runs that its process can know.
+func (c *Client) nameRuns(ctx context.Context, servers *dispatcher, t *chtrace.Trace) error {
+	// A node may restart at any time, so this is never remembered.
+	processes := map[uint64]process{}
+	err := queryTraceNodes(ctx, servers, plain("build_ids"), func(p *process) error {
+		processes[p.Node] = *p
 		return nil
 	})
 	if err != nil {
 		return err
 	}
 	for _, run := range t.Runs {
-		n := c.nodeOf[run.Replica]
-		if n == nil || !slices.ContainsFunc(run.Frames, c.needsName) {
+		n := c.nodeOf.find(run.Replica)
+		if n == nil || !servers.runNeedsNames(run) {
 			continue
 		}
+		running, answered := processes[n.Hash]
+		// A copy of the log may hold the rows of other machines.
+		sameMachine := !servers.readsCopy() || strings.HasPrefix(run.Replica.Name+":", n.Host+":")
 		// uptime() is rounded, and starts a moment after the process.
-		sameProcess := run.End.Unix() >= n.started-2 && (c.options.Table == "" || strings.HasPrefix(run.Replica.Name+":", n.host+":"))
-		sameBuild := run.BuildID == running[n.hash] || run.BuildID == "" && run.Revision == n.revision && sameProcess
+		sameProcess := answered && sameMachine && run.End.Unix() >= running.Started-2
+		sameBuild := run.BuildID == strings.ToLower(running.BuildID) ||
+			run.BuildID == "" && run.Revision == running.Revision && sameProcess
 		if !sameBuild {
-			stale := notice.New(notice.OtherBuild, "Some rows of %s may not be from the build that runs there now, so the server was not asked to name them. "+
-				"Pass that build's debug file with "+option.Binary+".", run.Replica.Name)
-			if !slices.Contains(t.Notices, stale) {
-				t.Notices = append(t.Notices, stale)
-			}
+			notifyOnce(t, notice.New(notice.OtherBuild,
+				"Some rows of %s may not be from the build that runs there now, so the server was not asked to name them. "+
+					"Pass that build's debug file with "+option.Binary+".", run.Replica.Name))
 			continue
 		}
 		frames := map[uint64][]*chtrace.Frame{}
 		for _, f := range run.Frames {
-			if c.needsName(f) && (sameProcess || !intern.Movable(f.Address)) {
-				frames[intern.Instruction(f)] = append(frames[intern.Instruction(f)], f)
+			if servers.needsName(f) && (sameProcess || !intern.Movable(f.Address)) {
+				address := intern.Instruction(f)
+				frames[address] = append(frames[address], f)
 			}
 		}
-		if err := c.nameFrames(ctx, n, frames); err != nil {
+		if err := nameFrames(ctx, servers, n, frames); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *Client) nameFrames(ctx context.Context, n *node, frames map[uint64][]*chtrace.Frame) error {
-	var address uint64
-	var symbol string
-	var places []string
-	for chunk := range slices.Chunk(slices.Sorted(maps.Keys(frames)), addressesPerQuery) {
-		s := conn.Render("introspect", map[string]any{"Inlines": c.options.Inlines}, conn.Params{"addresses": chunk, "node": n.hash})
-		if !c.session.introspection {
-			s.Settings = map[string]any{"allow_introspection_functions": 1}
+type introspectArgs struct {
+	Inlines   bool
+	Node      uint64   `param:"node"`
+	Addresses []uint64 `param:"addresses"`
+}
+
+type introspectRow struct {
+	Address uint64   `column:"address"`
+	Symbol  string   `column:"symbol"`
+	Places  []string `column:"places"`
+}
+
+// nameFrames asks one node about some addresses, and names the frames that each belongs to.
+func nameFrames(ctx context.Context, servers *dispatcher, n *node, frames map[uint64][]*chtrace.Frame) error {
+	for addresses := range slices.Chunk(slices.Sorted(maps.Keys(frames)), addressesPerQuery) {
+		s := conn.Bind("introspect", introspectArgs{Inlines: servers.options.Inlines, Node: n.Hash, Addresses: addresses})
+		if !servers.allowsIntrospection {
+			s.Settings = conn.Settings{"allow_introspection_functions": 1}
 		}
-		err := c.holders.query(ctx, s, []any{&address, &symbol, &places}, func() error {
-			for _, f := range frames[address] {
-				nameFrame(f, symbol, places)
+		err := queryTraceNodes(ctx, servers, s, func(row *introspectRow) error {
+			for _, f := range frames[row.Address] {
+				nameFrame(f, row.Symbol, row.Places)
 			}
 			return nil
 		})

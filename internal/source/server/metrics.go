@@ -7,51 +7,95 @@ import (
 	"time"
 
 	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/source/conn"
 )
 
 // metricEvents are the few of query_metric_log's thousand columns that show how a query progresses.
-var metricEvents = []string{"SelectedRows", "SelectedBytes", "UserTimeMicroseconds", "SystemTimeMicroseconds", "OSReadBytes", "NetworkSendBytes", "NetworkReceiveBytes"}
+var metricEvents = []string{
+	"SelectedRows", "SelectedBytes", "UserTimeMicroseconds", "SystemTimeMicroseconds",
+	"OSReadBytes", "NetworkSendBytes", "NetworkReceiveBytes",
+}
 
 // lastSampleLag is how long after a query's end a sample is still its own, and not that of another with its id.
 const lastSampleLag = 100 * time.Millisecond
 
+type metricsArgs struct {
+	sideFilter
+	Events []string // the columns of metricEvents
+}
+
+type metricRow struct {
+	Node       uint64  `column:"node"`
+	ID         string  `column:"id"`
+	Micros     int64   `column:"at"`
+	Memory     int64   `column:"memory"`
+	Increments []int64 `column:"increments"` // in the order of metricEvents
+}
+
+// readMetrics adds the requested queries' rows of query_metric_log to the trace.
 func (r *reading) readMetrics(ctx context.Context) error {
-	known := map[string]string{"query_id": "''", "event_date": "toDate(0)", "event_time": "toDateTime(0)",
-		"event_time_microseconds": "toDateTime64(0, 6)", "memory_usage": "toUInt64(0)"}
-	var columns []string
-	for _, event := range metricEvents {
-		known["ProfileEvent_"+event], columns = "toUInt64(0)", append(columns, "ProfileEvent_"+event)
+	defaults := columnExprs{
+		"query_id":                "''",
+		"event_date":              "toDate(0)",
+		"event_time":              "toDateTime(0)",
+		"event_time_microseconds": "toDateTime64(0, 6)",
+		"memory_usage":            "toUInt64(0)",
 	}
-	log, err := r.sideLog(ctx, "query_metric_log", known)
-	if err != nil || len(log.tables) == 0 {
+	var eventColumns []string
+	for _, event := range metricEvents {
+		column := "ProfileEvent_" + event
+		defaults[column] = "toUInt64(0)"
+		eventColumns = append(eventColumns, column)
+	}
+	log, err := r.readSideSchema(ctx, metricLog, defaults)
+	if err != nil || !log.exists() {
 		return err
 	}
-	queries := r.requestedByID()
+
+	queries := r.requestedByKey()
 	var metrics []chtrace.Metric
-	var key nodeQuery
-	var at, memory int64
-	var increments []int64
-	err = r.readSide(ctx, "metrics", log, columns, []any{&key.node, &key.id, &at, &memory, &increments}, func() error {
-		q := queries[key]
-		if q == nil || at < q.Log.Start.UnixMicro() || !q.Log.Running && at > q.Log.End.Add(lastSampleLag).UnixMicro() {
-			return nil
-		}
-		m := chtrace.Metric{Query: q, Time: at * 1000, Memory: memory, Events: map[string]int64{}}
-		for i, n := range increments {
-			if n != 0 {
-				m.Events[metricEvents[i]] = n
+	err = r.forSideFilters(log, func(filter sideFilter) error {
+		s := conn.Bind("metrics", metricsArgs{sideFilter: filter, Events: eventColumns})
+		return queryReplicas(ctx, r.servers, s, func(row *metricRow) error {
+			if q := queries[queryKey{node: row.Node, id: row.ID}]; q != nil && row.isDuring(q.Log) {
+				metrics = append(metrics, row.metric(q))
 			}
-		}
-		metrics = append(metrics, m)
-		return nil
+			return nil
+		})
 	})
-	compare := func(a, b chtrace.Metric) int {
-		return cmp.Or(cmp.Compare(a.Query.Replica.Name, b.Query.Replica.Name), cmp.Compare(a.Query.ID, b.Query.ID), cmp.Compare(a.Time, b.Time))
+	if err != nil {
+		return err
 	}
-	slices.SortFunc(metrics, compare)
+	slices.SortFunc(metrics, compareMetrics)
 	// An id that two replicas have may be asked for twice.
-	for _, m := range slices.CompactFunc(metrics, func(a, b chtrace.Metric) bool { return compare(a, b) == 0 }) {
+	metrics = slices.CompactFunc(metrics, func(a, b chtrace.Metric) bool { return compareMetrics(a, b) == 0 })
+	for _, m := range metrics {
 		r.table.AddMetric(m)
 	}
-	return err
+	return nil
+}
+
+// isDuring reports whether the sample was taken while a query ran.
+func (row *metricRow) isDuring(q *chtrace.QueryLog) bool {
+	if row.Micros < q.Start.UnixMicro() {
+		return false
+	}
+	return q.Running || row.Micros <= q.End.Add(lastSampleLag).UnixMicro()
+}
+
+func (row *metricRow) metric(q *chtrace.Query) chtrace.Metric {
+	m := chtrace.Metric{Query: q, Time: row.Micros * 1000, Memory: row.Memory, Events: map[string]int64{}}
+	for i, n := range row.Increments {
+		if n != 0 {
+			m.Events[metricEvents[i]] = n
+		}
+	}
+	return m
+}
+
+func compareMetrics(a, b chtrace.Metric) int {
+	return cmp.Or(
+		cmp.Compare(a.Query.Replica.Name, b.Query.Replica.Name),
+		cmp.Compare(a.Query.ID, b.Query.ID),
+		cmp.Compare(a.Time, b.Time))
 }

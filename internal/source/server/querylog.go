@@ -1,122 +1,230 @@
 package server
 
 import (
+	"cmp"
 	"context"
+	"iter"
 	"slices"
 	"time"
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/core/tracelog"
+	"github.com/chtrace/chtrace/internal/source/conn"
 )
 
-// A loggedQuery is one node's account of a query.
+// A loggedQuery is what one node's query_log says of a query id.
 type loggedQuery struct {
 	node          uint64
 	id, initialID string
-	initial, own  bool
+	initial       bool   // a client sent it, and not another server
+	own           bool   // chtrace sent it
 	first, last   int64  // Unix seconds, over all uses of the id
-	runs          uint64 // how often the id was used
+	uses          uint64 // how many queries had the id
 	requestStart  int64  // when its initial query began, in Unix seconds; only under Requests
 
-	rates
-	ratesKnown, ratesDiffer bool
-	lostSamples             int64
-	cpuTime                 time.Duration
+	rates       rates
+	ratesKnown  bool
+	ratesDiffer bool // between the uses of the id
+	lostSamples int64
+	cpuTime     time.Duration
 
-	log    chtrace.QueryLog // whole only under QueryDetails
+	log    chtrace.QueryLog // complete only under QueryDetails
 	tables []string
 }
 
-// readQueryFacts reads query_log for the chosen queries and their children, or else for all that have rows.
-func (r *reading) readQueryFacts(ctx context.Context, family bool) error {
-	r.logged = map[string][]*loggedQuery{}
-	return r.addQueryFacts(ctx, family, 0)
+// loggedQueries finds queries by each form that their id can take in trace_log, which cuts long ids.
+type loggedQueries map[string][]*loggedQuery
+
+// add adds a query, in place of any earlier entry for it.
+func (l loggedQueries) add(q *loggedQuery) {
+	same := func(o *loggedQuery) bool { return o.node == q.node && o.id == q.id && o.initialID == q.initialID }
+	for _, form := range tracelog.IDForms(q.id) {
+		l[form] = append(slices.DeleteFunc(l[form], same), q)
+	}
 }
 
-// addQueryFacts reads the rows since a Unix second, and replaces the accounts that it had of the same queries.
-func (r *reading) addQueryFacts(ctx context.Context, family bool, from int64) error {
-	if len(r.log.tables) == 0 {
-		return nil
-	}
-	var q loggedQuery
-	var initial, own, hasSettings, differ uint8
-	var starts, ends uint64
-	var settings []string
-	var cpuTime, started, ended int64
-	var errorCode int32
-	dest := []any{&q.node, &q.id, &q.initialID, &initial, &own, &q.first, &q.last, &starts, &ends, &hasSettings, &settings, &differ,
-		&q.lostSamples, &cpuTime, &started, &ended, &q.log.Memory}
-	details := r.sel.Detail&chtrace.QueryDetails != 0
-	if details {
-		dest = append(dest, &q.log.Kind, &q.log.Hash, &errorCode, &q.log.User, &q.log.Text, &q.log.Shape, &q.tables)
-	}
-	var phases []int64
-	if r.wantsRequests() {
-		dest = append(dest, &q.log.ErrorName, &q.log.ReadRows, &q.log.ReadBytes, &q.log.Thread, &q.requestStart, &phases)
-	}
-	r.params["log_from"] = second(from)
-	s := r.statement("query_facts", map[string]any{"Family": family, "Everything": r.holders != r.replicas, "Details": details,
-		"Requests": r.wantsRequests(), "From": from > 0})
-	return r.replicas.query(ctx, s, dest, func() error {
-		q.initial, q.own, q.ratesDiffer = initial != 0, own != 0, differ != 0
-		q.runs, q.cpuTime = max(starts, ends), time.Duration(cpuTime)*time.Microsecond
-		q.rates = rates{}
-		if q.ratesKnown = hasSettings != 0 || r.session.logsSettings; q.ratesKnown {
-			q.rates = queryRates(settings)
-		}
-		q.log.Running, q.log.ErrorCode = starts > ends, int(errorCode)
-		q.log.Start, q.log.End = time.UnixMicro(started), time.UnixMicro(max(started, ended))
-		if started == 0 {
-			q.log.Start, q.log.End = time.Unix(q.first, 0), time.Unix(q.last, 0)
-		}
-		if q.log.Running {
-			q.log.End = q.log.Start
-		}
-		kept := new(q)
-		kept.tables = slices.Clone(q.tables)
-		if r.wantsRequests() {
-			kept.log.Uses, kept.log.Phases = int64(q.runs), map[string]int64{}
-		}
-		for i, micros := range phases {
-			if micros > 0 {
-				kept.log.Phases[phaseNames[i]] = micros * 1000
+// all yields each query once, in no particular order.
+func (l loggedQueries) all() iter.Seq[*loggedQuery] {
+	return func(yield func(*loggedQuery) bool) {
+		for form, queries := range l {
+			for _, q := range queries {
+				if form == q.id && !yield(q) {
+					return
+				}
 			}
 		}
-		same := func(o *loggedQuery) bool { return o.node == q.node && o.id == q.id && o.initialID == q.initialID }
-		for _, form := range tracelog.IDForms(q.id) {
-			r.logged[form] = append(slices.DeleteFunc(r.logged[form], same), kept)
-		}
-		return nil
-	})
+	}
 }
 
-// lookUp returns query_log's account of a row's query. A copy of the log may
-// hold rows from another node, so that node's account serves too.
-func (r *reading) lookUp(node uint64, rowID string) *loggedQuery {
-	accounts := r.logged[rowID]
-	if i := slices.IndexFunc(accounts, func(q *loggedQuery) bool { return q.node == node }); i >= 0 {
-		return accounts[i]
+// sorted returns the queries that satisfy a condition, in order of start.
+func (l loggedQueries) sorted(keep func(*loggedQuery) bool) []*loggedQuery {
+	var kept []*loggedQuery
+	for q := range l.all() {
+		if keep(q) {
+			kept = append(kept, q)
+		}
 	}
-	if len(accounts) > 0 && r.options.Table != "" {
-		return accounts[0]
+	slices.SortFunc(kept, func(a, b *loggedQuery) int {
+		return cmp.Or(a.log.Start.Compare(b.log.Start), cmp.Compare(a.id, b.id), cmp.Compare(a.node, b.node))
+	})
+	return kept
+}
+
+// loggedQueryOf returns the query that some rows belong to, or nil. A copy of the
+// log may hold rows from another node, so there any node's query_log will do.
+func (r *reading) loggedQueryOf(count *rowCount) *loggedQuery {
+	candidates := r.logged[count.id]
+	for _, q := range candidates {
+		if q.node == count.class.build.node.Hash {
+			return q
+		}
+	}
+	if len(candidates) > 0 && r.servers.readsCopy() {
+		return candidates[0]
 	}
 	return nil
 }
 
-// selectedAccounts lists the accounts of the selected queries, in a fixed order.
-func (r *reading) selectedAccounts() []*loggedQuery {
-	return r.accounts(func(q *loggedQuery) bool { return q.log.Running || q.last >= r.sel.Since.Unix() })
+type queryFactsArgs struct {
+	rowFilter
+	// Family asks for the queries with the FamilyIDs, and for their children.
+	Family    bool
+	FamilyIDs []string `param:"family"`
+	// Everything asks for queries without rows too, where trace_log is not on the same nodes as query_log.
+	Everything bool
+	// From, unless it is 0, leaves out the rows of query_log before that second.
+	From uint32 `param:"log_from"`
+	// Details and Requests add the columns that these details need.
+	Details, Requests bool
 }
 
-// accounts is selectedAccounts with another rule for times.
-func (r *reading) accounts(inTime func(*loggedQuery) bool) (accounts []*loggedQuery) {
-	for form, same := range r.logged {
-		for _, q := range same {
-			if form == q.id && r.selects(q.id, q) && (r.sel.IDMatch == nil || r.sel.IDMatch.MatchString(q.id)) && inTime(q) {
-				accounts = append(accounts, q)
-			}
+// queryFactsRow is a row of query_facts.sql.
+type queryFactsRow struct {
+	Node      uint64 `column:"node"`
+	ID        string `column:"id"`
+	InitialID string `column:"initial_id"`
+	Initial   uint8  `column:"initial"`
+	Own       uint8  `column:"own"`
+	First     int64  `column:"first"`
+	Last      int64  `column:"last"`
+	Starts    uint64 `column:"starts"`
+	Ends      uint64 `column:"ends"`
+
+	HasSettings uint8    `column:"has_settings"`
+	Rates       []string `column:"latest_rates"`
+	RatesDiffer uint8    `column:"rates_differ"`
+	LostSamples int64    `column:"lost"`
+	CPUMicros   int64    `column:"cpu_time"`
+	StartMicros int64    `column:"started"`
+	EndMicros   int64    `column:"ended"`
+	PeakMemory  int64    `column:"peak"`
+
+	// These come only under Details.
+	Kind      string   `column:"kind"`
+	Hash      uint64   `column:"shape_hash"`
+	ErrorCode int32    `column:"error_code"`
+	User      string   `column:"user_name"`
+	Text      string   `column:"text"`
+	Shape     string   `column:"shape"`
+	Tables    []string `column:"table_names"`
+
+	// These come only under Requests.
+	ErrorName    string  `column:"error_name"`
+	ReadRows     int64   `column:"rows_read"`
+	ReadBytes    int64   `column:"bytes_read"`
+	OnlyThread   uint64  `column:"only_thread"`
+	RequestStart int64   `column:"request_started"`
+	PhaseMicros  []int64 `column:"phases"`
+}
+
+// phaseNames names the elements of [queryFactsRow.PhaseMicros].
+var phaseNames = []string{"analysis", "plan_build", "plan_optimize", "pipeline_build"}
+
+// readFamilies adds the queries with some ids, and their children. It reads query_log from a Unix second on.
+func (r *reading) readFamilies(ctx context.Context, into loggedQueries, ids []string, from int64) error {
+	return r.readQueryLog(ctx, into, queryFactsArgs{Family: true, FamilyIDs: ids, From: dateTime(from)})
+}
+
+// readWindow adds the queries that have rows or, under Requests, that ran in the window.
+// It reads query_log from a Unix second on.
+func (r *reading) readWindow(ctx context.Context, into loggedQueries, from int64) error {
+	return r.readQueryLog(ctx, into, queryFactsArgs{From: dateTime(from)})
+}
+
+// readQueryLog completes the arguments from the selection, and runs query_facts.sql if there is a query_log.
+func (r *reading) readQueryLog(ctx context.Context, into loggedQueries, args queryFactsArgs) error {
+	if !r.logs.queryLog.exists() {
+		return nil
+	}
+	args.rowFilter = r.filter
+	args.Everything = r.servers.traceNodes != r.servers.replicas
+	args.Details = r.sel.has(chtrace.QueryDetails)
+	args.Requests = r.sel.has(chtrace.Requests)
+	return queryReplicas(ctx, r.servers, conn.Bind("query_facts", args), func(row *queryFactsRow) error {
+		q := row.loggedQuery(r.servers.logsSettings)
+		if args.Requests {
+			q.log.Uses = int64(q.uses)
+			q.log.Phases = row.phases()
+		}
+		into.add(q)
+		return nil
+	})
+}
+
+// loggedQuery converts a row. If the server logs settings, a query without any ran with the defaults.
+func (row *queryFactsRow) loggedQuery(logsSettings bool) *loggedQuery {
+	q := &loggedQuery{
+		node:         row.Node,
+		id:           row.ID,
+		initialID:    row.InitialID,
+		initial:      row.Initial != 0,
+		own:          row.Own != 0,
+		first:        row.First,
+		last:         row.Last,
+		uses:         max(row.Starts, row.Ends),
+		requestStart: row.RequestStart,
+		ratesKnown:   row.HasSettings != 0 || logsSettings,
+		ratesDiffer:  row.RatesDiffer != 0,
+		lostSamples:  row.LostSamples,
+		cpuTime:      time.Duration(row.CPUMicros) * time.Microsecond,
+		tables:       slices.Clone(row.Tables),
+		log: chtrace.QueryLog{
+			Start:     time.UnixMicro(row.StartMicros),
+			End:       time.UnixMicro(max(row.StartMicros, row.EndMicros)),
+			Running:   row.Starts > row.Ends,
+			Kind:      row.Kind,
+			Hash:      row.Hash,
+			Memory:    row.PeakMemory,
+			ErrorCode: int(row.ErrorCode),
+			ErrorName: row.ErrorName,
+			ReadRows:  row.ReadRows,
+			ReadBytes: row.ReadBytes,
+			Thread:    row.OnlyThread,
+			User:      row.User,
+			Text:      row.Text,
+			Shape:     row.Shape,
+		},
+	}
+	if q.ratesKnown {
+		q.rates = queryRates(row.Rates)
+	}
+	if row.StartMicros == 0 { // an old table has only seconds
+		q.log.Start = time.Unix(row.First, 0)
+		q.log.End = time.Unix(row.Last, 0)
+	}
+	if q.log.Running {
+		q.log.End = q.log.Start
+	}
+	return q
+}
+
+// phases returns the nanoseconds of each phase that took any.
+func (row *queryFactsRow) phases() map[string]int64 {
+	phases := map[string]int64{}
+	for i, micros := range row.PhaseMicros {
+		if micros > 0 {
+			phases[phaseNames[i]] = micros * 1000
 		}
 	}
-	slices.SortFunc(accounts, compareAccounts)
-	return accounts
+	return phases
 }

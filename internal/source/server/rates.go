@@ -18,11 +18,14 @@ type rates struct {
 }
 
 func ratesOf(q *chtrace.Query) rates {
-	return rates{q.RealPeriod, q.CPUPeriod, q.SampleProbability, q.JemallocInterval}
+	return rates{real: q.RealPeriod, cpu: q.CPUPeriod, probability: q.SampleProbability, jemalloc: q.JemallocInterval}
 }
 
 func (r rates) apply(q *chtrace.Query) {
-	q.RealPeriod, q.CPUPeriod, q.SampleProbability, q.JemallocInterval = r.real, r.cpu, r.probability, r.jemalloc
+	q.RealPeriod = r.real
+	q.CPUPeriod = r.cpu
+	q.SampleProbability = r.probability
+	q.JemallocInterval = r.jemalloc
 }
 
 // hasRate reports whether rows of a type are samples, whose weight depends on a setting.
@@ -30,7 +33,8 @@ func hasRate(t chtrace.Type) bool {
 	return t == chtrace.Real || t == chtrace.CPU || t == chtrace.MemorySample || t == chtrace.JemallocSample
 }
 
-// queryRates reads the two periods and the probability from query_log's Settings, which lists only those that were changed.
+// queryRates parses a query's real period, CPU period and probability, in that order.
+// Each is empty if it was not changed, because query_log's Settings lists only changes.
 func queryRates(settings []string) rates {
 	r := rates{real: tracelog.DefaultQueryPeriod, cpu: tracelog.DefaultQueryPeriod}
 	if settings[0] != "" {
@@ -43,7 +47,8 @@ func queryRates(settings []string) rates {
 	return r
 }
 
-// parsePeriod returns 0 for a profiler that is off: any samples then came from another timer.
+// parsePeriod returns the period that a setting leads to. It returns 0 for a
+// profiler that is off: any samples then came from another timer.
 func parsePeriod(setting string) time.Duration {
 	n, err := strconv.ParseInt(setting, 10, 64)
 	if err != nil || n <= 0 {
@@ -60,15 +65,19 @@ func parseProbability(setting string) float64 {
 	return min(p, 1)
 }
 
-// serverRates returns each node's rates for work outside queries. It is empty
+type serverSettingRow struct {
+	Node  uint64 `column:"node"`
+	Name  string `column:"name"`
+	Value string `column:"value"`
+}
+
+// readServerRates returns each node's rates for work outside queries. It is empty
 // without the table or the grant, and a profile then says what it assumed.
-func (c *Client) serverRates(ctx context.Context) (map[uint64]rates, error) {
+func readServerRates(ctx context.Context, servers *dispatcher) (map[uint64]rates, error) {
 	byNode := map[uint64]rates{}
-	var node uint64
-	var name, value string
-	err := c.holders.query(ctx, conn.Render("server_settings", nil, nil), []any{&node, &name, &value}, func() error {
-		r := byNode[node]
-		switch name {
+	err := queryTraceNodes(ctx, servers, plain("server_settings"), func(row *serverSettingRow) error {
+		r := byNode[row.Node]
+		switch value := row.Value; row.Name {
 		case "global_profiler_real_time_period_ns":
 			r.real = parsePeriod(value)
 		case "global_profiler_cpu_time_period_ns":
@@ -80,7 +89,7 @@ func (c *Client) serverRates(ctx context.Context) (map[uint64]rates, error) {
 				r.jemalloc = 1 << exponent
 			}
 		}
-		byNode[node] = r
+		byNode[row.Node] = r
 		return nil
 	})
 	if conn.Refused(err) {

@@ -2,8 +2,6 @@ package server
 
 import (
 	"context"
-	"errors"
-	"maps"
 	"strings"
 	"time"
 
@@ -11,138 +9,143 @@ import (
 	"github.com/chtrace/chtrace/internal/core/intern"
 	"github.com/chtrace/chtrace/internal/core/notice"
 	"github.com/chtrace/chtrace/internal/core/plan"
-	"github.com/chtrace/chtrace/internal/core/tracelog"
-	"github.com/chtrace/chtrace/internal/source/conn"
 )
 
-// A reading is the state of one Read.
+// A reading is the state of one read. Its steps fill in the fields from top to bottom.
 type reading struct {
-	*Client
-	sel   plan.Plan
-	table *intern.Table
+	servers *dispatcher
+	logs    logSchemas
+	table   *intern.Table // becomes the trace
+
+	// now is the time on the server that the default window is measured back from.
+	now time.Time
+	sel *selection
+	// filter is what the server applies of sel. Choosing queries and counting rows narrow it.
+	filter rowFilter
 	// unflushed is set while the selection may have rows that are not in the tables yet.
 	unflushed *chtrace.Notice
 
-	// fields and params fill in the statements. Each step narrows them for the next.
-	fields map[string]any
-	params conn.Params
+	// logged is what query_log says of the queries. It is nil until query_log has been asked.
+	logged loggedQueries
+	counts rowCounts
+	// serverRates holds each node's rates for work outside queries, if they are needed and known.
+	serverRates map[uint64]rates
+	// wanted lists the counts of the selected replicas, queries and types.
+	wanted []*rowCount
+	// otherReplicas names the replicas that are not selected but have rows of selected queries.
+	otherReplicas []string
+	// requested holds the queries of the selected requests, in order of start.
+	requested []requestedQuery
 
-	queries
-	census
 	stacks map[stackKey]*chtrace.Stack
 }
 
-// Traits implements [plan.Source].
-func (c *Client) Traits() plan.Traits { return plan.Traits{} }
-
-// Snapshot implements [plan.Source].
-func (c *Client) Snapshot() plan.Source { return c }
-
-// Run implements [plan.Source].
-func (c *Client) Run(ctx context.Context, sel plan.Plan, sink plan.Sink) (*chtrace.Trace, error) {
-	visit := sink.Event
-	clear(c.replicas.silent)
-	clear(c.replicas.heard)
-	r, err := c.selectRows(ctx, sel)
-	if err != nil {
-		return nil, err
+func newReading(servers *dispatcher, logs logSchemas, p plan.Plan, state snapshotState) *reading {
+	now := servers.now()
+	if state.present != nil {
+		now = state.present.now
 	}
-	var whyEmpty string
-	switch {
-	case r.wanted == 0:
-		whyEmpty, err = r.whyEmpty(ctx)
-	case sel.SkipStacks:
-		err = r.visitTallies(visit)
-	default:
-		err = r.fetch(ctx, visit)
+	sel := newSelection(p, now)
+	sel.lastQuery = state.lastQuery
+	return &reading{
+		servers:   servers,
+		logs:      logs,
+		table:     intern.New(),
+		now:       now,
+		sel:       sel,
+		filter:    sel.rowFilter(logs.args(servers.topology), state.present),
+		unflushed: state.unflushed,
+		stacks:    map[stackKey]*chtrace.Stack{},
 	}
-	if err != nil {
-		return nil, err
-	}
-	for _, n := range c.replicas.takeSilent() {
-		r.table.Notify(n)
-	}
-	t := r.table.Finish()
-	t.WhyEmpty = whyEmpty
-	return t, nil
 }
 
-func (r *reading) fetch(ctx context.Context, visit func(*chtrace.Event) error) error {
-	if err := r.readEvents(ctx, visit); err != nil {
+// selectRows finds out how many rows the selection has, where, and of which queries.
+// It delivers nothing, so a read can start over after it fails.
+func (r *reading) selectRows(ctx context.Context) error {
+	if err := r.checkLogs(); err != nil {
 		return err
 	}
-	if err := r.readStacks(ctx); err != nil {
+	if err := r.chooseQueries(ctx); err != nil {
 		return err
 	}
-	return r.readThreadNames(ctx)
-}
-
-// selectRows takes a selection as far as knowing how many rows it has, where, and of which queries.
-func (c *Client) selectRows(ctx context.Context, sel plan.Plan) (*reading, error) {
-	var unflushed *chtrace.Notice
-	if !sel.NoFlush && (sel.Until.IsZero() || !c.settled(sel.Until)) {
-		var err error
-		if unflushed, err = c.flush(ctx, sideLogs(sel.Detail)...); err != nil {
-			return nil, err
-		}
+	if err := r.countRows(ctx); err != nil {
+		return err
 	}
-	for {
-		r, err := c.countRows(ctx, sel, unflushed)
-		if !c.dropDenied(err) {
-			return r, err
-		}
+	if err := r.findRequests(ctx); err != nil {
+		return err
 	}
-}
-
-func (c *Client) countRows(ctx context.Context, sel plan.Plan, unflushed *chtrace.Notice) (*reading, error) {
-	if sel.Detail&chtrace.Requests != 0 {
-		sel.Detail |= chtrace.QueryDetails
-	}
-	err := c.readSchemas(ctx)
-	// Requests can do without trace_log, though not without both logs.
-	_, unusable := errors.AsType[tableError](err)
-	if err != nil && !(unusable && sel.Detail&chtrace.Requests != 0 && c.options.Table == "" && len(c.trace.tables) == 0 && len(c.log.tables) > 0) {
-		return nil, err
-	}
-	r := c.newReading(sel)
-	r.unflushed = unflushed
-	for _, n := range c.notices {
-		r.table.Notify(n)
-	}
-	if len(c.trace.lacking) > 0 && !(r.withoutRows() && sel.SkipRows) {
-		database, table := c.tableName()
-		r.table.Notify(notice.New(notice.ReplicaWithoutTable, "Replica %s has no table %s.%s that can be read, so its rows are missing.",
-			strings.Join(c.trace.lacking, ", "), database, table))
-	}
-
-	for _, step := range []func(context.Context) error{r.findQueries, r.takeCensus, r.findRequests, r.describeQueries} {
-		if err := step(ctx); err != nil {
-			return nil, err
-		}
+	if err := r.describeQueries(ctx); err != nil {
+		return err
 	}
 	if r.unflushed != nil {
 		r.table.Notify(*r.unflushed)
 	}
-	return r, r.checkIDs()
+	return r.checkIDs()
 }
 
-func (c *Client) newReading(sel plan.Plan) *reading {
-	r := &reading{Client: c, sel: sel, table: intern.New(), params: c.tableParams(), stacks: map[stackKey]*chtrace.Stack{}}
-	r.fields = map[string]any{"Trace": c.trace.columns, "Log": c.log.columns, "SymbolsOnEveryNode": len(c.trace.nodesWith("symbols")) == len(c.holders.nodes)}
-	r.params["own_prefix"], r.params["own_client"] = tracelog.OwnIDPrefix, conn.OwnClient
-	r.fields["OneHolder"] = c.holders == c.alone
-	for hash := range c.alone.nodes {
-		r.params["holder"] = hash
+// checkLogs fails if the logs that the read needs are absent, and otherwise says what the read leaves out.
+func (r *reading) checkLogs() error {
+	onlyQueryLog := !r.servers.readsCopy() && !r.logs.traceLog.exists() && r.logs.queryLog.exists()
+	// Requests can do without trace_log, though not without both logs.
+	if !onlyQueryLog || !r.sel.has(chtrace.Requests) {
+		if err := r.logs.checkTraceLog(r.servers.topology); err != nil {
+			return err
+		}
 	}
-	r.applyFilters()
-	return r
+	if r.sel.usesDefaultWindow {
+		r.table.Notify(r.sel.defaultWindowNotice())
+	}
+	for _, n := range r.servers.notices {
+		r.table.Notify(n)
+	}
+	needsNoRows := r.skipsTraceLog() && r.sel.SkipRows
+	if lacking := r.logs.traceLog.lacking; len(lacking) > 0 && !needsNoRows {
+		database, table := r.servers.traceTable()
+		r.table.Notify(notice.New(notice.ReplicaWithoutTable,
+			"Replica %s has no table %s.%s that can be read, so its rows are missing.",
+			strings.Join(lacking, ", "), database, table))
+	}
+	return nil
 }
 
-func (c *Client) settled(t time.Time) bool { return c.now().Sub(t) > settledAfter }
+// skipsTraceLog reports whether the read asks only for requests, or has nothing else to give.
+func (r *reading) skipsTraceLog() bool {
+	if !r.sel.has(chtrace.Requests) {
+		return false
+	}
+	return !r.logs.traceLog.exists() || r.sel.SkipRows && r.logs.queryLog.exists()
+}
 
-// statement renders a statement for the selection as it stands, with further fields.
-func (r *reading) statement(name string, extra map[string]any) conn.Statement {
-	fields := maps.Clone(r.fields)
-	maps.Copy(fields, extra)
-	return conn.Render(name, fields, r.params)
+// fetch passes the selected rows to visit, and returns the finished trace.
+func (r *reading) fetch(ctx context.Context, visit func(*chtrace.Event) error) (*chtrace.Trace, error) {
+	var whyEmpty string
+	var err error
+	switch {
+	case len(r.wanted) == 0:
+		whyEmpty, err = r.whyEmpty(ctx)
+	case r.sel.SkipStacks:
+		err = r.visitCounts(visit)
+	default:
+		err = r.fetchRows(ctx, visit)
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, n := range r.servers.missedNotices() {
+		r.table.Notify(n)
+	}
+	trace := r.table.Finish()
+	trace.WhyEmpty = whyEmpty
+	return trace, nil
+}
+
+func (r *reading) fetchRows(ctx context.Context, visit func(*chtrace.Event) error) error {
+	filter := r.countedFilter()
+	if err := r.readEvents(ctx, filter, visit); err != nil {
+		return err
+	}
+	if err := r.readStacks(ctx, filter); err != nil {
+		return err
+	}
+	return r.readThreadNames(ctx, filter)
 }

@@ -9,72 +9,68 @@ import (
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/core/notice"
-	"github.com/chtrace/chtrace/internal/core/plan"
 	"github.com/chtrace/chtrace/internal/core/tracelog"
 	"github.com/chtrace/chtrace/internal/source/conn"
 )
 
-// relativeSlack is how far a query's relatives and spans may lie outside its own times, by skewed clocks or a slow client.
-const relativeSlack = time.Minute
+// A request is an initial query together with its children. See [chtrace.Requests].
 
-// phaseNames follows the order of query_facts.sql.
-var phaseNames = []string{"analysis", "plan_build", "plan_optimize", "pipeline_build"}
+// requestSlack is how far a query's relatives and spans may lie outside its own times,
+// because of skewed clocks or a slow client.
+const requestSlack = time.Minute
 
-func (r *reading) wantsRequests() bool { return r.sel.Detail&chtrace.Requests != 0 }
-
-// withoutRows reports whether trace_log stays unread.
-func (r *reading) withoutRows() bool {
-	return r.wantsRequests() && (len(r.trace.tables) == 0 || r.sel.SkipRows && len(r.log.tables) > 0)
-}
-
-// findRequests reads the accounts of a window's queries, unless the selection has already chosen some.
+// findRequests reads query_log for the requests of the window, unless the selection has chosen its queries.
 func (r *reading) findRequests(ctx context.Context) error {
-	if !r.wantsRequests() {
+	if !r.sel.has(chtrace.Requests) {
 		return nil
 	}
-	if len(r.log.lacking) > 0 {
-		r.table.Notify(notice.New(notice.NoQueryLog, "Replica %s has no system.query_log that can be read, so its queries are missing. It needs a <query_log> section, "+
-			"log_queries = 1, and: GRANT SELECT ON system.query_log TO %s.", strings.Join(r.log.lacking, ", "), r.grantee()))
+	if lacking := r.logs.queryLog.lacking; len(lacking) > 0 {
+		r.table.Notify(notice.New(notice.NoQueryLog,
+			"Replica %s has no system.query_log that can be read, so its queries are missing. "+
+				"It needs a <query_log> section, log_queries = 1, and: GRANT SELECT ON system.query_log TO %s.",
+			strings.Join(lacking, ", "), r.servers.grantee()))
 	}
 	if r.logged != nil {
 		return nil
 	}
-	r.logged = map[string][]*loggedQuery{}
+	r.logged = loggedQueries{}
 	from := r.sel.Since.Unix() - 1
-	if err := r.addQueryFacts(ctx, false, from); err != nil {
+	if err := r.readWindow(ctx, r.logged, from); err != nil {
 		return err
 	}
+
 	// A query that began earlier and still runs is known only by its rows.
-	var running []string
-	for id := range r.ids {
-		if _, background := tracelog.Background(id); r.logged[id] == nil && !background && !strings.HasPrefix(id, tracelog.OwnIDPrefix) {
-			running = append(running, id)
+	running := map[string]bool{}
+	for id := range r.counts.ids {
+		_, isBackground := tracelog.Background(id)
+		if r.logged[id] == nil && !isBackground && !strings.HasPrefix(id, tracelog.OwnIDPrefix) {
+			running[id] = true
 		}
 	}
-	if err := r.addFamilies(ctx, running, 0); err != nil {
+	if err := r.readManyFamilies(ctx, running, 0); err != nil {
 		return err
 	}
+
 	// A request that began earlier may have children that also ended earlier.
-	older, earliest := map[string]bool{}, from
-	for _, accounts := range r.logged {
-		for _, q := range accounts {
-			if !q.own && q.requestStart <= from {
-				older[q.initialID], earliest = true, min(earliest, q.requestStart)
-			}
+	older := map[string]bool{}
+	earliest := from
+	for q := range r.logged.all() {
+		if !q.own && q.requestStart <= from {
+			older[q.initialID] = true
+			earliest = min(earliest, q.requestStart)
 		}
 	}
-	return r.addFamilies(ctx, slices.Collect(maps.Keys(older)), earliest-int64(relativeSlack.Seconds()))
+	return r.readManyFamilies(ctx, older, earliest-int64(requestSlack.Seconds()))
 }
 
-func (r *reading) addFamilies(ctx context.Context, ids []string, from int64) error {
-	slices.Sort(ids)
-	return inParts(ids, func(part []string) error {
-		r.params["family"] = part
-		return r.addQueryFacts(ctx, true, from)
+// readManyFamilies is [reading.readFamilies] for any number of ids.
+func (r *reading) readManyFamilies(ctx context.Context, ids map[string]bool, from int64) error {
+	return inParts(slices.Sorted(maps.Keys(ids)), func(part []string) error {
+		return r.readFamilies(ctx, r.logged, part, from)
 	})
 }
 
-// inParts halves a list until each part can be a parameter.
+// inParts halves a list until each part can be a parameter, and calls use for the parts in order.
 func inParts(ids []string, use func([]string) error) error {
 	switch {
 	case len(ids) == 0:
@@ -88,19 +84,17 @@ func inParts(ids []string, use func([]string) error) error {
 	return inParts(ids[len(ids)/2:], use)
 }
 
-// describeRequests adds the selected queries that have no rows, and what the further logs say of all.
+// A requestedQuery is a query of a selected request, in query_log and in the trace.
+type requestedQuery struct {
+	logged *loggedQuery
+	query  *chtrace.Query
+}
+
+// describeRequests adds the queries of the selected requests, with their spans and metrics.
 func (r *reading) describeRequests(ctx context.Context) error {
-	filter, inWindow := plan.NewFilter(r.sel.Selection), map[string]bool{}
-	for _, accounts := range r.logged {
-		for _, q := range accounts {
-			if filter.Ran(&q.log) || r.ids[q.id] {
-				inWindow[q.initialID] = true
-			}
-		}
-	}
-	for _, q := range r.accounts(func(q *loggedQuery) bool { return inWindow[q.initialID] }) {
-		if replica := r.replicaOn[q.node]; replica != nil {
-			r.requested = append(r.requested, requested{q, r.describe(replica, q.id, q)})
+	for _, q := range r.selectedRequestQueries() {
+		if replica := r.counts.replicaOn[q.node]; replica != nil {
+			r.requested = append(r.requested, requestedQuery{logged: q, query: r.describeLogged(replica, q)})
 		}
 	}
 	if len(r.requested) == 0 {
@@ -109,73 +103,93 @@ func (r *reading) describeRequests(ctx context.Context) error {
 	if err := r.readSpans(ctx); err != nil {
 		return err
 	}
-	if r.sel.Detail&chtrace.QueryMetrics == 0 {
+	if !r.sel.has(chtrace.QueryMetrics) {
 		return nil
 	}
 	return r.readMetrics(ctx)
 }
 
-// A requested is a query of a selected request.
-type requested struct {
-	account *loggedQuery
-	query   *chtrace.Query
-}
-
-type nodeQuery struct {
+// A queryKey is a query id on one node.
+type queryKey struct {
 	node uint64
 	id   string
 }
 
-func (r *reading) requestedByID() map[nodeQuery]*chtrace.Query {
-	byID := map[nodeQuery]*chtrace.Query{}
+func (r *reading) requestedByKey() map[queryKey]*chtrace.Query {
+	byKey := map[queryKey]*chtrace.Query{}
 	for _, q := range r.requested {
-		byID[nodeQuery{q.account.node, q.account.id}] = q.query
+		byKey[queryKey{node: q.logged.node, id: q.logged.id}] = q.query
 	}
-	return byID
+	return byKey
 }
 
-// sideLog describes a log that adds to query_log. It has no tables where the log is off or may not be seen.
-func (r *reading) sideLog(ctx context.Context, name string, known map[string]string) (*schema, error) {
-	log := &schema{database: "system", names: name + rotations, tables: map[tableKey]*table{}}
-	var key tableKey
-	var column, typ string
-	s := conn.Render("log_columns", nil, conn.Params{"log_tables": log.pattern(), "names": slices.Sorted(maps.Keys(known))})
-	err := r.replicas.query(ctx, s, []any{&key.node, &key.name, &column, &typ}, func() error {
-		if r.denied["system."+key.name] {
-			return nil
+// The side logs are those that add to what query_log says of a query: its spans and its metrics.
+
+type sideColumnsArgs struct {
+	Tables  string   `param:"log_tables"`
+	Columns []string `param:"names"`
+}
+
+// readSideSchema describes a side log. It has no tables where the log is off or may not be seen.
+func (r *reading) readSideSchema(ctx context.Context, log string, defaults columnExprs) (*schema, error) {
+	tables := tableSet{}
+	args := sideColumnsArgs{Tables: anchored(log + rotations), Columns: slices.Sorted(maps.Keys(defaults))}
+	err := queryReplicas(ctx, r.servers, conn.Bind("log_columns", args), func(row *columnRow) error {
+		if !slices.Contains(r.servers.denied, "system."+row.Table) {
+			tables.add(tableKey{node: row.Node, name: row.Table}).types[row.Name] = row.Type
 		}
-		if log.tables[key] == nil {
-			log.tables[key] = &table{types: map[string]string{}}
-		}
-		log.tables[key].types[column] = typ
 		return nil
 	})
-	log.listNames()
-	log.settle(known, r.replicas)
-	return log, err
+	if err != nil {
+		return nil, err
+	}
+	return newSchema(tables.exactNames(), tables, defaults, r.servers.replicas), nil
 }
 
-// readSide runs a statement on a side log, for the ids and times of the requested queries.
-func (r *reading) readSide(ctx context.Context, name string, log *schema, events []string, dest []any, row func() error) error {
+// A sideFilter selects the rows of some queries in a side log.
+type sideFilter struct {
+	Side       columnExprs
+	Tables     string   `param:"log_tables"`
+	IDs        []string `param:"side_ids"`
+	FromMicros int64    `param:"side_from"`
+	ToMicros   int64    `param:"side_to"`
+	FirstDay   uint16   `param:"side_first_day"`
+	LastDay    uint16   `param:"side_last_day"`
+}
+
+// forSideFilters calls use with as many filters as it takes to cover the requested queries.
+func (r *reading) forSideFilters(log *schema, use func(sideFilter) error) error {
 	// The ids are in order of start, so that each part has a narrow range of times.
 	var ids []string
 	for _, q := range r.requested {
-		ids = append(ids, q.account.id)
+		ids = append(ids, q.logged.id)
 	}
 	rest := r.requested
 	return inParts(ids, func(part []string) error {
-		from, to := rest[0].account.log.Start, rest[0].account.log.End
-		for _, q := range rest[:len(part)] {
-			if end := q.account.log.End; q.account.log.Running {
-				to = r.now()
-			} else if end.After(to) {
-				to = end
-			}
-		}
+		from, to := r.timeRange(rest[:len(part)])
 		rest = rest[len(part):]
-		from, to = from.Add(-time.Second), to.Add(relativeSlack)
-		params := conn.Params{"log_tables": log.pattern(), "side_ids": part, "side_from": max(from.UnixMicro(), 0), "side_to": to.UnixMicro(),
-			"side_first_day": day(from.Unix(), -1), "side_last_day": day(to.Unix(), +1)}
-		return r.replicas.query(ctx, conn.Render(name, map[string]any{"Side": log.columns, "Events": events}, params), dest, row)
+		return use(sideFilter{
+			Side:       log.columns,
+			Tables:     log.pattern(),
+			IDs:        part,
+			FromMicros: max(from.UnixMicro(), 0),
+			ToMicros:   to.UnixMicro(),
+			FirstDay:   date(from.Unix(), -1),
+			LastDay:    date(to.Unix(), +1),
+		})
 	})
+}
+
+// timeRange returns the times between which side logs may have rows of some queries, which are in order of start.
+func (r *reading) timeRange(queries []requestedQuery) (from, to time.Time) {
+	from = queries[0].logged.log.Start
+	to = queries[0].logged.log.End
+	for _, q := range queries {
+		if q.logged.log.Running {
+			to = r.servers.now()
+		} else {
+			to = later(to, q.logged.log.End)
+		}
+	}
+	return from.Add(-time.Second), to.Add(requestSlack)
 }

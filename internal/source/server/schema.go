@@ -7,43 +7,84 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/chtrace/chtrace/internal/core/notice"
 	"github.com/chtrace/chtrace/internal/core/option"
 	"github.com/chtrace/chtrace/internal/source/conn"
 )
 
-// The columns that statements may use, each with the value that stands in where a table lacks it.
-var (
-	traceColumns = map[string]string{
-		"hostname": "''", "event_date": "toDate(0)", "event_time": "toDateTime(0)", "timestamp_ns": "toUInt64(0)",
-		"revision": "toUInt32(0)", "build_id": "''", "trace_type": "''", "cpu_id": "toUInt64(0)",
-		"thread_id": "toUInt64(0)", "thread_name": "''", "query_id": "''", "trace": "emptyArrayUInt64()",
-		"size": "toInt64(0)", "ptr": "toUInt64(0)", "memory_context": "''", "event": "''", "increment": "toInt64(0)",
-		"symbols": "emptyArrayString()", "lines": "emptyArrayString()",
-		"function_name": "''", "handler": "''", "entry_type": "''", "duration_nanoseconds": "toInt64(-1)",
-	}
-	logColumns = map[string]string{
-		"type": "''", "event_date": "toDate(0)", "event_time": "toDateTime(0)", "event_time_microseconds": "toDateTime64(0, 6)",
-		"query_start_time": "toDateTime(0)", "query": "''", "normalized_query_hash": "toUInt64(0)",
-		"is_initial_query": "toUInt8(0)", "user": "''", "query_id": "''", "initial_query_id": "''",
-		"client_name": "''", "http_user_agent": "''", "Settings": "map('', '')",
-		"query_start_time_microseconds": "toDateTime64(0, 6)", "ProfileEvents": "map('', toUInt64(0))", "memory_usage": "toUInt64(0)",
-		"query_kind": "''", "exception_code": "toInt32(0)", "tables": "emptyArrayString()",
-		"initial_query_start_time": "toDateTime(0)", "read_rows": "toUInt64(0)", "read_bytes": "toUInt64(0)", "thread_ids": "emptyArrayUInt64()",
-	}
-)
+// columnExprs maps the names of a log's columns to SQL expressions.
+type columnExprs map[string]string
 
-// A schema describes a log whose tables may differ between replicas and rotations.
+// traceLogDefaults lists the columns of trace_log that statements may use,
+// each with the value to use where a table lacks it.
+var traceLogDefaults = columnExprs{
+	"hostname":             "''",
+	"event_date":           "toDate(0)",
+	"event_time":           "toDateTime(0)",
+	"timestamp_ns":         "toUInt64(0)",
+	"revision":             "toUInt32(0)",
+	"build_id":             "''",
+	"trace_type":           "''",
+	"cpu_id":               "toUInt64(0)",
+	"thread_id":            "toUInt64(0)",
+	"thread_name":          "''",
+	"query_id":             "''",
+	"trace":                "emptyArrayUInt64()",
+	"size":                 "toInt64(0)",
+	"ptr":                  "toUInt64(0)",
+	"memory_context":       "''",
+	"event":                "''",
+	"increment":            "toInt64(0)",
+	"symbols":              "emptyArrayString()",
+	"lines":                "emptyArrayString()",
+	"function_name":        "''",
+	"handler":              "''",
+	"entry_type":           "''",
+	"duration_nanoseconds": "toInt64(-1)",
+}
+
+// queryLogDefaults is the same for query_log.
+var queryLogDefaults = columnExprs{
+	"type":                          "''",
+	"event_date":                    "toDate(0)",
+	"event_time":                    "toDateTime(0)",
+	"event_time_microseconds":       "toDateTime64(0, 6)",
+	"query_start_time":              "toDateTime(0)",
+	"query":                         "''",
+	"normalized_query_hash":         "toUInt64(0)",
+	"is_initial_query":              "toUInt8(0)",
+	"user":                          "''",
+	"query_id":                      "''",
+	"initial_query_id":              "''",
+	"client_name":                   "''",
+	"http_user_agent":               "''",
+	"Settings":                      "map('', '')",
+	"query_start_time_microseconds": "toDateTime64(0, 6)",
+	"ProfileEvents":                 "map('', toUInt64(0))",
+	"memory_usage":                  "toUInt64(0)",
+	"query_kind":                    "''",
+	"exception_code":                "toInt32(0)",
+	"tables":                        "emptyArrayString()",
+	"initial_query_start_time":      "toDateTime(0)",
+	"read_rows":                     "toUInt64(0)",
+	"read_bytes":                    "toUInt64(0)",
+	"thread_ids":                    "emptyArrayUInt64()",
+}
+
+// rotations matches the suffix that the server gives an old table of a log, as in trace_log_0.
+const rotations = `(_[0-9]+)?`
+
+// A schema describes a log whose tables may differ between replicas and rotations. It does not change.
 type schema struct {
-	database string
-	names    string // a regular expression, without anchors
-	tables   map[tableKey]*table
-
-	// columns maps each known column to an expression that works on every node.
-	columns map[string]string
+	names  string // a regular expression for the tables' names, without anchors
+	tables tableSet
+	// columns has an expression for each known column that works on every node.
+	columns columnExprs
 	// lacking lists the nodes that have none of the tables.
 	lacking []string
 }
+
+// A tableSet holds the tables of one log on all nodes.
+type tableSet map[tableKey]*table
 
 type tableKey struct {
 	node uint64
@@ -51,163 +92,66 @@ type tableKey struct {
 }
 
 type table struct {
-	types   map[string]string // of the stored columns
-	buildID string
+	types   map[string]string // of the stored columns, by name
+	buildID string            // from the alias build_id, if the table has one
 }
 
-// tableName returns where the trace log is kept.
-func (c *Client) tableName() (database, table string) {
-	if c.options.Table == "" {
-		return "system", "trace_log"
+// add returns the table with a key, which it creates if need be.
+func (s tableSet) add(key tableKey) *table {
+	if s[key] == nil {
+		s[key] = &table{types: map[string]string{}}
 	}
-	database, table, qualified := strings.Cut(strings.ReplaceAll(c.options.Table, "`", ""), ".")
-	if !qualified {
-		return c.session.database, database
-	}
-	return database, table
+	return s[key]
 }
 
-const rotations = `(_[0-9]+)?`
-
-// readSchemas looks at the logs' tables. They appear at the first flush, so it follows that.
-func (c *Client) readSchemas(ctx context.Context) error {
-	database, name := c.tableName()
-	c.trace = &schema{database: database, names: regexp.QuoteMeta(name), tables: map[tableKey]*table{}}
-	if c.options.Table == "" {
-		c.trace.names += rotations
-	}
-	c.log = &schema{database: "system", names: "query_log" + rotations, tables: map[tableKey]*table{}}
-
-	var key tableKey
-	var db, column, typ, defaultKind, defaultValue string
-	isTrace, err := regexp.Compile(c.trace.pattern())
-	if err != nil {
-		return fmt.Errorf("the table name %q is not UTF-8. Check "+option.Table, name)
-	}
-	s := conn.Render("columns", nil, c.tableParams())
-	err = c.replicas.query(ctx, s, []any{&key.node, &db, &key.name, &column, &typ, &defaultKind, &defaultValue}, func() error {
-		if c.denied[db+"."+key.name] {
-			return nil
-		}
-		log := c.log
-		if db == database && isTrace.MatchString(key.name) {
-			log = c.trace
-			if c.holders.nodes[key.node] == nil {
-				return nil
-			}
-		}
-		t := log.tables[key]
-		if t == nil {
-			t = &table{types: map[string]string{}}
-			log.tables[key] = t
-		}
-		if defaultKind != "ALIAS" {
-			t.types[column] = typ
-		} else if column == "build_id" && !c.shared {
-			t.buildID = strings.Trim(defaultValue, `\'`)
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	if len(c.denied) > 0 {
-		c.trace.listNames()
-		c.log.listNames()
-	}
-	c.trace.settle(traceColumns, c.holders)
-	if c.options.Table != "" && len(c.trace.lacking) > 0 && c.holders != c.alone {
-		// A copy is usually made on one server, and merge() cannot skip the others outside the system database.
-		if len(c.trace.lacking) != len(c.holders.nodes)-1 && len(c.trace.tables) > 0 {
-			c.notices = append(c.notices, notice.New(notice.ReplicasLeftOut, "%s.%s was read on %s alone, because %s lacks it. Connect to each replica that has it in turn.",
-				database, name, c.conn.Address(), strings.Join(c.trace.lacking, ", ")))
-		}
-		c.holders = c.alone
-		return c.readSchemas(ctx)
-	}
-	c.log.settle(logColumns, c.replicas)
-
-	if err := c.checkTable(); err != nil {
-		return tableError{err}
-	}
-	return nil
-}
-
-// A tableError says that there is no trace log that can be read.
-type tableError struct{ error }
-
-func (c *Client) checkTable() error {
-	database, name := c.tableName()
-	switch {
-	case len(c.trace.tables) == 0 && c.options.Table != "":
-		return fmt.Errorf("%s has no table %s.%s that %s may read. Check "+option.Table+", or: GRANT SELECT ON %[2]s.%[3]s TO %[4]s", c, database, name, c.grantee())
-	case len(c.trace.tables) == 0:
-		return fmt.Errorf("%s has no system.trace_log table that %s may read. The table appears at the first flush once the server's "+
-			"configuration has a <trace_log> section. If it exists: GRANT SELECT ON system.trace_log TO %[2]s", c, c.grantee())
-	}
-	for _, column := range []string{"event_date", "event_time", "trace_type", "trace"} {
-		if !c.trace.has(column) {
-			return fmt.Errorf("%s.%s has no column %s, so it is not a trace_log that chtrace can query. Export it, and read the file with "+option.Input, database, name, column)
-		}
-	}
-	return nil
-}
-
-// listNames narrows the log to the tables that were found.
-func (s *schema) listNames() {
+// exactNames returns a regular expression, without anchors, for just these tables.
+func (s tableSet) exactNames() string {
 	var names []string
-	for key := range s.tables {
+	for key := range s {
 		names = append(names, regexp.QuoteMeta(key.name))
 	}
 	slices.Sort(names)
-	s.names = strings.Join(slices.Compact(names), "|")
+	return strings.Join(slices.Compact(names), "|")
 }
 
-var deniedTable = regexp.MustCompile(`grant SELECT.* ON (system\.\w+)`)
-
-// dropDenied leaves out the log table that an error says may not be read, and reports whether there was a new one.
-func (c *Client) dropDenied(err error) bool {
-	if !conn.HasCode(err, conn.AccessDenied) {
-		return false
+// newSchema works out how each of the known columns can be read on every node of a group.
+func newSchema(names string, tables tableSet, defaults columnExprs, g *group) *schema {
+	hasTable := map[uint64]bool{}
+	for key := range tables {
+		hasTable[key.node] = true
 	}
-	m := deniedTable.FindStringSubmatch(err.Error())
-	if m == nil || c.denied[m[1]] {
-		return false
+	s := &schema{
+		names:   names,
+		tables:  tables,
+		columns: columnExprs{},
+		lacking: g.names(func(n *node) bool { return !hasTable[n.Hash] }),
 	}
-	c.denied[m[1]] = true
-	// The lack of query_log is reported where it matters.
-	if m[1] != "system.query_log" {
-		c.notices = append(c.notices, notice.New(notice.TableDenied, "%s was left out. To read it: GRANT SELECT ON %[1]s TO %s.", m[1], c.grantee()))
+	for column, fallback := range defaults {
+		s.columns[column] = s.expression(column, fallback)
 	}
-	return true
+	return s
 }
 
-// settle works out how each column can be read on every node of a group.
-func (s *schema) settle(known map[string]string, g *group) {
-	holders := map[uint64]bool{}
-	for key := range s.tables {
-		holders[key.node] = true
-	}
-	s.lacking = g.names(func(n *node) bool { return !holders[n.hash] })
-	s.columns = map[string]string{}
-	for column, standIn := range known {
-		having := 0
-		for _, t := range s.tables {
-			if t.types[column] != "" {
-				having++
-			}
-		}
-		switch {
-		case having == 0:
-			s.columns[column] = "materialize(" + standIn + ")"
-		case having == len(s.tables) && len(s.lacking) == 0:
-			s.columns[column] = column
-		default:
-			// COLUMNS is expanded by each node, to the column or to nothing.
-			s.columns[column] = fmt.Sprintf("tupleElement(tuple(COLUMNS('^%s$'), materialize(%s)), 1)", column, standIn)
+// expression returns SQL that gives a column where a table has it, and the fallback elsewhere.
+func (s *schema) expression(column, fallback string) string {
+	having := 0
+	for _, t := range s.tables {
+		if t.types[column] != "" {
+			having++
 		}
 	}
+	switch {
+	case having == 0:
+		return "materialize(" + fallback + ")"
+	case having == len(s.tables) && len(s.lacking) == 0:
+		return column
+	}
+	// COLUMNS is expanded by each node, to the column or to nothing.
+	return fmt.Sprintf("tupleElement(tuple(COLUMNS('^%s$'), materialize(%s)), 1)", column, fallback)
 }
+
+// exists reports whether any node has a table of the log that can be read.
+func (s *schema) exists() bool { return len(s.tables) > 0 }
 
 // has reports whether any table stores the column.
 func (s *schema) has(column string) bool { return len(s.nodesWith(column)) > 0 }
@@ -223,24 +167,21 @@ func (s *schema) nodesWith(column string) map[uint64]bool {
 	return nodes
 }
 
-// pattern matches the log's tables. merge() fails on a node where nothing
-// matches, so system.one stands in there, and statements leave its row out.
+// pattern returns the expression that merge() is given for the log's tables. merge() fails
+// on a node where nothing matches, so system.one matches there, and statements leave its row out.
 func (s *schema) pattern() string {
 	if len(s.lacking) > 0 {
-		return "^(" + s.names + "|one)$"
+		return anchored(s.names + "|one")
 	}
-	return "^(" + s.names + ")$"
+	return anchored(s.names)
 }
 
-func (c *Client) tableParams() conn.Params {
-	return conn.Params{"database": c.trace.database,
-		"tables": c.trace.pattern(), "query_logs": c.log.pattern()}
-}
+func anchored(names string) string { return "^(" + names + ")$" }
 
 var enumEntry = regexp.MustCompile(`'(\w+)' = (-?\d+)`)
 
-// enumName gives the name of a value of an enum column. Where the tables'
-// enums differ, merge() passes on only the numbers.
+// enumName returns the name of a value of an enum column. Where the tables'
+// enums differ, merge() passes on only the numbers. The table may be nil.
 func (t *table) enumName(column, value string) string {
 	if t == nil {
 		return value
@@ -251,4 +192,111 @@ func (t *table) enumName(column, value string) string {
 		}
 	}
 	return value
+}
+
+// logSchemas holds the schemas of the two logs that every read uses.
+type logSchemas struct{ traceLog, queryLog *schema }
+
+// readSchemas looks at the logs' tables, which appear at a server's first flush.
+// It returns a dispatcher for the statements that follow, whose topology may be narrower than t.
+func readSchemas(ctx context.Context, t *topology) (*dispatcher, logSchemas, error) {
+	servers := newDispatcher(t)
+	logs, err := listColumns(ctx, servers)
+	if err != nil {
+		return nil, logSchemas{}, err
+	}
+	// A copy is usually made on one server, and merge() cannot skip the others outside the system database.
+	if t.readsCopy() && len(logs.traceLog.lacking) > 0 && t.traceNodes != t.connected {
+		servers.topology = t.withLocalCopy(logs.traceLog)
+		logs, err = listColumns(ctx, servers)
+	}
+	return servers, logs, err
+}
+
+// logNames holds the parameters that find the tables of trace_log and query_log.
+type logNames struct {
+	Database    string `param:"database"`
+	TraceTables string `param:"tables"`
+	QueryTables string `param:"query_logs"`
+}
+
+type columnRow struct {
+	Node        uint64 `column:"node"`
+	Database    string `column:"database"`
+	Table       string `column:"table"`
+	Name        string `column:"name"`
+	Type        string `column:"type"`
+	DefaultKind string `column:"default_kind"`
+	Default     string `column:"default_expression"`
+}
+
+// listColumns builds the schemas from system.columns.
+func listColumns(ctx context.Context, servers *dispatcher) (logSchemas, error) {
+	database, name := servers.traceTable()
+	traceNames := regexp.QuoteMeta(name)
+	if !servers.readsCopy() {
+		traceNames += rotations
+	}
+	queryNames := "query_log" + rotations
+	isTraceTable, err := regexp.Compile(anchored(traceNames))
+	if err != nil {
+		return logSchemas{}, fmt.Errorf("the table name %q is not UTF-8. Check "+option.Table, name)
+	}
+
+	traceTables, queryTables := tableSet{}, tableSet{}
+	args := logNames{Database: database, TraceTables: anchored(traceNames), QueryTables: anchored(queryNames)}
+	err = queryReplicas(ctx, servers, conn.Bind("columns", args), func(row *columnRow) error {
+		if servers.replicas.nodes[row.Node] == nil {
+			return servers.unknownNode()
+		}
+		if slices.Contains(servers.denied, row.Database+"."+row.Table) {
+			return nil
+		}
+		tables := queryTables
+		if row.Database == database && isTraceTable.MatchString(row.Table) {
+			if servers.traceNodes.nodes[row.Node] == nil {
+				return nil
+			}
+			tables = traceTables
+		}
+		t := tables.add(tableKey{node: row.Node, name: row.Table})
+		if row.DefaultKind != "ALIAS" {
+			t.types[row.Name] = row.Type
+		} else if row.Name == "build_id" && !servers.sharedTable {
+			t.buildID = strings.Trim(row.Default, `\'`)
+		}
+		return nil
+	})
+	if err != nil {
+		return logSchemas{}, err
+	}
+	if len(servers.denied) > 0 {
+		traceNames = traceTables.exactNames()
+		queryNames = queryTables.exactNames()
+	}
+	return logSchemas{
+		traceLog: newSchema(traceNames, traceTables, traceLogDefaults, servers.traceNodes),
+		queryLog: newSchema(queryNames, queryTables, queryLogDefaults, servers.replicas),
+	}, nil
+}
+
+// checkTraceLog returns an error if there is no trace log that can be read.
+func (l logSchemas) checkTraceLog(t *topology) error {
+	database, name := t.traceTable()
+	switch {
+	case !l.traceLog.exists() && t.readsCopy():
+		return fmt.Errorf("%s has no table %s.%s that %s may read. "+
+			"Check "+option.Table+", or: GRANT SELECT ON %[2]s.%[3]s TO %[4]s", t, database, name, t.grantee())
+	case !l.traceLog.exists():
+		return fmt.Errorf("%s has no system.trace_log table that %s may read. "+
+			"The table appears at the first flush once the server's configuration has a <trace_log> section. "+
+			"If it exists: GRANT SELECT ON system.trace_log TO %[2]s", t, t.grantee())
+	}
+	for _, column := range []string{"event_date", "event_time", "trace_type", "trace"} {
+		if !l.traceLog.has(column) {
+			return fmt.Errorf("%s.%s has no column %s, so it is not a trace_log that chtrace can query. "+
+				"Export it, and read the file with "+option.Input, database, name, column)
+		}
+	}
+	return nil
 }

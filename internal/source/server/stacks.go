@@ -9,22 +9,17 @@ import (
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/core/human"
+	"github.com/chtrace/chtrace/internal/source/conn"
 )
 
-type addressKey struct {
-	build   *build
-	address uint64
+type stackRow struct {
+	Hash      uint64 `column:"stack_hash"`
+	Addresses string `column:"list"` // decimal, separated by spaces
 }
 
-// A storedName is an entry of the symbols and lines columns, and a stack in which it occurs.
-type storedName struct {
-	symbol, line string
-	witness      uint64
-}
-
-// readStacks gives the events' stacks their frames and stored names.
-func (r *reading) readStacks(ctx context.Context) error {
-	names, err := r.readNames(ctx)
+// readStacks gives the events' stacks their frames, with the names that the rows store.
+func (r *reading) readStacks(ctx context.Context, filter countedFilter) error {
+	names, err := r.readNames(ctx, filter)
 	if err != nil {
 		return err
 	}
@@ -32,69 +27,95 @@ func (r *reading) readStacks(ctx context.Context) error {
 	for key := range r.stacks {
 		pending[key.hash] = append(pending[key.hash], key)
 	}
-	// Most addresses recur, and interning hashes their long names.
-	type frameKey struct {
-		addressKey
-		interrupted bool
-	}
-	settled := map[frameKey]*chtrace.Frame{}
-	frame := func(key stackKey, address uint64, interrupted bool) *chtrace.Frame {
-		at := frameKey{addressKey{key.build, address}, interrupted}
-		if f := settled[at]; f != nil {
-			return f
-		}
-		candidates := names[at.addressKey]
-		if len(candidates) == 1 {
-			settled[at] = key.build.scope.Frame(address, interrupted, candidates[0].symbol, candidates[0].line)
-			return settled[at]
-		}
-		// An address with several names lies in several runs. Each name goes
-		// to its own stack, and from there to the rest of that run.
-		var name storedName
-		if i := slices.IndexFunc(candidates, func(n storedName) bool { return n.witness == key.hash }); i >= 0 {
-			name = candidates[i]
-		}
-		return key.build.scope.Frame(address, interrupted, name.symbol, name.line)
-	}
-
-	var hash uint64
-	var list string
 	var addresses []uint64
-	err = r.holders.query(ctx, r.statement("stacks", nil), []any{&hash, &list}, func() error {
+	err = queryTraceNodes(ctx, r.servers, conn.Bind("stacks", filter), func(row *stackRow) error {
 		addresses = addresses[:0]
-		for text := range strings.FieldsSeq(list) {
+		for text := range strings.FieldsSeq(row.Addresses) {
 			address, err := strconv.ParseUint(text, 10, 64)
 			if err != nil {
 				return fmt.Errorf("reading an address of a stack: %w", err)
 			}
 			addresses = append(addresses, address)
 		}
-		for _, key := range pending[hash] {
+		for _, key := range pending[row.Hash] {
 			frames := make([]*chtrace.Frame, len(addresses))
 			for i, address := range addresses {
-				frames[i] = frame(key, address, key.sampled && i == 0)
+				frames[i] = names.frame(key, address, key.sampled && i == 0)
 			}
 			r.stacks[key].Frames = frames
 		}
-		delete(pending, hash)
+		delete(pending, row.Hash)
 		return nil
 	})
 	if err == nil && len(pending) > 0 {
-		return fmt.Errorf("%s went missing during the read: a replica stopped answering, or rows expired. Try again", human.Count(len(pending), "stack"))
+		return fmt.Errorf("%s went missing during the read: a replica stopped answering, or rows expired. Try again",
+			human.Count(len(pending), "stack"))
 	}
 	return err
 }
 
-func (r *reading) readNames(ctx context.Context) (map[addressKey][]storedName, error) {
-	names := map[addressKey][]storedName{}
-	if !r.trace.has("symbols") {
+// storedNames holds the entries of the columns symbols and lines.
+type storedNames struct {
+	byAddress map[addressKey][]storedName
+	// frames caches the frames of addresses with one name. Most addresses recur, and interning hashes their long names.
+	frames map[frameKey]*chtrace.Frame
+}
+
+type addressKey struct {
+	build   *build
+	address uint64
+}
+
+type frameKey struct {
+	addressKey
+	interrupted bool
+}
+
+type storedName struct {
+	symbol, line string
+	stackHash    uint64 // of one stack in which the address has this name
+}
+
+type nameRow struct {
+	BuildHash uint64 `column:"build_hash"`
+	StackHash uint64 `column:"stack_hash"`
+	Address   uint64 `column:"frame"`
+	Symbol    string `column:"name"`
+	Line      string `column:"place"`
+}
+
+// readNames fetches each distinct stored name once.
+func (r *reading) readNames(ctx context.Context, filter countedFilter) (storedNames, error) {
+	names := storedNames{byAddress: map[addressKey][]storedName{}, frames: map[frameKey]*chtrace.Frame{}}
+	if !r.logs.traceLog.has("symbols") {
 		return names, nil
 	}
-	var buildHash, address uint64
-	var name storedName
-	return names, r.holders.query(ctx, r.statement("names", nil), []any{&buildHash, &name.witness, &address, &name.symbol, &name.line}, func() error {
-		key := addressKey{r.builds[buildHash], address}
-		names[key] = append(names[key], name)
+	err := queryTraceNodes(ctx, r.servers, conn.Bind("names", filter), func(row *nameRow) error {
+		key := addressKey{build: r.counts.builds[row.BuildHash], address: row.Address}
+		name := storedName{symbol: row.Symbol, line: row.Line, stackHash: row.StackHash}
+		names.byAddress[key] = append(names.byAddress[key], name)
 		return nil
 	})
+	return names, err
+}
+
+// frame returns the frame for an address in a stack.
+func (n storedNames) frame(stack stackKey, address uint64, interrupted bool) *chtrace.Frame {
+	key := frameKey{addressKey: addressKey{build: stack.build, address: address}, interrupted: interrupted}
+	if f := n.frames[key]; f != nil {
+		return f
+	}
+	candidates := n.byAddress[key.addressKey]
+	if len(candidates) == 1 {
+		f := stack.build.scope.Frame(address, interrupted, candidates[0].symbol, candidates[0].line)
+		n.frames[key] = f
+		return f
+	}
+	// An address with several names lies in several runs of the server. Each name goes
+	// to the stack that it came with, and the intern table spreads it to the rest of that run.
+	var name storedName
+	if i := slices.IndexFunc(candidates, func(c storedName) bool { return c.stackHash == stack.hash }); i >= 0 {
+		name = candidates[i]
+	}
+	return stack.build.scope.Frame(address, interrupted, name.symbol, name.line)
 }

@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -18,201 +17,310 @@ import (
 
 const (
 	// selfFlush is the time in which a log flushes itself: 7.5 s, and some for writing.
-	selfFlush           = 8500 * time.Millisecond
-	firstPoll, lastPoll = 200 * time.Millisecond, time.Second
+	selfFlush = 8500 * time.Millisecond
+	// The pause between two polls doubles from shortestPause to longestPause.
+	shortestPause = 200 * time.Millisecond
+	longestPause  = time.Second
 )
 
 // LogEverything returns the settings under which a query is sure to be in query_log, with its own settings.
-func LogEverything() map[string]any {
-	return map[string]any{"log_queries": 1, "log_query_settings": 1, "log_queries_probability": 1, "log_queries_min_query_duration_ms": 0}
+func LogEverything() conn.Settings {
+	return conn.Settings{
+		"log_queries":                       1,
+		"log_query_settings":                1,
+		"log_queries_probability":           1,
+		"log_queries_min_query_duration_ms": 0,
+	}
 }
 
-// A Watch follows one query into the replicas' logs. After Await it is a
-// [chtrace.Source] that does not flush again.
+// A Watch waits for one query to arrive in the replicas' logs. Once [Watch.Await]
+// has returned, it is a [plan.Source] that does not flush again.
 type Watch struct {
-	client *Client
-	// began holds each node's time before the query, in microseconds.
-	began map[uint64]int64
 	// ErrorCode is the query's exception_code, once Await has seen it.
 	ErrorCode int
 	// Notices go into every read.
 	Notices []chtrace.Notice
 
-	clusterFlushFails, localFlushFails bool
-}
-
-// An arrival is how much of the query one node's logs hold.
-type arrival struct{ starts, ends, rows uint64 }
-
-// A poll is one look at the logs.
-type poll struct {
-	arrivals map[uint64]arrival
-	newest   map[uint64]int64 // query_log's last row, in microseconds
-	ids      []string
-	earlier  uint64 // rows from before the watch began
+	client  *Client
+	servers *dispatcher
+	logs    logSchemas
+	// began holds each node's time before the query, in microseconds.
+	began map[uint64]int64
+	// A flush that has failed is not tried again.
+	clusterFlushFailed, localFlushFailed bool
 }
 
 // Watch is called before the query runs. It fails if there is no trace log to read afterwards.
 func (c *Client) Watch(ctx context.Context) (*Watch, error) {
 	w := &Watch{client: c}
-	err := c.readSchemas(ctx)
-	if _, absent := errors.AsType[tableError](err); absent {
+	err := w.readLogs(ctx)
+	if err != nil && w.servers != nil {
+		// The tables appear at the first flush.
 		w.flush(ctx)
-		err = c.readSchemas(ctx)
+		err = w.readLogs(ctx)
 	}
-	if err == nil {
-		w.began, err = w.clocks(ctx)
+	if err != nil {
+		return nil, err
 	}
+	w.began, err = w.readClocks(ctx)
 	return w, err
 }
 
-// clocks asks each node the time, and so leaves a row of that time in its query_log.
-func (w *Watch) clocks(ctx context.Context) (map[uint64]int64, error) {
-	s := conn.Render("record_clock", nil, nil)
-	if !w.client.session.fixedSettings {
+// readLogs reads the logs' schemas. It sets w.servers even if they lack a trace log, which is an error.
+func (w *Watch) readLogs(ctx context.Context) error {
+	servers, logs, err := w.client.readLogs(ctx)
+	if err != nil {
+		return err
+	}
+	w.servers = servers
+	w.logs = logs
+	return logs.checkTraceLog(servers.topology)
+}
+
+type clockRow struct {
+	Node   uint64 `column:"node"`
+	Micros int64  `column:"micros"`
+}
+
+// readClocks asks each node the time, and so leaves a row of that time in its query_log.
+func (w *Watch) readClocks(ctx context.Context) (map[uint64]int64, error) {
+	s := plain("record_clock")
+	if !w.servers.fixedSettings {
 		s.Settings = LogEverything()
 	}
 	clocks := map[uint64]int64{}
-	var node uint64
-	var now int64
-	return clocks, w.client.replicas.query(ctx, s, []any{&node, &now}, func() error {
-		clocks[node] = now
+	err := queryReplicas(ctx, w.servers, s, func(row *clockRow) error {
+		clocks[row.Node] = row.Micros
 		return nil
 	})
+	return clocks, err
 }
 
 // Await waits, after the query has ended, until the logs hold all of it or the
 // limit passes. It returns the selection of this run of the query. If the id
 // may have been used before, set reusable.
-//
-// Nothing says how many children to expect. But a log is written in order, so
-// a node that shows a row from after the query's end has shown its children too.
 func (w *Watch) Await(ctx context.Context, id string, reusable bool, limit time.Duration) (chtrace.Selection, error) {
-	c, sel := w.client, chtrace.Selection{QueryIDs: []string{id}}
-	ended, err := w.clocks(ctx)
+	sel := chtrace.Selection{QueryIDs: []string{id}}
+	began := time.UnixMicro(slices.Min(slices.Collect(maps.Values(w.began))))
+	late, err := w.pollUntilComplete(ctx, id, began.Add(-writtenAfter).Unix(), limit)
 	if err != nil {
 		return sel, err
 	}
-	began := time.UnixMicro(slices.Min(slices.Collect(maps.Values(w.began))))
-	deadline, lastRunning := time.Now().Add(limit), time.Now()
-	var before, now poll
-	var late []string
-	for pause, changing := firstPoll, true; ; pause = min(2*pause, lastPoll) {
-		flushed := func(*node) bool { return false }
-		if changing {
-			flushed = w.flush(ctx)
-		}
-		if now, err = w.poll(ctx, id, began.Add(-settledAfter).Unix()); err != nil {
-			return sel, err
-		}
-		logs, running := c.log.nodesWith("query_id"), false
-		for _, a := range now.arrivals {
-			running = running || a.starts > a.ends
-		}
-		if running {
-			lastRunning = time.Now()
-		}
-		late = c.replicas.names(func(n *node) bool {
-			a := now.arrivals[n.hash]
-			if before.arrivals == nil || a != before.arrivals[n.hash] || a.starts > a.ends || logs[n.hash] && now.newest[n.hash] < ended[n.hash] {
-				return true
-			}
-			uninvolved := logs[n.hash] && a == arrival{}
-			return !uninvolved && !flushed(n) && time.Since(lastRunning) < selfFlush
-		})
-		if len(late) == 0 || time.Now().After(deadline) {
-			break
-		}
-		changing, before = running || before.arrivals == nil || !maps.Equal(before.arrivals, now.arrivals), now
-		select {
-		case <-ctx.Done():
-			return sel, context.Cause(ctx)
-		case <-time.After(pause):
-		}
-	}
 	if len(late) > 0 {
-		w.Notices = append(w.Notices, notice.New(notice.LogsLate, "After %s, the logs of %s may still lack rows of the query. "+
-			"Raise "+option.Wait+", or read them again later with: chtrace dump %s", limit, human.List(late), id))
+		w.Notices = append(w.Notices, notice.New(notice.LogsLate,
+			"After %s, the logs of %s may still lack rows of the query. "+
+				"Raise "+option.Wait+", or read them again later with: chtrace dump %s", limit, human.List(late), id))
 	}
-	if reusable {
-		if now, err = w.poll(ctx, id, 0); now.earlier > 0 {
-			sel.Since = began
-		}
+	if !reusable {
+		return sel, nil
+	}
+	everything, err := w.poll(ctx, id, 0)
+	if everything.earlierRows > 0 {
+		sel.Since = began
 	}
 	return sel, err
 }
 
-// flush returns which nodes have written out their logs. What fails once is not tried again.
-func (w *Watch) flush(ctx context.Context) func(*node) bool {
-	c, more := w.client, sideLogs(chtrace.Requests|chtrace.QueryMetrics)
-	if c.replicas.cluster != "" && !w.clusterFlushFails {
-		if w.clusterFlushFails = c.tryFlush(ctx, conn.Quote(c.replicas.cluster), more) != nil; !w.clusterFlushFails {
-			return func(*node) bool { return true }
+// pollUntilComplete looks at the logs from a Unix second on, until no more of the query
+// can arrive or the limit passes. It returns the nodes whose logs may still lack rows.
+//
+// Nothing says how many children to expect. But a log is written in order, so
+// a node that shows a row from after the query's end has shown its children too.
+func (w *Watch) pollUntilComplete(ctx context.Context, id string, from int64, limit time.Duration) ([]string, error) {
+	ended, err := w.readClocks(ctx)
+	if err != nil {
+		return nil, err
+	}
+	deadline := time.Now().Add(limit)
+	lastRunning := time.Now()
+	var previous map[uint64]arrival // nil before the first poll
+	changing := true
+	for pause := shortestPause; ; pause = min(2*pause, longestPause) {
+		var flushed map[uint64]*node
+		if changing {
+			flushed = w.flush(ctx)
+		}
+		current, err := w.poll(ctx, id, from)
+		if err != nil {
+			return nil, err
+		}
+		if current.running() {
+			lastRunning = time.Now()
+		}
+		hasQueryLog := w.logs.queryLog.nodesWith("query_id")
+		late := w.servers.replicas.names(func(n *node) bool {
+			a := current.arrivals[n.Hash]
+			stillArriving := previous == nil || a != previous[n.Hash] || a.running()
+			logBehind := hasQueryLog[n.Hash] && current.newest[n.Hash] < ended[n.Hash]
+			uninvolved := hasQueryLog[n.Hash] && a == arrival{}
+			mayBeBuffered := flushed[n.Hash] == nil && time.Since(lastRunning) < selfFlush
+			return stillArriving || logBehind || !uninvolved && mayBeBuffered
+		})
+		if len(late) == 0 || time.Now().After(deadline) {
+			return late, nil
+		}
+		changing = current.running() || previous == nil || !maps.Equal(previous, current.arrivals)
+		previous = current.arrivals
+		select {
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case <-time.After(pause):
 		}
 	}
-	w.localFlushFails = w.localFlushFails || c.tryFlush(ctx, "", more) != nil
-	return func(n *node) bool { return !w.localFlushFails && c.alone.nodes[n.hash] != nil }
 }
 
-// poll looks at the rows since a Unix second.
-func (w *Watch) poll(ctx context.Context, id string, from int64) (poll, error) {
-	c := w.client
-	p := poll{arrivals: map[uint64]arrival{}, newest: map[uint64]int64{}, ids: tracelog.IDForms(id)}
-	r := c.newReading(plan.Plan{})
-	var nodes []uint64
-	var began []int64
-	for node, at := range w.began {
-		nodes, began = append(nodes, node), append(began, at)
-	}
-	r.params["id"], r.params["from"], r.params["nodes"], r.params["began"] = id, from, nodes, began
-	var node, earlier, rows uint64
-	var a arrival
-	var code int32
-	var ids []string
-	var newest int64
-	var err error
-	if len(c.log.tables) > 0 {
-		err = c.replicas.query(ctx, r.statement("record_logged", nil), []any{&node, &a.starts, &a.ends, &earlier, &code, &ids, &newest}, func() error {
-			p.arrivals[node], p.newest[node], p.earlier = a, newest, p.earlier+earlier
-			w.ErrorCode = max(w.ErrorCode, int(code))
-			for _, id := range ids {
-				p.ids = append(p.ids, tracelog.IDForms(id)...)
-			}
-			return nil
-		})
-	}
-	if err == nil && from > 0 {
-		for !conn.Fits(p.ids) {
-			p.ids = p.ids[:len(p.ids)/2] // some of the children show as well as all whether rows still arrive
+// flush flushes the cluster or else the connected server, and returns the nodes that have written out their logs.
+func (w *Watch) flush(ctx context.Context) map[uint64]*node {
+	servers := w.servers
+	if servers.replicas.cluster != "" && !w.clusterFlushFailed {
+		if _, err := servers.sendFlush(ctx, servers.replicas, everyLog()); err == nil {
+			return servers.replicas.nodes
 		}
-		r.params["ids"] = p.ids
-		err = c.holders.query(ctx, r.statement("record_traced", nil), []any{&node, &rows}, func() error {
-			a := p.arrivals[node]
-			a.rows += rows
-			p.arrivals[node] = a
-			return nil
-		})
+		w.clusterFlushFailed = true
 	}
-	if c.dropDenied(err) {
-		if err = c.readSchemas(ctx); err == nil {
-			return w.poll(ctx, id, from)
+	if !w.localFlushFailed {
+		if _, err := servers.sendFlush(ctx, servers.connected, everyLog()); err == nil {
+			return servers.connected.nodes
+		}
+		w.localFlushFailed = true
+	}
+	return nil
+}
+
+// An arrival is how much of the query and its children one node's logs hold.
+type arrival struct {
+	starts, ends uint64 // rows of query_log
+	traceRows    uint64
+}
+
+func (a arrival) running() bool { return a.starts > a.ends }
+
+// A pollResult is what one look at the logs found.
+type pollResult struct {
+	arrivals map[uint64]arrival
+	// newest holds the time of the last row in each node's query_log, in microseconds.
+	newest map[uint64]int64
+	// ids lists the forms that the ids of the query and its children can take in trace_log.
+	ids []string
+	// earlierRows counts the id's rows in query_log from before the watch began.
+	earlierRows uint64
+}
+
+func (p *pollResult) running() bool {
+	for _, a := range p.arrivals {
+		if a.running() {
+			return true
 		}
 	}
-	return p, err
+	return false
+}
+
+// poll looks at the logs from a Unix second on. With 0, it looks at all of query_log and not at trace_log.
+func (w *Watch) poll(ctx context.Context, id string, from int64) (*pollResult, error) {
+	for {
+		p := &pollResult{arrivals: map[uint64]arrival{}, newest: map[uint64]int64{}, ids: tracelog.IDForms(id)}
+		err := w.pollQueryLog(ctx, p, id, from)
+		if err == nil && from > 0 {
+			err = w.pollTraceLog(ctx, p, from)
+		}
+		narrower := w.servers.withoutDeniedTable(err)
+		if narrower == nil {
+			return p, err
+		}
+		w.client.remember(w.servers.topology, narrower)
+		w.servers, w.logs, err = readSchemas(ctx, narrower)
+		if err == nil {
+			err = w.logs.checkTraceLog(w.servers.topology)
+		}
+		if err != nil {
+			return p, err
+		}
+	}
+}
+
+type arrivedQueriesArgs struct {
+	logArgs
+	ID   string `param:"id"`
+	From int64  `param:"from"`
+	// Began holds the time before the query on each of the Nodes.
+	Nodes []uint64 `param:"nodes"`
+	Began []int64  `param:"began"`
+}
+
+type arrivedQueriesRow struct {
+	Node      uint64   `column:"node"`
+	Starts    uint64   `column:"starts"`
+	Ends      uint64   `column:"ends"`
+	Earlier   uint64   `column:"earlier"`
+	ErrorCode int32    `column:"error_code"`
+	IDs       []string `column:"ids"`
+	Newest    int64    `column:"newest"`
+}
+
+func (w *Watch) pollQueryLog(ctx context.Context, p *pollResult, id string, from int64) error {
+	if !w.logs.queryLog.exists() {
+		return nil
+	}
+	args := arrivedQueriesArgs{
+		logArgs: w.logs.args(w.servers.topology),
+		ID:      id,
+		From:    from,
+		Nodes:   slices.Sorted(maps.Keys(w.began)),
+	}
+	for _, hash := range args.Nodes {
+		args.Began = append(args.Began, w.began[hash])
+	}
+	return queryReplicas(ctx, w.servers, conn.Bind("record_logged", args), func(row *arrivedQueriesRow) error {
+		p.arrivals[row.Node] = arrival{starts: row.Starts, ends: row.Ends}
+		p.newest[row.Node] = row.Newest
+		p.earlierRows += row.Earlier
+		w.ErrorCode = max(w.ErrorCode, int(row.ErrorCode))
+		for _, id := range row.IDs {
+			p.ids = append(p.ids, tracelog.IDForms(id)...)
+		}
+		return nil
+	})
+}
+
+type arrivedRowsArgs struct {
+	logArgs
+	IDs  []string `param:"ids"`
+	From int64    `param:"from"`
+}
+
+type arrivedRowsRow struct {
+	Node uint64 `column:"node"`
+	Rows uint64 `column:"row_count"`
+}
+
+func (w *Watch) pollTraceLog(ctx context.Context, p *pollResult, from int64) error {
+	// Some of the children show as well as all whether rows still arrive.
+	ids := p.ids
+	for !conn.Fits(ids) {
+		ids = ids[:len(ids)/2]
+	}
+	args := arrivedRowsArgs{logArgs: w.logs.args(w.servers.topology), IDs: ids, From: from}
+	return queryTraceNodes(ctx, w.servers, conn.Bind("record_traced", args), func(row *arrivedRowsRow) error {
+		a := p.arrivals[row.Node]
+		a.traceRows += row.Rows
+		p.arrivals[row.Node] = a
+		return nil
+	})
 }
 
 // Traits implements [plan.Source].
-func (w *Watch) Traits() plan.Traits { return plan.Traits{} }
+func (w *Watch) Traits() plan.Traits { return w.client.Traits() }
 
-// Snapshot implements [plan.Source].
+// Snapshot implements [plan.Source]. The query has ended and is in the logs, so its rows no longer change.
 func (w *Watch) Snapshot() plan.Source { return w }
 
 // Run implements [plan.Source].
 func (w *Watch) Run(ctx context.Context, p plan.Plan, sink plan.Sink) (*chtrace.Trace, error) {
 	p.NoFlush = true
 	t, err := w.client.Run(ctx, p, sink)
-	if err == nil {
-		t.Notices = append(t.Notices, w.Notices...)
+	if err != nil {
+		return nil, err
 	}
-	return t, err
+	t.Notices = append(t.Notices, w.Notices...)
+	return t, nil
 }

@@ -1,0 +1,210 @@
+package server
+
+import (
+	"flag"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/source/conn"
+	"github.com/chtrace/chtrace/queries"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden files in testdata")
+
+var byID = chtrace.Selection{QueryIDs: []string{"q"}, Types: cpu}
+
+// goldenCases holds, by the name of a golden file, a function that sends the file's statements.
+var goldenCases = map[string]func(t *testing.T, f *fakeServer){
+	"one-server-by-id": func(t *testing.T, f *fakeServer) {
+		client := f.open(t, Options{})
+		trace, _ := run(t, client, byID)
+		must(t, client.Resolve(t.Context(), trace))
+	},
+	"one-server-no-rows": func(t *testing.T, f *fakeServer) {
+		run(t, f.open(t, Options{}), chtrace.Selection{Types: []chtrace.Type{chtrace.Memory}, NoFlush: true})
+	},
+	"cluster-default-window-read-twice": func(t *testing.T, f *fakeServer) {
+		f.size = 2
+		snapshot := f.open(t, Options{}).Snapshot()
+		run(t, snapshot, chtrace.Selection{Types: cpu})
+		time.Sleep(10 * time.Second)
+		run(t, snapshot, chtrace.Selection{Types: []chtrace.Type{chtrace.Real}, Detail: chtrace.ByThread})
+	},
+	"every-filter-each-row": func(t *testing.T, f *fakeServer) {
+		client := f.open(t, Options{Inlines: true})
+		trace, _ := run(t, client, chtrace.Selection{
+			Last:        true,
+			Match:       regexp.MustCompile(`^SELECT '\w'`),
+			QueryHashes: []uint64{41, 42},
+			IDMatch:     regexp.MustCompile(`^q`),
+			Since:       time.Now().Add(-time.Hour),
+			Until:       time.Now(),
+			Threads:     []uint64{3, 4},
+			Detail:      chtrace.EachRow,
+		})
+		must(t, client.Resolve(t.Context(), trace))
+	},
+	"requests": func(t *testing.T, f *fakeServer) {
+		since := time.Now().Add(-10 * time.Second)
+		run(t, f.open(t, Options{}), chtrace.Selection{Since: since, Detail: chtrace.Requests | chtrace.QueryMetrics})
+	},
+	"dead-replica-and-mixed-schemas": func(t *testing.T, f *fakeServer) {
+		f.size = 4
+		f.dead = 4
+		f.tables = func(n uint64) []any {
+			switch n {
+			case 1:
+				old := columnsOf(n, "system.trace_log_0", traceLogDefaults, "symbols", "lines", "timestamp_ns")
+				return append(bothLogs(n), old...)
+			case 2:
+				return columnsOf(n, "system.trace_log", traceLogDefaults)
+			}
+			return columnsOf(n, "system.query_log", queryLogDefaults)
+		}
+		run(t, f.open(t, Options{}), byID)
+	},
+	"old-copy-on-one-replica": func(t *testing.T, f *fakeServer) {
+		f.size = 2
+		f.tables = func(n uint64) []any {
+			rows := columnsOf(n, "system.query_log", queryLogDefaults)
+			if n == 1 {
+				old := columnExprs{"event_date": "", "event_time": "", "trace_type": "", "query_id": "", "trace": ""}
+				rows = append(rows, columnsOf(n, "logs.copy", old)...)
+			}
+			return rows
+		}
+		f.fail = refuseNamedFlush
+		run(t, f.open(t, Options{Table: "logs.copy"}), chtrace.Selection{Types: cpu})
+	},
+	"health": func(t *testing.T, f *fakeServer) {
+		_, err := f.open(t, Options{}).Inspect(t.Context())
+		must(t, err)
+	},
+	"watch": func(t *testing.T, f *fakeServer) {
+		watch, err := f.open(t, Options{}).Watch(t.Context())
+		must(t, err)
+		_, err = watch.Await(t.Context(), "q", true, time.Minute)
+		must(t, err)
+	},
+	// The packages conn and record send these.
+	"other-packages": func(t *testing.T, f *fakeServer) {
+		type point struct {
+			ID     int
+			Symbol string
+		}
+		f.sent = []conn.Statement{
+			conn.Render("kill", nil, conn.Params{"id": "chtrace-read-1"}),
+			plain("record_hello"),
+			conn.Render("record_settings", nil, conn.Params{"period": 1000000}),
+			conn.Render("record_symbols", nil, conn.Params{"name": "f", "limit": 8}),
+			plain("record_points"),
+			conn.Bind("record_add", point{Symbol: "'f()'"}),
+			conn.Bind("record_remove", point{ID: 3}),
+			conn.Bind("record_remove", point{Symbol: "'f()'"}),
+		}
+	},
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// refuseNamedFlush acts like a server that can only flush all its logs.
+func refuseNamedFlush(s conn.Statement) error {
+	if s.Name == "flush" && strings.Contains(s.SQL, "_log") {
+		return &conn.ServerError{Code: conn.SyntaxError}
+	}
+	return nil
+}
+
+// statementsOf runs a golden case.
+func statementsOf(t *testing.T, name string) []conn.Statement {
+	f := &fakeServer{}
+	synctest.Test(t, func(t *testing.T) { goldenCases[name](t, f) })
+	return f.take()
+}
+
+var parameter = regexp.MustCompile(`\{(\w+):`)
+
+// goldenText lists statements, each under a comment with its template, parameters and settings.
+func goldenText(t *testing.T, statements []conn.Statement) string {
+	var text strings.Builder
+	seen := map[string]bool{}
+	for _, s := range statements {
+		fmt.Fprintf(&text, "-- %s.sql\n", s.Name)
+		params := s.BoundParams()
+		for _, name := range slices.Sorted(maps.Keys(params)) {
+			fmt.Fprintf(&text, "--   {%s} = %s\n", name, params[name])
+		}
+		for _, name := range slices.Sorted(maps.Keys(s.Settings)) {
+			fmt.Fprintf(&text, "--   SETTINGS %s = %v\n", name, s.Settings[name])
+		}
+		for _, match := range parameter.FindAllStringSubmatch(s.SQL, -1) {
+			if _, bound := params[match[1]]; !bound {
+				t.Errorf("%s.sql has no value for {%s}", s.Name, match[1])
+			}
+		}
+		if seen[s.SQL] {
+			text.WriteString("-- The text is as above.\n\n")
+		} else {
+			text.WriteString(s.SQL + ";\n\n")
+		}
+		seen[s.SQL] = true
+	}
+	return strings.TrimSuffix(text.String(), "\n")
+}
+
+func TestStatementsMatchTheGoldenFiles(t *testing.T) {
+	t.Parallel()
+	for name := range goldenCases {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			got := goldenText(t, statementsOf(t, name))
+			path := filepath.Join("testdata", name+".sql")
+			if *update {
+				must(t, os.WriteFile(path, []byte(got), 0o644))
+			}
+			want, err := os.ReadFile(path)
+			must(t, err)
+			gotLines, wantLines := strings.Split(got+"(end)", "\n"), strings.Split(string(want)+"(end)", "\n")
+			for i := range min(len(gotLines), len(wantLines)) {
+				if gotLines[i] != wantLines[i] {
+					t.Fatalf("%s:%d:\n got %s\nwant %s\nIf the change is meant, run this test with -update.",
+						path, i+1, gotLines[i], wantLines[i])
+				}
+			}
+		})
+	}
+}
+
+func TestEveryTemplateIsInAGoldenFile(t *testing.T) {
+	t.Parallel()
+	covered := map[string]bool{"fragments": true} // which is no statement
+	for name := range goldenCases {
+		for _, s := range statementsOf(t, name) {
+			covered[s.Name] = true
+			covered["every_replica"] = covered["every_replica"] || onEveryReplica(s)
+			covered["signed"] = covered["signed"] || isSigned(s)
+		}
+	}
+	files, err := fs.Glob(queries.Files, "*.sql")
+	must(t, err)
+	for _, file := range files {
+		if !covered[strings.TrimSuffix(file, ".sql")] {
+			t.Errorf("no golden case sends %s", file)
+		}
+	}
+}

@@ -1,0 +1,69 @@
+-- session.sql
+SELECT currentUser(), currentDatabase(), now64(6), toUInt8(getSetting('allow_introspection_functions')), toUInt8(getSetting('log_query_settings')),
+    toUInt8(getSetting('readonly')), toUInt8(getSetting('skip_unavailable_shards'));
+
+-- nodes.sql
+SELECT cityHash64(hostName(), tcpPort()) AS node, hostName() AS host, tcpPort() AS port;
+
+-- clusters.sql
+SELECT cluster, host_name, port, is_local
+FROM system.clusters
+ORDER BY cluster, shard_num, replica_num;
+
+-- health_settings.sql
+SELECT version(), toUInt64(getSetting('query_profiler_real_time_period_ns')), toUInt64(getSetting('query_profiler_cpu_time_period_ns')),
+    toUInt8(getSetting('log_queries'));
+
+-- flush.sql
+SYSTEM FLUSH LOGS trace_log, query_log;
+
+-- columns.sql
+--   {database} = system
+--   {query_logs} = ^(query_log(_[0-9]+)?)$
+--   {tables} = ^(trace_log(_[0-9]+)?)$
+SELECT cityHash64(hostName(), tcpPort()) AS node, database, table, name, type, default_kind, default_expression
+FROM system.columns
+WHERE database IN ({database:String}, 'system')
+    AND (database = {database:String} AND match(table, {tables:String}) OR database = 'system' AND match(table, {query_logs:String}));
+
+-- health_size.sql
+--   {database} = system
+--   {tables} = ^(trace_log(_[0-9]+)?)$
+SELECT cityHash64(hostName(), tcpPort()) AS node, count() AS table_count, toUInt64(sum(ifNull(total_rows, 0))) AS row_count, toUInt64(sum(ifNull(total_bytes, 0))) AS byte_count,
+    countIf(match(engine_full, ' TTL ')) AS expiring
+FROM system.tables
+WHERE database = {database:String} AND match(name, {tables:String}) AND name != 'one';
+
+-- health_recent.sql
+--   {database} = system
+--   {first_day} = 10955
+--   {first_second} = 946683899
+--   {holder} = 1
+--   {last_day} = 65534
+--   {last_second} = 4294967295
+--   {since} = 946683900000000000
+--   {tables} = ^(trace_log(_[0-9]+)?)$
+--   {until} = 9223372036854775807
+SELECT {holder:UInt64} AS node, count() AS row_count, countIf(symbols.size0 > 0) AS named
+FROM (SELECT symbols.size0 FROM merge({database:String}, {tables:String}) WHERE _table != 'one'
+    AND event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
+    AND event_time BETWEEN toDateTime({first_second:UInt32}) AND toDateTime({last_second:UInt32})
+    AND if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000) BETWEEN {since:UInt64} AND {until:UInt64} LIMIT 10000);
+
+-- health_losses.sql
+SELECT cityHash64(hostName(), tcpPort()) AS node, toUInt64(sumIf(value, event = 'QueryProfilerRuns')) AS taken, toUInt64(sumIf(value, event != 'QueryProfilerRuns')) AS lost
+FROM system.events
+WHERE event IN ('QueryProfilerRuns', 'QueryProfilerSignalOverruns', 'QueryProfilerConcurrencyOverruns', 'QueryProfilerErrors');
+
+-- health_xray.sql
+SELECT cityHash64(hostName(), tcpPort()) AS node, count() AS present
+FROM system.tables
+WHERE database = 'system' AND name = 'instrumentation';
+
+-- introspect.sql
+--   {addresses} = [1]
+--   {node} = 1
+--   SETTINGS allow_introspection_functions = 1
+SELECT address, addressToSymbol(address) AS symbol,
+    [addressToLine(address)] AS places
+FROM (SELECT arrayJoin({addresses:Array(UInt64)}) AS address WHERE cityHash64(hostName(), tcpPort()) = {node:UInt64});

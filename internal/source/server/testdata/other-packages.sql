@@ -1,0 +1,35 @@
+-- kill.sql
+--   {id} = chtrace-read-1
+KILL QUERY WHERE query_id = {id:String} AND user = currentUser() ASYNC;
+
+-- record_hello.sql
+SELECT 1;
+
+-- record_settings.sql
+--   {period} = 1000000
+SELECT throwIf(getSetting('query_profiler_cpu_time_period_ns') != {period:UInt64});
+
+-- record_symbols.sql
+--   {limit} = 8
+--   {name} = f
+SELECT toString(assumeNotNull(symbol_demangled)) AS name, groupUniqArray(toInt64(assumeNotNull(function_id))) AS functions, count() OVER () AS matches
+FROM system.symbols
+WHERE function_id IS NOT NULL AND position(symbol_demangled, {name:String}) > 0
+GROUP BY name
+ORDER BY name = {name:String} DESC, name
+LIMIT {limit:UInt64};
+
+-- record_points.sql
+SELECT concat(hostName(), ':', toString(tcpPort())) AS node,
+    groupArray(toUInt64(id)) AS ids, groupArray(toInt64(function_id)) AS functions, groupArray(toString(function_name)) AS names
+FROM system.instrumentation
+WHERE lower(handler) = 'profile';
+
+-- record_add.sql
+SYSTEM INSTRUMENT ADD 'f()' PROFILE;
+
+-- record_remove.sql
+SYSTEM INSTRUMENT REMOVE 3;
+
+-- record_remove.sql
+SYSTEM INSTRUMENT REMOVE (SELECT id FROM system.instrumentation WHERE function_name = 'f()' AND lower(handler) = 'profile');

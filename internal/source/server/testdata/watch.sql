@@ -1,0 +1,93 @@
+-- session.sql
+SELECT currentUser(), currentDatabase(), now64(6), toUInt8(getSetting('allow_introspection_functions')), toUInt8(getSetting('log_query_settings')),
+    toUInt8(getSetting('readonly')), toUInt8(getSetting('skip_unavailable_shards'));
+
+-- nodes.sql
+SELECT cityHash64(hostName(), tcpPort()) AS node, hostName() AS host, tcpPort() AS port;
+
+-- clusters.sql
+SELECT cluster, host_name, port, is_local
+FROM system.clusters
+ORDER BY cluster, shard_num, replica_num;
+
+-- columns.sql
+--   {database} = system
+--   {query_logs} = ^(query_log(_[0-9]+)?)$
+--   {tables} = ^(trace_log(_[0-9]+)?)$
+SELECT cityHash64(hostName(), tcpPort()) AS node, database, table, name, type, default_kind, default_expression
+FROM system.columns
+WHERE database IN ({database:String}, 'system')
+    AND (database = {database:String} AND match(table, {tables:String}) OR database = 'system' AND match(table, {query_logs:String}));
+
+-- record_clock.sql
+--   SETTINGS log_queries = 1
+--   SETTINGS log_queries_min_query_duration_ms = 0
+--   SETTINGS log_queries_probability = 1
+--   SETTINGS log_query_settings = 1
+SELECT cityHash64(hostName(), tcpPort()) AS node, toUnixTimestamp64Micro(now64(6)) AS micros;
+
+-- record_clock.sql
+--   SETTINGS log_queries = 1
+--   SETTINGS log_queries_min_query_duration_ms = 0
+--   SETTINGS log_queries_probability = 1
+--   SETTINGS log_query_settings = 1
+-- The text is as above.
+
+-- flush.sql
+SYSTEM FLUSH LOGS trace_log, query_log, opentelemetry_span_log, query_metric_log;
+
+-- record_logged.sql
+--   {began} = [946684800000000]
+--   {from} = 946684740
+--   {id} = q
+--   {nodes} = [1]
+--   {query_logs} = ^(query_log(_[0-9]+)?)$
+WITH query_id = {id:String} OR initial_query_id = {id:String} AS related,
+    toUnixTimestamp64Micro(event_time_microseconds) AS at,
+    at >= arrayElement({began:Array(Int64)}, indexOf({nodes:Array(UInt64)}, cityHash64(hostName(), tcpPort()))) AS recent,
+    toString(type) IN ('QueryStart', '1') AS starting
+SELECT cityHash64(hostName(), tcpPort()) AS node, countIf(related AND recent AND starting) AS starts, countIf(related AND recent AND NOT starting) AS ends,
+    countIf(related AND NOT recent) AS earlier,
+    toInt32(maxIf(exception_code, query_id = {id:String} AND recent)) AS error_code,
+    groupUniqArrayIf(toString(query_id), related AND recent) AS ids, max(at) AS newest
+FROM merge('system', {query_logs:String})
+WHERE _table != 'one' AND event_date >= toDate(toDateTime({from:UInt32}))
+    AND event_time >= toDateTime({from:UInt32});
+
+-- record_traced.sql
+--   {database} = system
+--   {from} = 946684740
+--   {holder} = 1
+--   {ids} = ['q','q']
+--   {tables} = ^(trace_log(_[0-9]+)?)$
+SELECT {holder:UInt64} AS node, count() AS row_count
+FROM merge({database:String}, {tables:String})
+WHERE _table != 'one' AND event_date >= toDate(toDateTime({from:UInt32}))
+    AND event_time >= toDateTime({from:UInt32}) AND query_id IN {ids:Array(String)};
+
+-- flush.sql
+-- The text is as above.
+
+-- record_logged.sql
+--   {began} = [946684800000000]
+--   {from} = 946684740
+--   {id} = q
+--   {nodes} = [1]
+--   {query_logs} = ^(query_log(_[0-9]+)?)$
+-- The text is as above.
+
+-- record_traced.sql
+--   {database} = system
+--   {from} = 946684740
+--   {holder} = 1
+--   {ids} = ['q','q']
+--   {tables} = ^(trace_log(_[0-9]+)?)$
+-- The text is as above.
+
+-- record_logged.sql
+--   {began} = [946684800000000]
+--   {from} = 0
+--   {id} = q
+--   {nodes} = [1]
+--   {query_logs} = ^(query_log(_[0-9]+)?)$
+-- The text is as above.
