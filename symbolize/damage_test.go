@@ -21,6 +21,7 @@ func save(t testing.TB, data []byte) string {
 }
 
 func TestOpenSaysWhatIsWrong(t *testing.T) {
+	t.Parallel()
 	whole := fixture("gcc5-pie.elf")
 	for _, tt := range []struct{ name, path, want string }{
 		{"empty", save(t, nil), "not an ELF file"},
@@ -38,6 +39,7 @@ func TestOpenSaysWhatIsWrong(t *testing.T) {
 }
 
 func TestAFileCutWhileOpenGivesAnError(t *testing.T) {
+	t.Parallel()
 	whole := fixture("gcc5-pie.elf")
 	addresses, _ := llvm("gcc5-pie")
 	for _, size := range []int{0, len(whole) / 2, len(whole) - 1} {
@@ -59,6 +61,7 @@ func TestAFileCutWhileOpenGivesAnError(t *testing.T) {
 }
 
 func TestAClosedFileGivesAnError(t *testing.T) {
+	t.Parallel()
 	f := open(t, "gcc5-pie")
 	f.Close()
 	if _, err := f.Lookup(t.Context(), []uint64{1}); !errors.Is(err, os.ErrClosed) {
@@ -80,6 +83,7 @@ func TestAFalseUncompressedSizeIsRefused(t *testing.T) {
 
 // The units are moved behind a 5 GiB type unit, which is a hole in the file.
 func TestUnitsPastFourGiBAreRead(t *testing.T) {
+	t.Parallel()
 	const name, hole = "clang5-dwarf64", 5 << 30
 	le, data, e := binary.LittleEndian, fixture(name+".elf"), readELF(t, name)
 	info, end := must(e.Section(".debug_info").Data()), len(data)
@@ -107,6 +111,7 @@ func TestUnitsPastFourGiBAreRead(t *testing.T) {
 }
 
 // exercise reads an image in every way, and fails the test on a huge allocation.
+// It measures the whole process, so its callers are not parallel.
 func exercise(t *testing.T, data []byte) error {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
@@ -116,7 +121,12 @@ func exercise(t *testing.T, data []byte) error {
 			t.Errorf("%d bytes of input took %d of memory", len(data), n)
 		}
 	}()
-	f, err := Open(save(t, data))
+	// A folder for each of some thousand images would take longer than reading them.
+	file := must(os.CreateTemp("", "chtrace-test-"))
+	defer os.Remove(file.Name())
+	must(file.Write(data))
+	must(0, file.Close())
+	f, err := Open(file.Name())
 	if err != nil {
 		return err
 	}
@@ -169,6 +179,7 @@ func FuzzPatchedFixture(f *testing.F) {
 }
 
 func TestACancelledInflationIsTriedAgain(t *testing.T) {
+	t.Parallel()
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	f := open(t, "zlib")
@@ -181,6 +192,7 @@ func TestACancelledInflationIsTriedAgain(t *testing.T) {
 }
 
 func TestOldCompressedSectionsAreNotPassedOverSilently(t *testing.T) {
+	t.Parallel()
 	// The longer name spills into the next.
 	data := bytes.Replace(fixture("gcc5-pie.elf"), []byte(".debug_info\x00.d"), []byte(".zdebug_info\x00d"), 1)
 	f := must(Open(save(t, data)))

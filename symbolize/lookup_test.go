@@ -64,6 +64,7 @@ func outermost(frames []Frame) (f Frame) {
 }
 
 func TestEveryInstructionAgreesWithLLVM(t *testing.T) {
+	t.Parallel()
 	answers := map[string]string{"zlib": "gcc5-pie", "zstd": "clang5-pie", "debug-only": "clang5-pie"}
 	for _, path := range must(filepath.Glob(fixtures + "/*[45]*.llvm.gz")) {
 		name := strings.TrimSuffix(filepath.Base(path), ".llvm.gz")
@@ -74,6 +75,7 @@ func TestEveryInstructionAgreesWithLLVM(t *testing.T) {
 	}
 	for name, source := range answers {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			f := open(t, name)
 			if reason := must(f.Unsupported(t.Context())); !f.HasDWARF() || reason != "" {
 				t.Errorf("HasDWARF %v, Unsupported %v", f.HasDWARF(), reason)
@@ -95,6 +97,7 @@ func TestEveryInstructionAgreesWithLLVM(t *testing.T) {
 }
 
 func TestAnswersFollowTheOrderOfTheAddresses(t *testing.T) {
+	t.Parallel()
 	all, frames := llvm("gcc5-pie")
 	got := must(open(t, "gcc5-pie").Lookup(t.Context(), []uint64{all[300], 0, all[7], ^uint64(0), all[300]}))
 	if want := [][]Frame{frames[300], nil, frames[7], nil, frames[300]}; !reflect.DeepEqual(got, want) {
@@ -103,6 +106,7 @@ func TestAnswersFollowTheOrderOfTheAddresses(t *testing.T) {
 }
 
 func TestCancellingStopsALookup(t *testing.T) {
+	t.Parallel()
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	f := open(t, "gcc5-pie")
@@ -121,10 +125,12 @@ func afterCalls(name string) (addresses []uint64) {
 }
 
 func TestReturnAddressesFollowCallInstructions(t *testing.T) {
+	t.Parallel()
 	for name, source := range map[string]string{
 		"debug-only": "clang5-pie", "clang4": "clang4", "gcc5-pie": "gcc5-pie", "gcc4": "gcc4", "clang5-aarch64-pie": "clang5-aarch64-pie",
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			got, calls := must(open(t, name).ReturnAddresses(t.Context())), afterCalls(source)
 			if len(got) < len(calls)/2 || !slices.IsSorted(got) {
 				t.Errorf("got %#x of %#x", got, calls)
@@ -139,12 +145,14 @@ func TestReturnAddressesFollowCallInstructions(t *testing.T) {
 }
 
 func TestUnsupportedKindsAreNamedAndGiveNoWrongNames(t *testing.T) {
+	t.Parallel()
 	for _, tt := range []struct{ name, source, message string }{
 		{"dwz", "gcc5-pie", "dwz"},
 		{"split5", "gcc5-pie", "split DWARF"},
 		{"split4", "gcc4", "split DWARF"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
+			t.Parallel()
 			f := open(t, tt.name)
 			if reason := must(f.Unsupported(t.Context())); !strings.Contains(reason, tt.message) {
 				t.Errorf("got %q", reason)

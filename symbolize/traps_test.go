@@ -62,6 +62,7 @@ func requireEntry(t *testing.T, name string, match func(e *dwarf.Entry, unit dwa
 }
 
 func TestAReturnAddressIsNotMovedToItsCall(t *testing.T) {
+	t.Parallel()
 	f, differ := open(t, "clang5-pie"), 0
 	addresses, want := llvm("clang5-pie")
 	for _, address := range afterCalls("clang5-pie") {
@@ -80,10 +81,12 @@ func TestAReturnAddressIsNotMovedToItsCall(t *testing.T) {
 }
 
 func TestLineZeroKeepsItsInlineChain(t *testing.T) {
+	t.Parallel()
 	agreeWhere(t, "clang5-pie", func(f []Frame) bool { return len(f) > 1 && f[0].Line == 0 })
 }
 
 func TestFoldedTwinsGetOneName(t *testing.T) {
+	t.Parallel()
 	twins := slices.DeleteFunc(must(readELF(t, "clang5-pie").Symbols()), func(s elf.Symbol) bool { return !strings.Contains(s.Name, "twin") })
 	if len(twins) != 2 || twins[0].Value != twins[1].Value {
 		t.Fatalf("not folded: %v", twins)
@@ -92,6 +95,7 @@ func TestFoldedTwinsGetOneName(t *testing.T) {
 }
 
 func TestDiscardedCodeCoversNothing(t *testing.T) {
+	t.Parallel()
 	for name, source := range map[string]string{
 		"discarded-gcc5": "gcc5-pie", "discarded-gcc4": "gcc4-pie", "discarded-clang5": "clang5-dwarf64", "clang5-tombstone": "clang5-tombstone",
 	} {
@@ -115,6 +119,7 @@ func TestDiscardedCodeCoversNothing(t *testing.T) {
 }
 
 func TestIndexedFormsUseEachUnitsBases(t *testing.T) {
+	t.Parallel()
 	requireEntry(t, "clang5-pie", func(e *dwarf.Entry, _ dwarf.Offset, _ int) bool {
 		later := func(a dwarf.Attr) bool { base, _ := e.Val(a).(int64); return base > 12 }
 		return later(dwarf.AttrAddrBase) && later(dwarf.AttrStrOffsetsBase) && later(dwarf.AttrRnglistsBase)
@@ -123,6 +128,7 @@ func TestIndexedFormsUseEachUnitsBases(t *testing.T) {
 }
 
 func TestOriginsInOtherUnitsAreFollowed(t *testing.T) {
+	t.Parallel()
 	for _, name := range []string{"clang5-pie", "clang4", "gcc5-lto"} {
 		origins := map[dwarf.Offset]dwarf.Offset{}
 		requireEntry(t, name, func(e *dwarf.Entry, unit dwarf.Offset, _ int) bool {
@@ -138,10 +144,12 @@ func TestOriginsInOtherUnitsAreFollowed(t *testing.T) {
 }
 
 func TestAColdPartKeepsItsSuffixAndLines(t *testing.T) {
+	t.Parallel()
 	agreeWhere(t, "gcc5-pie", func(f []Frame) bool { return outermost(f).Function == "_Z12withColdPartl.cold" && f[0].Line > 0 })
 }
 
 func TestUnitsMissingFromArangesAreFound(t *testing.T) {
+	t.Parallel()
 	if readELF(t, "clang5-no-aranges").Section(".debug_aranges") != nil {
 		t.Fatal("the fixture has aranges")
 	}
@@ -158,6 +166,7 @@ func TestUnitsMissingFromArangesAreFound(t *testing.T) {
 }
 
 func TestNestedFunctionsAreFound(t *testing.T) {
+	t.Parallel()
 	requireEntry(t, "gcc5-pie", func(e *dwarf.Entry, _ dwarf.Offset, depth int) bool {
 		return e.Tag == dwarf.TagSubprogram && e.Val(dwarf.AttrLowpc) != nil && depth > 2
 	})
@@ -165,6 +174,7 @@ func TestNestedFunctionsAreFound(t *testing.T) {
 }
 
 func TestSymbolsNameWhatDWARFLacks(t *testing.T) {
+	t.Parallel()
 	agreeWhere(t, "clang5-pie", func(f []Frame) bool { return outermost(f) == Frame{Function: "withoutDwarf"} })
 	for name, source := range map[string]string{"symtab": "clang5-pie", "minidebuginfo": "clang5-pie", "dynsym": "dynsym"} {
 		f, named := open(t, name), 0
@@ -184,6 +194,7 @@ func TestSymbolsNameWhatDWARFLacks(t *testing.T) {
 }
 
 func TestBuildIDSurvivesCompressingAndStripping(t *testing.T) {
+	t.Parallel()
 	note := must(readELF(t, "clang5-pie").Section(".note.gnu.build-id").Data())
 	want := hex.EncodeToString(note[16:])
 	for _, name := range []string{"clang5-pie", "zstd", "debug-only", "symtab", "no-sections"} {
