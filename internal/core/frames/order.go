@@ -7,7 +7,8 @@ import (
 	"github.com/chtrace/chtrace/chtrace"
 )
 
-// CompareStacks orders stacks by content, since their ids follow the order of the rows. Frames must be settled.
+// CompareStacks orders stacks by content, since their ids follow the order of the rows.
+// Their frames must have their final names.
 func CompareStacks(a, b *chtrace.Stack) int {
 	if a == b {
 		return 0

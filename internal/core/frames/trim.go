@@ -6,18 +6,29 @@ import (
 	"github.com/chtrace/chtrace/chtrace"
 )
 
-// A trailing * in these short names stands for any text.
+// The functions that record a row, by short name. A trailing * stands for any text.
 var (
 	unwinder      = []string{"StackTrace::StackTrace", "StackTrace::tryCapture"}
-	signalHandler = []string{"DB::(anonymous namespace)::writeTraceInfo", "DB::QueryProfilerReal::signalHandler", "DB::QueryProfilerCPU::signalHandler"}
-	allocator     = []string{"operator new*", "operator delete*", "Allocator::*"}
-	memoryTracker = []string{"MemoryTracker::alloc*", "MemoryTracker::free", "MemoryTracker::updatePeak", "CurrentMemoryTracker::*",
-		"incrementAllocationWithoutCheck", "(anonymous namespace)::incrementAllocationWithoutCheck", "MemoryTracker::incrementAllocationWithoutCheck"}
+	signalHandler = []string{
+		"DB::(anonymous namespace)::writeTraceInfo",
+		"DB::QueryProfilerReal::signalHandler", "DB::QueryProfilerCPU::signalHandler",
+	}
+	memoryTracker = []string{
+		"MemoryTracker::alloc*", "MemoryTracker::free", "MemoryTracker::updatePeak", "CurrentMemoryTracker::*",
+		"incrementAllocationWithoutCheck", "(anonymous namespace)::incrementAllocationWithoutCheck",
+		"MemoryTracker::incrementAllocationWithoutCheck",
+	}
 	allocationSampler = []string{"AllocationTrace::on*"}
-	jemallocProfiler  = []string{"DB::Jemalloc::(anonymous namespace)::jemalloc*", "DB::Jemalloc::jemalloc*", "jemallocAllocationTracker", "jemallocDeallocationTracker", "prof_*", "imalloc*", "je_*"}
-	eventCounter      = []string{"ProfileEvents::Counters::increment*", "ProfileEvents::increment*"}
-	xrayHandler       = []string{"DB::InstrumentationManager::*", "__xray_Function*"}
+	jemallocProfiler  = []string{
+		"DB::Jemalloc::(anonymous namespace)::jemalloc*", "DB::Jemalloc::jemalloc*",
+		"jemallocAllocationTracker", "jemallocDeallocationTracker", "prof_*", "imalloc*", "je_*",
+	}
+	eventCounter = []string{"ProfileEvents::Counters::increment*", "ProfileEvents::increment*"}
+	xrayHandler  = []string{"DB::InstrumentationManager::*", "__xray_Function*"}
 )
+
+// allocator lists the functions at which trimming stops, since they are the program's own.
+var allocator = []string{"operator new*", "operator delete*", "Allocator::*"}
 
 // profilerFunctions lists, by type, the functions that record a row. For Real and CPU, see signalPrefix.
 var profilerFunctions = map[chtrace.Type][][]string{
@@ -61,7 +72,8 @@ func profilerPrefix(t chtrace.Type, stack []*Location) (frames, lines int) {
 
 // signalPrefix counts the frames above the interrupted code, which stays even if it was itself unwinding.
 func signalPrefix(stack []*Location) int {
-	return min(InterruptedAt(len(stack), func(i int) string { return stack[i].Outermost().Short }), len(stack)-1)
+	interrupted := InterruptedAt(len(stack), func(i int) string { return stack[i].Outermost().Short })
+	return min(interrupted, len(stack)-1)
 }
 
 // InterruptedAt returns the index of the interrupted pc in a Real or CPU stack, given its frames' short names.
@@ -82,6 +94,7 @@ func InterruptedAt(depth int, short func(i int) string) int {
 	return trampoline + 1
 }
 
+// isProfiler reports whether a function is among those that record rows of a type.
 func isProfiler(t chtrace.Type, f *Function) bool {
 	for _, names := range profilerFunctions[t] {
 		if matches(names, f.Short) {
@@ -93,7 +106,8 @@ func isProfiler(t chtrace.Type, f *Function) bool {
 
 func matches(patterns []string, name string) bool {
 	for _, p := range patterns {
-		if prefix, open := strings.CutSuffix(p, "*"); name == p || open && strings.HasPrefix(name, prefix) {
+		prefix, wildcard := strings.CutSuffix(p, "*")
+		if name == p || wildcard && strings.HasPrefix(name, prefix) {
 			return true
 		}
 	}

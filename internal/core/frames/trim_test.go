@@ -26,6 +26,7 @@ func stackOf(text string) *chtrace.Stack {
 }
 
 func TestOnlyTheProfilersFramesAreTrimmed(t *testing.T) {
+	t.Parallel()
 	const (
 		unwind  = "StackTrace::StackTrace|"
 		write   = "DB::(anonymous namespace)::writeTraceInfo|"
@@ -57,6 +58,7 @@ func TestOnlyTheProfilersFramesAreTrimmed(t *testing.T) {
 		{"caller in the manager", chtrace.Instrumentation, "__xray_FunctionEntry|f|DB::InstrumentationManager::patch|main", "f"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
+			t.Parallel()
 			s := stackOf(tt.stack)
 			if got := new(frames.View).Stack(tt.typ, s)[0].Lines[0].Function.Name; got != tt.leaf {
 				t.Errorf("leaf %q, want %q", got, tt.leaf)
@@ -69,6 +71,7 @@ func TestOnlyTheProfilersFramesAreTrimmed(t *testing.T) {
 }
 
 func TestRecordedStacksEndInTheProgramsOwnCode(t *testing.T) {
+	t.Parallel()
 	for typ, leaves := range map[chtrace.Type][]string{
 		chtrace.CPU:             {"Work::*", "Allocator::*", "0x7*", "__mmap", "__munmap"},
 		chtrace.Real:            {"Work::*", "Allocator::*", "0x7*", "__mmap", "__munmap", "clock_nanosleep"},

@@ -11,8 +11,8 @@ import (
 // A View shows resolved stacks. The zero value gives short names and trims the
 // profiler's frames. It remembers each name, and is not safe for concurrent use.
 type View struct {
-	FullNames bool
-	RawFrames bool
+	FullNames bool // keep parameters and template arguments
+	RawFrames bool // keep the profiler's frames
 
 	functions map[string]*Function
 	locations map[locationKey]*Location
@@ -77,12 +77,13 @@ func (v *View) remember(key string, f *Function) {
 	v.functions[key] = f
 }
 
+// unknown returns how a frame without a name is shown.
 func (v *View) unknown(address uint64) *Function {
 	name := "[unknown]"
 	if address != 0 {
 		name = fmt.Sprintf("%#x", address)
 	}
-	key := "\x00" + name
+	key := "\x00" + name // which no symbol can be
 	f := v.functions[key]
 	if f == nil {
 		f = &Function{Name: name, Short: name, full: name}
@@ -110,6 +111,7 @@ func (v *View) Stack(t chtrace.Type, s *chtrace.Stack) []*Location {
 	return locations
 }
 
+// location returns how a frame is shown without some of its innermost lines.
 func (v *View) location(f *chtrace.Frame, trimmed int) *Location {
 	key := locationKey{f, trimmed}
 	if l := v.locations[key]; l != nil {
@@ -123,7 +125,7 @@ func (v *View) location(f *chtrace.Frame, trimmed int) *Location {
 		} else {
 			function = v.Function(line.Function)
 		}
-		l.Lines = append(l.Lines, Line{function, line.File, line.Line})
+		l.Lines = append(l.Lines, Line{Function: function, File: line.File, Line: line.Line})
 	}
 	if len(l.Lines) == 0 {
 		l.Lines = []Line{{Function: v.unknown(f.Address)}}
