@@ -11,11 +11,18 @@ type Pile[T any] struct {
 	len   int
 }
 
+const (
+	minPartSize = 8
+	maxPartSize = 4096
+)
+
 // Add appends a value.
 func (p *Pile[T]) Add(v T) {
 	last := len(p.parts) - 1
 	if last < 0 || len(p.parts[last]) == cap(p.parts[last]) {
-		p.parts = append(p.parts, make([]T, 0, min(max(p.len/8, 8), 4096)))
+		// An eighth of the length so far keeps the unused room small.
+		size := min(max(p.len/8, minPartSize), maxPartSize)
+		p.parts = append(p.parts, make([]T, 0, size))
 		last++
 	}
 	p.parts[last] = append(p.parts[last], v)
@@ -40,7 +47,7 @@ func (p *Pile[T]) Drain() iter.Seq[T] {
 	}
 }
 
-// Take is [Pile.Drain] into a slice without spare room.
+// Take returns the values in a slice without spare room, and leaves the pile empty.
 func (p *Pile[T]) Take() []T {
 	all := make([]T, 0, p.len)
 	return slices.AppendSeq(all, p.Drain())

@@ -19,30 +19,37 @@ const (
 func Quantity(value int64, unit string) string {
 	switch unit {
 	case UnitNanoseconds:
-		return scale(value, "ns", []step{{1e3, "µs"}, {1e6, "ms"}, {1e9, "s"}})
+		return withUnit(value, "ns", timeUnits)
 	case UnitBytes:
-		return scale(value, "B", []step{{1 << 10, "KiB"}, {1 << 20, "MiB"}, {1 << 30, "GiB"}, {1 << 40, "TiB"}})
+		return withUnit(value, "B", byteUnits)
 	}
 	return Number(value)
 }
 
-type step struct {
+// A multiple is a larger unit, and its size in the smallest.
+type multiple struct {
 	size   float64
 	suffix string
 }
 
-func scale(value int64, base string, steps []step) string {
-	for i := len(steps) - 1; i >= 0; i-- {
-		switch v := float64(value) / steps[i].size; {
+var (
+	timeUnits = []multiple{{1e9, "s"}, {1e6, "ms"}, {1e3, "µs"}}
+	byteUnits = []multiple{{1 << 40, "TiB"}, {1 << 30, "GiB"}, {1 << 20, "MiB"}, {1 << 10, "KiB"}}
+)
+
+// withUnit writes a value in the first of the units that it reaches, or else in the smallest.
+func withUnit(value int64, smallest string, units []multiple) string {
+	for _, unit := range units {
+		switch v := float64(value) / unit.size; {
 		case math.Abs(v) >= 100:
-			return Number(int64(math.Round(v))) + " " + steps[i].suffix
+			return Number(int64(math.Round(v))) + " " + unit.suffix
 		case math.Abs(v) >= 10:
-			return fmt.Sprintf("%.1f %s", v, steps[i].suffix)
+			return fmt.Sprintf("%.1f %s", v, unit.suffix)
 		case math.Abs(v) >= 1:
-			return fmt.Sprintf("%.2f %s", v, steps[i].suffix)
+			return fmt.Sprintf("%.2f %s", v, unit.suffix)
 		}
 	}
-	return fmt.Sprintf("%d %s", value, base)
+	return fmt.Sprintf("%d %s", value, smallest)
 }
 
 // Number writes a number with commas between the thousands.
@@ -68,7 +75,8 @@ func Share(part, whole int64) string {
 
 // PythonFloat writes a number as Python's repr does.
 func PythonFloat(v float64) string {
-	if size := math.Abs(v); v != 0 && (size < 1e-4 || size >= 1e16) {
+	size := math.Abs(v)
+	if v != 0 && (size < 1e-4 || size >= 1e16) {
 		return strconv.FormatFloat(v, 'e', -1, 64)
 	}
 	text := strconv.FormatFloat(v, 'f', -1, 64)

@@ -3,6 +3,7 @@ package human
 import "testing"
 
 func TestQuantitiesAreWrittenForPeople(t *testing.T) {
+	t.Parallel()
 	for _, tt := range [][2]string{
 		{Quantity(999, UnitNanoseconds), "999 ns"}, {Quantity(12_340_000, UnitNanoseconds), "12.3 ms"}, {Quantity(4e12, UnitNanoseconds), "4,000 s"},
 		{Quantity(-1536, UnitBytes), "-1.50 KiB"}, {Quantity(1234567, UnitCount), "1,234,567"}, {Number(-123456), "-123,456"},

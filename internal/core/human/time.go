@@ -8,8 +8,11 @@ import (
 )
 
 var (
-	dateLayouts = []string{"2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z0700", "2006-01-02 15:04:05Z07", "2006-01-02 15:04Z07:00",
-		"2006-01-02 15:04:05 Z07:00", "2006-01-02 15:04:05 Z0700", time.DateTime, "2006-01-02 15:04", time.DateOnly}
+	dateLayouts = []string{
+		"2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z0700", "2006-01-02 15:04:05Z07", "2006-01-02 15:04Z07:00",
+		"2006-01-02 15:04:05 Z07:00", "2006-01-02 15:04:05 Z0700",
+		time.DateTime, "2006-01-02 15:04", time.DateOnly,
+	}
 	clockLayouts = []string{time.TimeOnly, "15:04"}
 )
 
@@ -27,21 +30,24 @@ func ParseTime(s string, now time.Time) (time.Time, error) {
 	if seconds, err := strconv.ParseInt(s, 10, 64); err == nil && len(s) == len("1700000000") {
 		return time.Unix(seconds, 0), nil
 	}
-	s = strings.Replace(strings.Replace(s, " UTC", "Z", 1), "T", " ", 1)
+	s = strings.Replace(s, " UTC", "Z", 1)
+	s = strings.Replace(s, "T", " ", 1)
 	for _, layout := range dateLayouts {
 		if t, err := time.ParseInLocation(layout, s, now.Location()); err == nil {
 			return t, nil
 		}
 	}
+	today := now.Format(time.DateOnly) + " " + s
 	for _, layout := range clockLayouts {
-		if t, err := time.ParseInLocation(time.DateOnly+" "+layout, now.Format(time.DateOnly)+" "+s, now.Location()); err == nil {
+		if t, err := time.ParseInLocation(time.DateOnly+" "+layout, today, now.Location()); err == nil {
 			return t, nil
 		}
 	}
-	return time.Time{}, errors.New("it must be a time such as '2026-01-31 14:00:00' or 2026-01-31T14:00:00Z, or a duration ago such as 15m, 2h or 3d")
+	return time.Time{}, errors.New("it must be a time such as '2026-01-31 14:00:00' or 2026-01-31T14:00:00Z, " +
+		"or a duration ago such as 15m, 2h or 3d")
 }
 
-// duration is time.ParseDuration with days.
+// duration is [time.ParseDuration] with days. It reports false for a negative duration too.
 func duration(s string) (time.Duration, bool) {
 	days, rest, found := strings.Cut(s, "d")
 	if !found {
@@ -49,10 +55,14 @@ func duration(s string) (time.Duration, bool) {
 		return d, err == nil && d >= 0
 	}
 	n, err := strconv.ParseUint(days, 10, 16)
-	d, ok := time.Duration(0), true
-	if rest != "" {
-		d, ok = duration(rest)
+	if err != nil {
+		return 0, false
 	}
-	d += time.Duration(n) * 24 * time.Hour
-	return d, ok && err == nil && d >= 0
+	total := time.Duration(n) * 24 * time.Hour
+	if rest == "" {
+		return total, true
+	}
+	d, ok := duration(rest)
+	total += d
+	return total, ok && total >= 0 // the sum can overflow
 }

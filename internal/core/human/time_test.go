@@ -8,6 +8,7 @@ import (
 var now = time.Date(2026, 1, 31, 15, 0, 0, 0, time.FixedZone("", 3600))
 
 func TestParseReadsTimesAsPeopleTypeThem(t *testing.T) {
+	t.Parallel()
 	for text, ago := range map[string]time.Duration{
 		"now": 0, "90s": 90 * time.Second, "-2h": 2 * time.Hour, " 15m ago": 15 * time.Minute, "1d12h": 36 * time.Hour,
 		"14:00": time.Hour, "2026-01-31": 15 * time.Hour, "2026-01-31 14:00": time.Hour, "2026-01-31 14:59:59.5": time.Second / 2,
@@ -21,6 +22,7 @@ func TestParseReadsTimesAsPeopleTypeThem(t *testing.T) {
 }
 
 func TestParseRefusesWhatIsAmbiguous(t *testing.T) {
+	t.Parallel()
 	for _, text := range []string{"", "15", "20260131", "01/02/2026", "2026-02-30", "d", "1d-1h", "2026-01-31 14:00:00 CST"} {
 		if got, err := ParseTime(text, now); err == nil {
 			t.Errorf("ParseTime(%q) = %v, want an error", text, got)

@@ -18,31 +18,38 @@ import (
 )
 
 const (
-	patience = time.Second
-	interval = 200 * time.Millisecond
-	erase    = "\r\x1b[K"
+	firstDrawAfter = time.Second // so that quick work shows nothing
+	redrawEvery    = 200 * time.Millisecond
+)
+
+// The terminal's control sequences.
+const (
+	erase   = "\r\x1b[K"
+	wrapOff = "\x1b[?7l"
+	wrapOn  = "\x1b[?7h"
 )
 
 // A Line shows the current step. The methods of a nil Line do nothing.
 type Line struct {
-	terminal *os.File
-	read     atomic.Int64
+	terminal  *os.File
+	bytesRead atomic.Int64
 
-	mu     sync.Mutex
-	timer  *time.Timer // nil between steps
-	began  time.Time
-	doing  string
-	detail func() string
-	drawn  bool
-	held   bool // the cursor is behind other text, such as a prompt
+	mu      sync.Mutex
+	timer   *time.Timer // nil between steps
+	began   time.Time
+	doing   string
+	detail  func() string
+	drawn   bool
+	midLine bool // the cursor is behind other text, such as a prompt
 }
 
 // New returns a line on w, or nil if w is not a terminal that can erase one.
 func New(w io.Writer, environment env.Env) *Line {
-	if f, ok := w.(*os.File); ok && term.IsTerminal(int(f.Fd())) && environment.Get("TERM") != "dumb" {
-		return &Line{terminal: f}
+	f, ok := w.(*os.File)
+	if !ok || !term.IsTerminal(int(f.Fd())) || environment.Get("TERM") == "dumb" {
+		return nil
 	}
-	return nil
+	return &Line{terminal: f}
 }
 
 type key struct{}
@@ -64,10 +71,12 @@ func (l *Line) Begin(doing string, detail func() string) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.doing, l.detail = doing, detail
-	l.read.Store(0)
+	l.doing = doing
+	l.detail = detail
+	l.bytesRead.Store(0)
 	if l.timer == nil {
-		l.began, l.timer = time.Now(), time.AfterFunc(patience, l.draw)
+		l.began = time.Now()
+		l.timer = time.AfterFunc(firstDrawAfter, l.draw)
 	}
 }
 
@@ -78,7 +87,9 @@ func Step(ctx context.Context, doing string, detail func() string) (done func())
 		return func() {}
 	}
 	l.mu.Lock()
-	outer, outerDetail, idle := l.doing, l.detail, l.timer == nil
+	outer := l.doing
+	outerDetail := l.detail
+	idle := l.timer == nil
 	l.mu.Unlock()
 	l.Begin(doing, detail)
 	if idle {
@@ -90,7 +101,7 @@ func Step(ctx context.Context, doing string, detail func() string) (done func())
 // Add counts bytes that the step has read.
 func (l *Line) Add(bytes int) {
 	if l != nil {
-		l.read.Add(int64(bytes))
+		l.bytesRead.Add(int64(bytes))
 	}
 }
 
@@ -108,6 +119,7 @@ func (l *Line) End() {
 	l.clear()
 }
 
+// clear erases the line. The caller holds the lock.
 func (l *Line) clear() {
 	if l.drawn {
 		fmt.Fprint(l.terminal, erase)
@@ -115,60 +127,62 @@ func (l *Line) clear() {
 	}
 }
 
+// draw shows the current step, and sets the timer to call it again.
 func (l *Line) draw() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.timer == nil {
 		return
 	}
-	l.timer.Reset(interval)
-	if l.held {
+	l.timer.Reset(redrawEvery)
+	if l.midLine {
 		return
 	}
 	text := fmt.Sprintf("%.1f s  %s", time.Since(l.began).Seconds(), l.doing)
 	if l.detail != nil {
 		text += l.detail()
-	} else if n := l.read.Load(); n > 0 {
+	} else if n := l.bytesRead.Load(); n > 0 {
 		text += ", " + human.Quantity(n, human.UnitBytes) + " read"
 	}
 	// Wrapping is off meanwhile, since a line that wraps cannot be erased.
-	fmt.Fprint(l.terminal, erase+"\x1b[?7l"+safetext.Line(text)+"\x1b[?7h")
+	fmt.Fprint(l.terminal, erase+wrapOff+safetext.Line(text)+wrapOn)
 	l.drawn = true
 }
 
 // Messages returns a writer to w that moves the line out of its way.
-func (l *Line) Messages(w io.Writer) io.Writer { return l.guard(w, false) }
+func (l *Line) Messages(w io.Writer) io.Writer { return l.share(w, false) }
 
 // Results returns a writer to w that ends the step, since even what goes
 // into a pipe may reach the same terminal, through a pager.
-func (l *Line) Results(w io.Writer) io.Writer { return l.guard(w, true) }
+func (l *Line) Results(w io.Writer) io.Writer { return l.share(w, true) }
 
-func (l *Line) guard(w io.Writer, ends bool) io.Writer {
+func (l *Line) share(w io.Writer, endsStep bool) io.Writer {
 	if f, ok := w.(*os.File); ok && l != nil {
-		return guarded{l, f, ends}
+		return sharedWriter{line: l, file: f, endsStep: endsStep}
 	}
 	return w
 }
 
-type guarded struct {
-	line *Line
-	file *os.File
-	ends bool
+// A sharedWriter writes to a file that may be the Line's terminal, and erases the Line first.
+type sharedWriter struct {
+	line     *Line
+	file     *os.File
+	endsStep bool
 }
 
 // Fd lets callers ask whether the file is a terminal, and how wide.
-func (g guarded) Fd() uintptr { return g.file.Fd() }
+func (w sharedWriter) Fd() uintptr { return w.file.Fd() }
 
-func (g guarded) Write(p []byte) (int, error) {
-	if g.ends {
-		g.line.End()
-		return g.file.Write(p)
+func (w sharedWriter) Write(p []byte) (int, error) {
+	if w.endsStep {
+		w.line.End()
+		return w.file.Write(p)
 	}
-	g.line.mu.Lock()
-	defer g.line.mu.Unlock()
-	g.line.clear()
+	w.line.mu.Lock()
+	defer w.line.mu.Unlock()
+	w.line.clear()
 	if len(p) > 0 {
-		g.line.held = p[len(p)-1] != '\n'
+		w.line.midLine = p[len(p)-1] != '\n'
 	}
-	return g.file.Write(p)
+	return w.file.Write(p)
 }

@@ -17,12 +17,12 @@ func (r *Report) WriteMarkdown(w io.Writer) error {
 			continue
 		}
 		if t.Title != "" {
-			blocks = append(blocks, "### "+literal(t.Title)+"\n")
+			blocks = append(blocks, "### "+escapeMarkdown(t.Title)+"\n")
 		}
 		blocks = append(blocks, t.markdown())
 	}
 	for _, n := range r.Notices {
-		blocks = append(blocks, fmt.Sprintf("> Notice (%s): %s\n", literal(n.Code), literal(n.Message)))
+		blocks = append(blocks, fmt.Sprintf("> Notice (%s): %s\n", escapeMarkdown(n.Code), escapeMarkdown(n.Message)))
 	}
 	_, err := io.WriteString(w, strings.Join(blocks, "\n"))
 	return err
@@ -32,11 +32,11 @@ func (t *Table) markdown() string {
 	var b strings.Builder
 	row := func(cells []string) {
 		for _, cell := range cells {
-			b.WriteString("| " + literal(cell) + " ")
+			b.WriteString("| " + escapeMarkdown(cell) + " ")
 		}
 		b.WriteString("|\n")
 	}
-	row(t.names())
+	row(t.header())
 	for _, c := range t.Columns {
 		if c.Right {
 			b.WriteString("|--:")
@@ -54,7 +54,8 @@ func (t *Table) markdown() string {
 // markup matches what can start emphasis, code, HTML, a link, a formula or a new cell.
 var markup = regexp.MustCompile("[\\\\`*_~\\[\\]<>&|$#@]|://|(?i:www)\\.")
 
-func literal(s string) string {
+// escapeMarkdown makes text show as it is, by a backslash before the last character of any markup.
+func escapeMarkdown(s string) string {
 	return markup.ReplaceAllStringFunc(safetext.Line(s), func(m string) string {
 		return m[:len(m)-1] + `\` + m[len(m)-1:]
 	})

@@ -38,6 +38,7 @@ type Column struct {
 // A Fit says what becomes of a column's cells on a terminal that is too narrow.
 type Fit uint8
 
+// The ways to fit a cell.
 const (
 	Keep Fit = iota // for numbers, and for what people copy
 	Cut             // loses its end
@@ -49,7 +50,8 @@ func (r *Report) WriteJSON(w io.Writer) error {
 	object := []byte("{}")
 	if r.Data != nil {
 		var err error
-		if object, err = safetext.JSON(r.Data); err != nil {
+		object, err = safetext.JSON(r.Data)
+		if err != nil {
 			return err
 		}
 	}
@@ -72,7 +74,8 @@ func (r *Report) WriteJSON(w io.Writer) error {
 	return err
 }
 
-func (t *Table) names() (names []string) {
+// header returns the names of the columns.
+func (t *Table) header() (names []string) {
 	for _, c := range t.Columns {
 		names = append(names, c.Name)
 	}

@@ -8,6 +8,7 @@ import (
 )
 
 func TestTextFitsTheTerminal(t *testing.T) {
+	t.Parallel()
 	for _, tt := range []struct {
 		name, cell, want string
 		fit              Fit
@@ -23,6 +24,7 @@ func TestTextFitsTheTerminal(t *testing.T) {
 		{"escapes do nothing", "a\x1b[2J\nb", "100  a\\x1b[2J\\nb\n", Cut, 0},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
+			t.Parallel()
 			r := Report{Tables: []Table{{Title: "empty"}, {Columns: []Column{{Name: "N", Right: true}, {Name: "TEXT", Fit: tt.fit}}, Rows: [][]string{{"100", tt.cell}}}}}
 			var got strings.Builder
 			if err := r.WriteText(&got, tt.width); err != nil || got.String() != "  N  TEXT\n"+tt.want {
@@ -33,6 +35,7 @@ func TestTextFitsTheTerminal(t *testing.T) {
 }
 
 func TestANarrowTerminalLosesSpareColumnsInOrder(t *testing.T) {
+	t.Parallel()
 	r := Report{Tables: []Table{{Columns: []Column{{Name: "A", Spare: 1}, {Name: "B", Spare: 2}, {Name: "C"}}, Rows: [][]string{{"aaa", "bbb", "ccc"}}}}}
 	const also = "A wider window or a pipe also shows: "
 	for width, want := range map[int]string{13: "A    B    C\naaa  bbb  ccc\n", 12: "A    C\naaa  ccc\n" + also + "B.\n", 2: "C\nccc\n" + also + "B, A.\n"} {
@@ -44,6 +47,7 @@ func TestANarrowTerminalLosesSpareColumnsInOrder(t *testing.T) {
 }
 
 func TestMarkdownCellsStayText(t *testing.T) {
+	t.Parallel()
 	r := Report{
 		Tables:  []Table{{Columns: []Column{{Name: "N", Right: true}, {Name: "T"}}, Rows: [][]string{{"1", "a|b\\\n<i>*[x](http://y)`"}}}},
 		Notices: []chtrace.Notice{{Code: "c", Message: "<b>"}},
@@ -56,6 +60,7 @@ func TestMarkdownCellsStayText(t *testing.T) {
 }
 
 func TestJSONAlwaysHasNotices(t *testing.T) {
+	t.Parallel()
 	for want, r := range map[string]Report{
 		`{"notices":[]}`:                           {},
 		`{"name":"f<T>","notices":[]}`:             {Data: map[string]string{"name": "f<T>"}},

@@ -13,11 +13,11 @@ import (
 
 const (
 	gap = "  "
-	// narrowest is the width below which a column says nothing. Lines overflow instead.
-	narrowest = 12
+	// minColumnWidth is the width below which a column says nothing. Lines overflow instead.
+	minColumnWidth = 12
 )
 
-// screen ignores the locale, so that the same input gives the same bytes.
+// screen measures text. It ignores the locale, so that the same input gives the same bytes.
 var screen = &runewidth.Condition{StrictEmojiNeutral: true}
 
 // WriteText writes the tables with aligned columns. Nothing is cut or wrapped
@@ -39,58 +39,72 @@ func (t *Table) writeText(out *bufio.Writer, width int) {
 	if t.Title != "" {
 		out.WriteString(safetext.Line(t.Title) + "\n")
 	}
-	var hidden []string
-	rows := append([][]string{t.names()}, t.Rows...)
-	widths, fits := t.widths(rows, width)
-	for !fits {
-		spare := slices.MaxFunc(t.Columns, func(a, b Column) int { return a.Spare - b.Spare })
-		if spare.Spare == 0 {
-			break
-		}
-		t, hidden = t.Without(slices.Index(t.Columns, spare)), append(hidden, spare.Name)
-		rows = append([][]string{t.names()}, t.Rows...)
-		widths, fits = t.widths(rows, width)
-	}
-	for _, row := range rows {
-		cells, height := make([][]string, len(row)), 1
-		for i, cell := range row {
-			cells[i] = t.Columns[i].fit(safetext.Line(cell), widths[i])
-			height = max(height, len(cells[i]))
-		}
-		for y := range height {
-			line := make([]string, len(cells))
-			for i, cell := range cells {
-				if y < len(cell) {
-					line[i] = cell[y]
-				}
-				if t.Columns[i].Right {
-					line[i] = screen.FillLeft(line[i], widths[i])
-				} else if i < len(cells)-1 {
-					line[i] = screen.FillRight(line[i], widths[i])
-				}
-			}
-			out.WriteString(strings.TrimRight(strings.Join(line, gap), " ") + "\n")
-		}
+	shown, widths, hidden := t.layOut(width)
+	shown.writeRow(out, shown.header(), widths)
+	for _, row := range shown.Rows {
+		shown.writeRow(out, row, widths)
 	}
 	if len(hidden) > 0 {
 		out.WriteString("A wider window or a pipe also shows: " + strings.Join(hidden, ", ") + ".\n")
 	}
 }
 
+// layOut hides spare columns until the table fits a width, or has none left.
+// It returns the rest of the table, the widths of its columns, and the names of the hidden ones.
+func (t *Table) layOut(width int) (shown *Table, widths []int, hidden []string) {
+	shown = t
+	for {
+		widths, fits := shown.widths(width)
+		if fits {
+			return shown, widths, hidden
+		}
+		spare := slices.MaxFunc(shown.Columns, func(a, b Column) int { return a.Spare - b.Spare })
+		if spare.Spare == 0 {
+			return shown, widths, hidden
+		}
+		shown = shown.Without(slices.Index(shown.Columns, spare))
+		hidden = append(hidden, spare.Name)
+	}
+}
+
+// writeRow writes a row on as many lines as its wrapped cells need.
+func (t *Table) writeRow(out *bufio.Writer, row []string, widths []int) {
+	cells := make([][]string, len(row))
+	height := 1
+	for i, cell := range row {
+		cells[i] = t.Columns[i].lines(safetext.Line(cell), widths[i])
+		height = max(height, len(cells[i]))
+	}
+	for y := range height {
+		line := make([]string, len(cells))
+		for i, cell := range cells {
+			if y < len(cell) {
+				line[i] = cell[y]
+			}
+			if t.Columns[i].Right {
+				line[i] = screen.FillLeft(line[i], widths[i])
+			} else if i < len(cells)-1 {
+				line[i] = screen.FillRight(line[i], widths[i])
+			}
+		}
+		out.WriteString(strings.TrimRight(strings.Join(line, gap), " ") + "\n")
+	}
+}
+
 // Without returns a copy of the table that lacks a column.
 func (t *Table) Without(column int) *Table {
-	rest := new(*t)
-	rest.Columns, rest.Rows = slices.Delete(slices.Clone(t.Columns), column, column+1), nil
+	rest := &Table{Title: t.Title, Columns: slices.Delete(slices.Clone(t.Columns), column, column+1)}
 	for _, row := range t.Rows {
 		rest.Rows = append(rest.Rows, slices.Delete(slices.Clone(row), column, column+1))
 	}
 	return rest
 }
 
-// widths narrows the widest of the columns that allow it, until a line fits.
-func (t *Table) widths(rows [][]string, limit int) (widths []int, fits bool) {
+// widths returns the width of each column, and whether a line then fits the limit. A limit of 0 is none.
+// It narrows the widest of the columns that allow it, for as long as that is needed.
+func (t *Table) widths(limit int) (widths []int, fits bool) {
 	widths = make([]int, len(t.Columns))
-	for _, row := range rows {
+	for _, row := range append([][]string{t.header()}, t.Rows...) {
 		for i, cell := range row {
 			widths[i] = max(widths[i], screen.StringWidth(safetext.Line(cell)))
 		}
@@ -102,7 +116,8 @@ func (t *Table) widths(rows [][]string, limit int) (widths []int, fits bool) {
 	for ; limit > 0 && total > limit; total-- {
 		widest := -1
 		for i, c := range t.Columns {
-			if c.Fit != Keep && widths[i] > narrowest && (widest < 0 || widths[i] > widths[widest]) {
+			canNarrow := c.Fit != Keep && widths[i] > minColumnWidth
+			if canNarrow && (widest < 0 || widths[i] > widths[widest]) {
 				widest = i
 			}
 		}
@@ -114,7 +129,8 @@ func (t *Table) widths(rows [][]string, limit int) (widths []int, fits bool) {
 	return widths, true
 }
 
-func (c Column) fit(cell string, width int) (lines []string) {
+// lines cuts or wraps a cell to a width.
+func (c Column) lines(cell string, width int) (lines []string) {
 	if c.Fit == Cut {
 		return []string{screen.Truncate(cell, width, "…")}
 	}
@@ -123,7 +139,8 @@ func (c Column) fit(cell string, width int) (lines []string) {
 		if space := strings.LastIndexByte(cell[:len(line)+1], ' '); space > 0 {
 			line = cell[:space]
 		}
-		lines, cell = append(lines, line), strings.TrimLeft(cell[len(line):], " ")
+		lines = append(lines, line)
+		cell = strings.TrimLeft(cell[len(line):], " ")
 	}
 	return append(lines, cell)
 }

@@ -16,14 +16,16 @@ func Link(spans []*Span) (roots []*Span) {
 		return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(b.End, a.End), cmp.Compare(a.ID, b.ID))
 	})
 	index := make(map[uint64]int, len(spans))
-	// Each set is a tree so far, and its root stands for it.
+	// Each set is a tree so far, with its root as the representative.
 	sets := container.NewDisjointSets(len(spans))
 	for i, s := range slices.Backward(spans) {
-		index[s.ID], s.Children = i, nil
+		index[s.ID] = i // the first of several with one id wins
+		s.Children = nil
 	}
 	for i, s := range spans {
 		p, found := index[s.Parent]
-		if !found || sets.Find(p) == i {
+		closesCycle := found && sets.Find(p) == i
+		if !found || closesCycle {
 			roots = append(roots, s)
 			continue
 		}
@@ -68,12 +70,13 @@ func (r *Request) Size() (n int) {
 func (r *Request) Times() (start, end int64) {
 	start, end = r.Roots[0].Start, r.Roots[0].End
 	for s := range r.Spans() {
-		start, end = min(start, s.Start), max(end, s.End)
+		start = min(start, s.Start)
+		end = max(end, s.End)
 	}
 	return start, end
 }
 
-// Failed reports whether any span did.
+// Failed reports whether any span failed.
 func (r *Request) Failed() bool {
 	for s := range r.Spans() {
 		if s.Failed {

@@ -7,6 +7,7 @@ import (
 )
 
 func TestLinkLosesNoSpan(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		name  string
 		spans [][3]int // id, parent, start

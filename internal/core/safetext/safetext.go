@@ -16,17 +16,19 @@ import (
 )
 
 // Line returns s as one line of valid UTF-8, without controls or marks that reorder text.
-func Line(s string) string { return escape(s, acts, goEscape) }
+func Line(s string) string { return escape(s, isUnsafe, goEscape) }
 
 // Lines is [Line] for text whose line breaks and tabs are meant.
 func Lines(s string) string {
-	return escape(strings.ReplaceAll(s, "\r\n", "\n"), func(r rune) bool { return r != '\n' && r != '\t' && acts(r) }, goEscape)
+	unsafe := func(r rune) bool { return r != '\n' && r != '\t' && isUnsafe(r) }
+	return escape(strings.ReplaceAll(s, "\r\n", "\n"), unsafe, goEscape)
 }
 
 // Frame is [Line] for a name in a folded stack, where a semicolon would start another frame.
 func Frame(s string) string { return strings.ReplaceAll(Line(s), ";", `\x3b`) }
 
-// Valid escapes only invalid bytes and NUL, at which Perfetto ends a name. It is for formats that carry any Unicode text.
+// Valid escapes only invalid bytes and NUL, at which Perfetto ends a name.
+// It is for formats that carry any Unicode text.
 func Valid(s string) string { return escape(s, func(r rune) bool { return r == 0 }, goEscape) }
 
 // JSON encodes v on one line that is safe to print, and keeps the < and > of C++ and SQL readable.
@@ -38,13 +40,22 @@ func JSON(v any) ([]byte, error) {
 	if err := e.Encode(v); err != nil {
 		return nil, err
 	}
-	return []byte(escape(strings.TrimSuffix(b.String(), "\n"), acts, func(char string) string { return fmt.Sprintf(`\u%04x`, []rune(char)[0]) })), nil
+	return []byte(escape(strings.TrimSuffix(b.String(), "\n"), isUnsafe, jsonEscape)), nil
 }
 
-// acts reports whether a character is a control, breaks or reorders a line, or is forbidden in XML. All are below U+10000.
-func acts(r rune) bool {
-	return unicode.IsControl(r) || r >= utf8.RuneSelf && (unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp) || r == '\ufffe' || r == '\uffff')
+// isUnsafe reports whether a character is a control, breaks or reorders a line, or is forbidden in XML.
+func isUnsafe(r rune) bool {
+	if unicode.IsControl(r) {
+		return true
+	}
+	if r < utf8.RuneSelf {
+		return false
+	}
+	return unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp) || r == '\ufffe' || r == '\uffff'
 }
+
+// jsonEscape needs no surrogate pairs, since every unsafe character is below U+10000.
+func jsonEscape(char string) string { return fmt.Sprintf(`\u%04x`, []rune(char)[0]) }
 
 func goEscape(char string) string { return strings.Trim(strconv.QuoteToASCII(char), `"`) }
 
@@ -57,7 +68,8 @@ func escape(s string, unsafe func(rune) bool, rewrite func(char string) string) 
 			continue
 		}
 		size := utf8.RuneLen(r)
-		if r == utf8.RuneError && !strings.HasPrefix(s[i:], "\ufffd") {
+		invalid := r == utf8.RuneError && !strings.HasPrefix(s[i:], "\ufffd")
+		if invalid {
 			size = 1
 		} else if !unsafe(r) {
 			continue

@@ -7,6 +7,7 @@ import (
 )
 
 func TestWhatCouldActBecomesAnEscape(t *testing.T) {
+	t.Parallel()
 	for _, tt := range []struct {
 		name       string
 		clean      func(string) string

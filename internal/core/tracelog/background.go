@@ -29,24 +29,25 @@ var (
 	poolID      = regexp.MustCompile(`^(Bg\w+|\w+Pool)::` + uuid + `$`)
 )
 
-// Background tells background work by its id. A client may choose any id, so
-// a caller that finds the id in query_log should believe that instead.
+// Background returns the work that a query id stands for, or false if it is no id of background work.
+// A client may choose any id, so a caller that finds the id in query_log should believe that instead.
 func Background(id string) (w Work, ok bool) {
 	if id == "" {
 		return Work{Kind: NoQuery}, true
 	}
 	if m := partID.FindStringSubmatch(id); m != nil {
-		switch table, level, version := m[1], m[2], m[3]; {
+		table, level, version := m[1], m[2], m[3]
+		switch {
 		case version == "":
-			return Work{Merge, table}, true
+			return Work{Kind: Merge, Table: table}, true
 		case level == "0":
-			return Work{Mutation, table}, true
+			return Work{Kind: Mutation, Table: table}, true
 		default:
-			return Work{MergeOrMutation, table}, true
+			return Work{Kind: MergeOrMutation, Table: table}, true
 		}
 	}
 	if m := tableTaskID.FindStringSubmatch(id); m != nil {
-		return Work{TableTask, m[1]}, true
+		return Work{Kind: TableTask, Table: m[1]}, true
 	}
 	if m := poolID.FindStringSubmatch(id); m != nil {
 		return Work{Kind: m[1]}, true

@@ -3,6 +3,7 @@ package tracelog
 import "testing"
 
 func TestBackgroundWorkIsToldByItsID(t *testing.T) {
+	t.Parallel()
 	const u = "4dfe25b9-236d-44fd-9909-c57fda5770d0"
 	for id, want := range map[string]Work{
 		"":                                {Kind: NoQuery},

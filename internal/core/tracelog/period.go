@@ -17,15 +17,16 @@ const (
 	ShortestPeriod = time.Millisecond
 )
 
-// lastTruncating is the revision of 26.1, the last release that began by keeping only the low 32 bits of the global periods.
+// lastTruncating is the revision of 26.1, the last release that began by keeping
+// only the low 32 bits of the global periods.
 const lastTruncating = 54507
 
 // TruncationFixedIn lists the first builds that keep a global period whole.
 const TruncationFixedIn = "25.3.15, 25.8.17, 25.11.9, 25.12.6 and 26.1.3"
 
 // TruncatedPeriod returns the period at which a server of some revision may really have
-// sampled when its global period was d, or 0 if there is no doubt. A revision
-// names only the release, so it cannot tell a mended build from an earlier one.
+// sampled when its global period was d, or 0 if it can only have been d. A revision
+// names only the release, so it cannot tell a fixed build from an earlier one.
 func TruncatedPeriod(d time.Duration, revision uint32) time.Duration {
 	if d <= math.MaxUint32 || revision == 0 || revision > lastTruncating {
 		return 0
@@ -37,6 +38,6 @@ func TruncatedPeriod(d time.Duration, revision uint32) time.Duration {
 // profiler: those outside any query, and those of scheduled background tasks.
 // Merges and mutations run with a query's settings.
 func UsesGlobalPeriod(queryID string) bool {
-	pool, _, named := strings.Cut(queryID, "::")
-	return queryID == "" || named && strings.HasPrefix(pool, "Bg")
+	pool, _, hasPool := strings.Cut(queryID, "::")
+	return queryID == "" || hasPool && strings.HasPrefix(pool, "Bg")
 }

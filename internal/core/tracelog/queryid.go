@@ -5,9 +5,12 @@ import "strings"
 // OwnIDPrefix begins the ids of chtrace's own queries. No selection includes their rows.
 const OwnIDPrefix = "chtrace-read-"
 
-// shortestCut is the lowest limit that a release puts on the ids in trace_log.
-// Others cut at 95, 100, 128 or 1024 bytes.
-const shortestCut = 93
+// Releases cut the ids in trace_log at 93, 95, 100, 128 or 1024 bytes.
+const (
+	shortestCut     = 93
+	longestShortCut = 128
+	longCut         = 1024
+)
 
 // IDMatches reports whether a row with the id rowID belongs to the wanted query,
 // given that trace_log cuts long ids.
@@ -19,10 +22,11 @@ func IDMatches(rowID, wanted string) bool {
 // itself first, then those cut at any limit that a release has had or may choose.
 func IDForms(id string) []string {
 	forms := []string{id}
-	for n := shortestCut; n < min(len(id), 1025); n++ {
-		if n <= 128 || n == 1024 {
-			forms = append(forms, id[:n])
-		}
+	for n := shortestCut; n <= longestShortCut && n < len(id); n++ {
+		forms = append(forms, id[:n])
+	}
+	if len(id) > longCut {
+		forms = append(forms, id[:longCut])
 	}
 	return forms
 }

@@ -6,6 +6,7 @@ import (
 )
 
 func TestOnlyLongIDsMatchByPrefix(t *testing.T) {
+	t.Parallel()
 	long := strings.Repeat("0123456789", 20)
 	for _, c := range []struct {
 		name, row, wanted string

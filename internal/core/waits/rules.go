@@ -5,49 +5,79 @@ import (
 	"strings"
 )
 
-// A stack is read from its leaf: first the plumbing in which a thread can
-// block, then the caller, which is the first function that is not plumbing.
-//
-// All patterns match whole short names, with or without "DB::". C functions are plumbing too.
-var plumbing = names(
-	`(std|Poco|boost|fmt|absl|__gnu_cxx|Aws|grpc\w*)::.*`,
-	`\w*(Mutex|MutexHelper|LockGuard\w*)::.*`, `RWLockImpl::.*`, `futex\w+`, `ConcurrentBoundedQueue::.*`, `Epoll::.*`,
-	`\w*(Read|Write)Buffer\w*::.*`, `ThreadPoolReader::.*`, `(read|write)(Var\w+|Binary\w*|StringBinary)`,
+// lowLevel matches the functions in which a thread can block, and which do not tell why: those of
+// libraries, locks and buffers. C functions count as low-level too. A stack is read from its leaf,
+// and its first function that is not low-level is called the caller.
+var lowLevel = names(
+	`(std|Poco|boost|fmt|absl|__gnu_cxx|Aws|grpc\w*)::.*`, `\w*(Mutex|MutexHelper|LockGuard\w*)::.*`,
+	`RWLockImpl::.*`, `futex\w+`, `ConcurrentBoundedQueue::.*`, `Epoll::.*`, `\w*(Read|Write)Buffer\w*::.*`,
+	`ThreadPoolReader::.*`, `(read|write)(Var\w+|Binary\w*|StringBinary)`,
 )
 
 // The ways to block.
 var (
-	locking = names(`_*(GI___)?pthread_(mutex_(timed|clock|cond_)?lock\w*|rwlock_\w*(rd|wr)lock\w*)`, `__(GI___)?lll_lock_wait\w*`, `malloc_mutex_lock_slow`,
-		`std::\w*mutex\w*::(try_)?lock(_shared)?(_for|_until)?`, `\w*Mutex(Helper)?::lock\w*`, `RWLockImpl::getLock`, `absl::.*Mutex::.*Lock\w*`)
-	parking = names(`_*(GI___)?pthread_(cond_\w*wait\w*|\w*join\w*)`, `_*(new_)?sem_\w*wait\w*`, `_*(GI___)?futex_?\w*[wW]ait\w*`, `_*sig(timed)?wait\w*`, `_umtx_op\w*`, `__psynch_cvwait`,
-		`std::condition_variable(_any)?::\w*wait\w*`, `std::__libcpp_atomic_wait`, `std::__assoc_sub_state::\w*wait`, `std::thread::join`, `Poco::(Event|Semaphore)Impl::waitImpl`)
-	sleeping = names(`_*(GI___)?(clock_nano|nano|u)?sleep`, `sleepFor\w+`, `std::this_thread::sleep_\w+`, `Poco::Thread(Impl)?::sleep\w*`)
-	onSocket = names(`_*(libc_|GI___)?(recv|send)(from|to|msg)?`, `_*(libc_|GI___)?(connect|accept4?|p?poll|p?select|epoll_p?wait|kevent|getaddrinfo)`,
-		`Poco::Net::\w*(Socket|PollSet)\w*::(poll|select|receive|send|connect|accept)\w*`, `Epoll::getManyReady`)
-	onFile = names(`_*(libc_|GI___|GI_)?(p?(read|write)v?(2|64|64v2)?|open(at)?(64)?|close|f(data)?sync|[fl]?x?stat(at|fs|vfs)?(64)?|statx|getdents(64)?|`+
-		`rename(at2?)?|unlink(at)?|link(at)?|mkdir|rmdir|ftruncate(64)?|fallocate(64)?)(_nocancel)?`, `io_(uring_\w+|getevents|submit)`,
-		`ReadBufferFromFileDescriptor::readImpl`)
+	locking = names(
+		`_*(GI___)?pthread_(mutex_(timed|clock|cond_)?lock\w*|rwlock_\w*(rd|wr)lock\w*)`,
+		`__(GI___)?lll_lock_wait\w*`, `malloc_mutex_lock_slow`,
+		`std::\w*mutex\w*::(try_)?lock(_shared)?(_for|_until)?`, `\w*Mutex(Helper)?::lock\w*`,
+		`RWLockImpl::getLock`, `absl::.*Mutex::.*Lock\w*`,
+	)
+	parking = names(
+		`_*(GI___)?pthread_(cond_\w*wait\w*|\w*join\w*)`, `_*(new_)?sem_\w*wait\w*`,
+		`_*(GI___)?futex_?\w*[wW]ait\w*`, `_*sig(timed)?wait\w*`, `_umtx_op\w*`, `__psynch_cvwait`,
+		`std::condition_variable(_any)?::\w*wait\w*`, `std::__libcpp_atomic_wait`,
+		`std::__assoc_sub_state::\w*wait`, `std::thread::join`, `Poco::(Event|Semaphore)Impl::waitImpl`,
+	)
+	sleeping = names(
+		`_*(GI___)?(clock_nano|nano|u)?sleep`, `sleepFor\w+`, `std::this_thread::sleep_\w+`,
+		`Poco::Thread(Impl)?::sleep\w*`,
+	)
+	onSocket = names(
+		`_*(libc_|GI___)?(recv|send)(from|to|msg)?`,
+		`_*(libc_|GI___)?(connect|accept4?|p?poll|p?select|epoll_p?wait|kevent|getaddrinfo)`,
+		`Poco::Net::\w*(Socket|PollSet)\w*::(poll|select|receive|send|connect|accept)\w*`, `Epoll::getManyReady`,
+	)
+	onFile = names(
+		`_*(libc_|GI___|GI_)?(p?(read|write)v?(2|64|64v2)?|open(at)?(64)?|close|`+
+			`f(data)?sync|[fl]?x?stat(at|fs|vfs)?(64)?|statx|getdents(64)?|`+
+			`rename(at2?)?|unlink(at)?|link(at)?|mkdir|rmdir|ftruncate(64)?|fallocate(64)?)(_nocancel)?`,
+		`io_(uring_\w+|getevents|submit)`, `ReadBufferFromFileDescriptor::readImpl`,
+	)
 )
 
 // The callers that tell what a wait is for.
 var (
 	// waitingForWork are the loops of threads that have nothing to do until someone gives them something.
 	waitingForWork = names(
-		`ThreadPoolImpl::(ThreadFromThreadPool::)?worker`, `ThreadFromGlobalPool(Impl)?::ThreadFromGlobalPool.*`, `BackgroundSchedulePool::(threadFunction|delayExecutionThreadFunction)`,
-		`(MergeTreeBackgroundExecutor|BackgroundProcessingPool)::threadFunction`, `SystemLog\w*::(pop|savingThreadFunction)`, `TraceCollector::run`, `SignalListener::run`,
-		`(ConfigReloader|AsynchronousMetrics|OwnAsyncSplitChannel)::run\w*`, `AsyncLogMessageQueue::.*`, `ExternalLoader::PeriodicUpdater::.*`, `CancellationChecker::workerFunction`,
-		`CgroupsMemoryUsageObserver::runThread`, `MemoryWorker::\w*[tT]hread`, `(Metric|Error|Periodic)Log::\w*[tT]hreadFunction`, `DDLWorker::run\w+Thread`,
-		`AsynchronousInsertQueue::processBatchDeadlines`, `NamedSessionsStorage::cleanThread`, `Coordination::ZooKeeper::(send|receive)Thread`, `BaseDaemon::waitForTerminationRequest`)
+		`ThreadPoolImpl::(ThreadFromThreadPool::)?worker`, `ThreadFromGlobalPool(Impl)?::ThreadFromGlobalPool.*`,
+		`BackgroundSchedulePool::(threadFunction|delayExecutionThreadFunction)`,
+		`(MergeTreeBackgroundExecutor|BackgroundProcessingPool)::threadFunction`,
+		`SystemLog\w*::(pop|savingThreadFunction)`, `TraceCollector::run`, `SignalListener::run`,
+		`(ConfigReloader|AsynchronousMetrics|OwnAsyncSplitChannel)::run\w*`, `AsyncLogMessageQueue::.*`,
+		`ExternalLoader::PeriodicUpdater::.*`, `CancellationChecker::workerFunction`,
+		`CgroupsMemoryUsageObserver::runThread`, `MemoryWorker::\w*[tT]hread`,
+		`(Metric|Error|Periodic)Log::\w*[tT]hreadFunction`, `DDLWorker::run\w+Thread`,
+		`AsynchronousInsertQueue::processBatchDeadlines`, `NamedSessionsStorage::cleanThread`,
+		`Coordination::ZooKeeper::(send|receive)Thread`, `BaseDaemon::waitForTerminationRequest`,
+	)
 	// waitingForPeers are a query's threads while its other threads do the work.
-	waitingForPeers = names(`ExecutionThreadContext::wait`, `ExecutorTasks::tryGetTask`, `(Pulling|Pushing)AsyncPipelineExecutor::\w+`, `LazyOutputFormat::getChunk`,
-		`CompletedPipelineExecutor::execute`, `PipelineExecutor::(executeImpl|joinThreads)`, `ThreadPoolImpl::wait`, `ParallelFormattingOutputFormat::collectorThreadFunction`)
+	waitingForPeers = names(
+		`ExecutionThreadContext::wait`, `ExecutorTasks::tryGetTask`,
+		`(Pulling|Pushing)AsyncPipelineExecutor::\w+`, `LazyOutputFormat::getChunk`,
+		`CompletedPipelineExecutor::execute`, `PipelineExecutor::(executeImpl|joinThreads)`,
+		`ThreadPoolImpl::wait`, `ParallelFormattingOutputFormat::collectorThreadFunction`,
+	)
 	// betweenRequests are connections that wait for their client's next query.
 	betweenRequests = names(`TCPHandler::runImpl`, `HTTPServerConnection::run`)
-	remoteWork      = names(`(Remote\w+|\w*Connection\w*|PacketReceiver|zkutil::ZooKeeper|S3::\w+|\w*From(S3|Azure\w*|HTTP|HDFS|PocoSocket\w*))::.*`)
-	asyncReading    = names(`Asynchronous\w*ReadBuffer\w*::.*`, `MergeTreePrefetchedReadPool::.*`)
+	remoteWork      = names(
+		`(Remote\w+|\w*Connection\w*|PacketReceiver|zkutil::ZooKeeper|S3::\w+|` +
+			`\w*From(S3|Azure\w*|HTTP|HDFS|PocoSocket\w*))::.*`,
+	)
+	asyncReading = names(`Asynchronous\w*ReadBuffer\w*::.*`, `MergeTreePrefetchedReadPool::.*`)
 )
 
 // rules gives a stack the class of the first row that fits it. One that none fits is running.
+// There may be at most 64 rows: see [ruleSet].
 var rules = []rule{
 	{class: Lock, blockedIn: locking},
 
@@ -66,17 +96,20 @@ var rules = []rule{
 	{class: Lock, blockedIn: parking},
 }
 
-// noCaller matches a stack that is plumbing down to its root.
+// noCaller matches a stack that is low-level down to its root.
 var noCaller = names(``)
 
 type rule struct {
 	class Class
-	// blockedIn must match some function of the plumbing.
+	// blockedIn must match one of the low-level functions at the leaf.
 	blockedIn *regexp.Regexp
-	// caller, if set, must match the caller; nearby, the caller or the plumbing.
-	caller, nearby *regexp.Regexp
+	// caller, if set, must match the caller.
+	caller *regexp.Regexp
+	// nearby, if set, must match the caller or one of those low-level functions.
+	nearby *regexp.Regexp
 }
 
+// names returns a pattern for whole short names, with or without "DB::".
 func names(patterns ...string) *regexp.Regexp {
 	return regexp.MustCompile(`^(DB::)?(` + strings.Join(patterns, "|") + `)$`)
 }

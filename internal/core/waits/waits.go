@@ -35,57 +35,67 @@ type Wait struct {
 // that decides the class: libc's internals, and a lambda or two.
 const maxUnnamed = 4
 
-// A Classifier remembers which rules each function fits. The zero value is ready.
-type Classifier struct{ fits map[*frames.Function]fit }
+// A Classifier remembers which rules each function matches. The zero value is ready.
+// It is not safe for concurrent use.
+type Classifier struct{ matches map[*frames.Function]match }
 
-// A fit has a bit for each rule whose pattern matches a function.
-type fit struct {
-	plumbing                  bool
-	blockedIn, caller, nearby uint64
-}
+// A ruleSet has a bit for each row of rules. The lowest is the first row's.
+type ruleSet uint64
 
-var spelling = strings.NewReplacer("std::__1::", "std::", "(anonymous namespace)::", "")
-
-func fitOf(name string) fit {
-	name = spelling.Replace(name)
-	f := fit{plumbing: !strings.Contains(name, "::") || plumbing.MatchString(name)}
-	for i, r := range rules {
-		if f.plumbing && r.blockedIn.MatchString(name) {
-			f.blockedIn |= 1 << i
-		}
-		if r.caller == nil || r.caller.MatchString(name) {
-			f.caller |= 1 << i
-		}
-		if r.nearby == nil || r.nearby.MatchString(name) {
-			f.nearby |= 1 << i
-		}
-	}
-	return f
-}
-
-func (c *Classifier) fit(f *frames.Function) fit {
-	known, ok := c.fits[f]
-	if !ok {
-		if c.fits == nil {
-			c.fits = map[*frames.Function]fit{}
-		}
-		known = fitOf(f.Short)
-		c.fits[f] = known
-	}
-	return known
+// A match says which rules a function satisfies, in each of the places that a rule has a pattern for.
+type match struct {
+	lowLevel                  bool
+	blockedIn, caller, nearby ruleSet
 }
 
 var (
-	rootless = fitOf("")
-	// stranger is a caller that no rule names.
-	stranger = fitOf("?::?")
+	// absentCaller is the caller of a stack that is low-level down to its root.
+	absentCaller = matchRules("")
+	// otherCaller is a caller that no rule names.
+	otherCaller = matchRules("?::?")
 )
 
-// Classify judges a stack, given leaf first.
+// plainNamespaces removes the namespaces that the rules leave out.
+var plainNamespaces = strings.NewReplacer("std::__1::", "std::", "(anonymous namespace)::", "")
+
+// matchRules tries a short name against every rule.
+func matchRules(name string) match {
+	name = plainNamespaces.Replace(name)
+	isC := !strings.Contains(name, "::")
+	m := match{lowLevel: isC || lowLevel.MatchString(name)}
+	for i, r := range rules {
+		if m.lowLevel && r.blockedIn.MatchString(name) {
+			m.blockedIn |= 1 << i
+		}
+		if r.caller == nil || r.caller.MatchString(name) {
+			m.caller |= 1 << i
+		}
+		if r.nearby == nil || r.nearby.MatchString(name) {
+			m.nearby |= 1 << i
+		}
+	}
+	return m
+}
+
+// match is matchRules, remembered.
+func (c *Classifier) match(f *frames.Function) match {
+	m, known := c.matches[f]
+	if !known {
+		if c.matches == nil {
+			c.matches = map[*frames.Function]match{}
+		}
+		m = matchRules(f.Short)
+		c.matches[f] = m
+	}
+	return m
+}
+
+// Classify returns what a stack, given leaf first, was waiting for.
 func (c *Classifier) Classify(stack []*frames.Location) Wait {
 	var wait Wait
-	var blockedIn, nearby uint64
-	caller, unnamed := rootless, 0
+	var blockedIn, nearby ruleSet
+	caller := absentCaller
+	unnamed := 0
 scan:
 	for _, l := range stack {
 		for _, line := range l.Lines {
@@ -93,21 +103,25 @@ scan:
 				unnamed++
 				continue
 			}
-			f := c.fit(line.Function)
-			blockedIn, nearby = blockedIn|f.blockedIn, nearby|f.nearby
-			if !f.plumbing {
-				wait.Caller, caller = line.Function, f
+			m := c.match(line.Function)
+			blockedIn |= m.blockedIn
+			nearby |= m.nearby
+			if !m.lowLevel {
+				wait.Caller = line.Function
+				caller = m
 				break scan
 			}
 		}
 	}
 	if unnamed > maxUnnamed {
-		caller = stranger
+		caller = otherCaller // the true one may be among the unnamed
 	}
-	switch fitting := blockedIn & nearby & caller.caller; {
-	case fitting != 0:
-		wait.Class = rules[bits.TrailingZeros64(fitting)].class
-	case !slices.ContainsFunc(stack[:min(len(stack), maxUnnamed+1)], (*frames.Location).Named):
+	satisfied := blockedIn & nearby & caller.caller
+	nearLeaf := stack[:min(len(stack), maxUnnamed+1)]
+	switch {
+	case satisfied != 0:
+		wait.Class = rules[bits.TrailingZeros64(uint64(satisfied))].class
+	case !slices.ContainsFunc(nearLeaf, (*frames.Location).Named):
 		wait.Class = Unknown
 	default:
 		wait.Class = Running

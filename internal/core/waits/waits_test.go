@@ -9,6 +9,7 @@ import (
 )
 
 func TestStacksAreClassedByWhatTheyWaitFor(t *testing.T) {
+	t.Parallel()
 	const worker = " ThreadPoolImpl::ThreadFromThreadPool::worker start_thread"
 	for _, c := range []struct {
 		name, stack string // leaf first; ? is unnamed
@@ -44,7 +45,8 @@ func TestStacksAreClassedByWhatTheyWaitFor(t *testing.T) {
 			}
 			stack.Frames = append(stack.Frames, f)
 		}
-		got, caller := new(Classifier).Classify(new(frames.View).Stack(chtrace.Real, &stack)), ""
+		got := new(Classifier).Classify(new(frames.View).Stack(chtrace.Real, &stack))
+		caller := ""
 		if got.Caller != nil {
 			caller = got.Caller.Name
 		}

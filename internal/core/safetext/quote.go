@@ -22,3 +22,9 @@ func ShellWord(s string) string {
 	}
 	return "$'" + escaped.String() + "'"
 }
+
+var backslashEscapes = strings.NewReplacer(`\`, `\\`, `'`, `\'`, "\t", `\t`, "\n", `\n`, "\r", `\r`, "\x00", `\0`)
+
+// Backslashed returns s with ClickHouse's backslash escapes, which TSV fields,
+// query parameters and string literals share. It adds no quotes.
+func Backslashed(s string) string { return backslashEscapes.Replace(s) }
