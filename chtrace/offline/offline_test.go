@@ -8,9 +8,11 @@ import (
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/chtrace/offline"
+	"github.com/chtrace/chtrace/internal/core/option"
 )
 
 func TestFramesGetTheirOwnNamesOrNone(t *testing.T) {
+	t.Parallel()
 	const (
 		a, b, low    = 0x55d0c0ffe000, 0x5612abc01000, 0x1021000
 		libA, libB   = 0x7f0000000000, 0x7f1000000000
@@ -19,51 +21,52 @@ func TestFramesGetTheirOwnNamesOrNone(t *testing.T) {
 		symbols      = "symbols/freebsd.debug"
 	)
 	for _, tt := range []struct {
-		name     string
-		lives    []life
-		binaries string
-		options  offline.Resolver
-		says     string // in a notice
-		refusal  string
+		name      string
+		processes []process
+		binaries  string
+		options   offline.Resolver
+		says      string // in a notice
+		refusal   string
 	}{
-		{name: "x86-64 code", lives: []life{{binary: bsd, base: a, libc: libA}}, binaries: bsd, says: "0x55d0c0ffe000: 60 of 60 return addresses follow a call"},
-		{name: "AArch64 code", lives: []life{{binary: "aarch64", base: a, libc: libA}}, binaries: "aarch64", says: "0x55d0c0ffe000: 60 of 60"},
-		{name: "low base, library next door", lives: []life{{binary: bsd, base: low, libc: low + 0x4000}}, binaries: bsd, says: "0x1021000: 60 of 60"},
-		{name: "raw addresses among the ELF addresses", lives: []life{{binary: bsd, base: 0x1000}}, binaries: bsd, options: offline.Resolver{BuildID: buildID(t, bsd)}, says: "0x1000: 60"},
-		{name: "x86-64 debug file", lives: []life{{binary: bsd, base: a, libc: libA}}, binaries: debug, says: "call sites"},
-		{name: "AArch64 debug file", lives: []life{{binary: "aarch64", base: a}}, binaries: "debug/aarch64.debug", says: "build-unchecked"},
-		{name: "the rows' names", lives: []life{{binary: bsd, base: a, symbols: true}}, binaries: symbols, says: "0x55d0c0ffe000: 60 of 60 addresses lie in"},
-		{name: "a probe's name", lives: []life{{binary: bsd, base: a, id: true, probe: true}}, binaries: symbols, says: "0x55d0c0ffe000, the only one"},
-		{name: "ELF addresses", lives: []life{{binary: bsd, libc: libA}}, binaries: bsd, says: "0x0: 60"},
-		{name: "not relocatable", lives: []life{{binary: "fixed", libc: libA}}, binaries: "fixed", says: "0x0: 60"},
-		{name: "an id needs no evidence", lives: []life{{binary: bsd, id: true, steps: 1}}, binaries: symbols},
-		{name: "raw and ELF addresses", lives: []life{{binary: bsd, libc: libA, id: true}, {binary: bsd, base: a, libc: libA, id: true, probe: true}}, binaries: bsd, says: "0x55d0c0ffe000"},
-		{name: "raw and ELF addresses without an id", lives: []life{{binary: bsd, libc: libA}, {binary: bsd, base: a, libc: libA}}, binaries: bsd, says: "0x55d0c0ffe000"},
-		{name: "restarts and hosts", lives: []life{{binary: bsd, base: a, libc: libA}, {binary: bsd, base: b, libc: libB}, {binary: bsd, host: "2", base: a + 0x1000, libc: libA}}, binaries: bsd, says: "0x55d0c0fff000"},
-		{name: "an unnoticed restart", lives: []life{{binary: bsd, base: a}, {binary: bsd, base: a + 0x1000, steps: 12}}, binaries: bsd, says: "0x55d0c0fff000"},
-		{name: "an unnoticed restart with few rows", lives: []life{{binary: bsd, base: a}, {binary: bsd, base: a - 0x1000, steps: 1, unnamed: true}}, binaries: bsd},
-		{name: "a neighbour's address that fits", lives: []life{{binary: bsd, base: low, steps: 2}, {binary: bsd, host: "2", base: low}}, binaries: bsd, says: "like another run"},
-		{name: "a neighbour's address that does not", lives: []life{{binary: bsd, base: low - 0x1000, steps: 1, unnamed: true}, {binary: bsd, host: "2", base: low}}, binaries: bsd, says: "run-unnamed"},
-		{name: "builds by id", lives: []life{{binary: bsd, id: true}, {binary: patched, host: "2", id: true}}, binaries: patched + " " + bsd},
-		{name: "builds by evidence", lives: []life{{binary: bsd, base: a}, {binary: patched, host: "2", base: a}, {binary: "aarch64", host: "3", base: a}}, binaries: "aarch64 " + patched + " " + bsd},
-		{name: "a directory of debug files", lives: []life{{binary: bsd, base: a}, {binary: patched, host: "2", base: a}}, binaries: "debug"},
-		{name: "one build's file is missing", lives: []life{{binary: bsd, id: true}, {binary: patched, host: "2", id: true, unnamed: true}}, binaries: bsd, says: buildID(t, patched)},
-		{name: "given address", lives: []life{{binary: bsd, base: a, steps: 1}}, binaries: bsd, options: offline.Resolver{LoadAddress: new(uint64(a))}, says: "as given: 2 of 2"},
-		{name: "given address that reaches nothing", lives: []life{{binary: bsd, base: a}}, binaries: bsd, options: offline.Resolver{LoadAddress: new(uint64(b))}, says: "was not used"},
-		{name: "forced", lives: []life{{binary: bsd}}, binaries: bsd, options: offline.Resolver{BuildID: "abcd", Force: true}, says: "build-forced"},
-		{name: "nothing found by id", lives: []life{{binary: bsd, id: true, unnamed: true}}, options: offline.Resolver{NoCache: true}},
+		{name: "x86-64 code", processes: []process{{binary: bsd, base: a, libc: libA}}, binaries: bsd, says: "0x55d0c0ffe000: 60 of 60 return addresses follow a call"},
+		{name: "AArch64 code", processes: []process{{binary: "aarch64", base: a, libc: libA}}, binaries: "aarch64", says: "0x55d0c0ffe000: 60 of 60"},
+		{name: "low base, library next door", processes: []process{{binary: bsd, base: low, libc: low + 0x4000}}, binaries: bsd, says: "0x1021000: 60 of 60"},
+		{name: "raw addresses among the ELF addresses", processes: []process{{binary: bsd, base: 0x1000}}, binaries: bsd, options: offline.Resolver{BuildID: buildID(t, bsd)}, says: "0x1000: 60"},
+		{name: "x86-64 debug file", processes: []process{{binary: bsd, base: a, libc: libA}}, binaries: debug, says: "call sites"},
+		{name: "AArch64 debug file", processes: []process{{binary: "aarch64", base: a}}, binaries: "debug/aarch64.debug", says: "build-unchecked"},
+		{name: "the rows' names", processes: []process{{binary: bsd, base: a, symbols: true}}, binaries: symbols, says: "0x55d0c0ffe000: 60 of 60 addresses lie in"},
+		{name: "a probe's name", processes: []process{{binary: bsd, base: a, id: true, probe: true}}, binaries: symbols, says: "0x55d0c0ffe000, the only one"},
+		{name: "ELF addresses", processes: []process{{binary: bsd, libc: libA}}, binaries: bsd, says: "0x0: 60"},
+		{name: "not relocatable", processes: []process{{binary: "fixed", libc: libA}}, binaries: "fixed", says: "0x0: 60"},
+		{name: "an id needs no evidence", processes: []process{{binary: bsd, id: true, steps: 1}}, binaries: symbols},
+		{name: "raw and ELF addresses", processes: []process{{binary: bsd, libc: libA, id: true}, {binary: bsd, base: a, libc: libA, id: true, probe: true}}, binaries: bsd, says: "0x55d0c0ffe000"},
+		{name: "raw and ELF addresses without an id", processes: []process{{binary: bsd, libc: libA}, {binary: bsd, base: a, libc: libA}}, binaries: bsd, says: "0x55d0c0ffe000"},
+		{name: "restarts and hosts", processes: []process{{binary: bsd, base: a, libc: libA}, {binary: bsd, base: b, libc: libB}, {binary: bsd, host: "2", base: a + 0x1000, libc: libA}}, binaries: bsd, says: "0x55d0c0fff000"},
+		{name: "an unnoticed restart", processes: []process{{binary: bsd, base: a}, {binary: bsd, base: a + 0x1000, steps: 12}}, binaries: bsd, says: "0x55d0c0fff000"},
+		{name: "an unnoticed restart with few rows", processes: []process{{binary: bsd, base: a}, {binary: bsd, base: a - 0x1000, steps: 1, unnamed: true}}, binaries: bsd},
+		{name: "a neighbour's address that fits", processes: []process{{binary: bsd, base: low, steps: 2}, {binary: bsd, host: "2", base: low}}, binaries: bsd, says: "like another run"},
+		{name: "a neighbour's address that does not", processes: []process{{binary: bsd, base: low - 0x1000, steps: 1, unnamed: true}, {binary: bsd, host: "2", base: low}}, binaries: bsd, says: "run-unnamed"},
+		{name: "builds by id", processes: []process{{binary: bsd, id: true}, {binary: patched, host: "2", id: true}}, binaries: patched + " " + bsd},
+		{name: "builds by evidence", processes: []process{{binary: bsd, base: a}, {binary: patched, host: "2", base: a}, {binary: "aarch64", host: "3", base: a}}, binaries: "aarch64 " + patched + " " + bsd},
+		{name: "a directory of debug files", processes: []process{{binary: bsd, base: a}, {binary: patched, host: "2", base: a}}, binaries: "debug"},
+		{name: "one build's file is missing", processes: []process{{binary: bsd, id: true}, {binary: patched, host: "2", id: true, unnamed: true}}, binaries: bsd, says: buildID(t, patched)},
+		{name: "given address", processes: []process{{binary: bsd, base: a, steps: 1}}, binaries: bsd, options: offline.Resolver{LoadAddress: new(uint64(a))}, says: "as given: 2 of 2"},
+		{name: "given address that reaches nothing", processes: []process{{binary: bsd, base: a}}, binaries: bsd, options: offline.Resolver{LoadAddress: new(uint64(b))}, says: "was not used"},
+		{name: "forced", processes: []process{{binary: bsd}}, binaries: bsd, options: offline.Resolver{BuildID: "abcd", Force: true}, says: "build-forced"},
+		{name: "nothing found by id", processes: []process{{binary: bsd, id: true, unnamed: true}}, options: offline.Resolver{NoCache: true}},
 
-		{name: "another id", lives: []life{{binary: bsd, id: true}}, binaries: patched, refusal: buildID(t, bsd) + ", but " + fixtures + patched + " has build id " + buildID(t, patched)},
-		{name: "a similar build", lives: []life{{binary: bsd, base: a}}, binaries: patched, refusal: "similar build"},
-		{name: "a similar build, ELF addresses", lives: []life{{binary: bsd}}, binaries: patched, refusal: "similar build"},
-		{name: "a similar build's debug file", lives: []life{{binary: bsd, base: a}}, binaries: "debug/freebsd-patched.debug", refusal: "similar build"},
-		{name: "another architecture", lives: []life{{binary: bsd, base: a}}, binaries: "aarch64", refusal: "--load-address"},
-		{name: "another fixed binary", lives: []life{{binary: bsd, base: 0x200000}}, binaries: "fixed", refusal: "--load-address"},
-		{name: "too few rows", lives: []life{{binary: bsd, base: a, steps: 1}}, binaries: bsd, refusal: "chance can explain"},
-		{name: "no evidence", lives: []life{{binary: bsd, base: a}}, binaries: symbols, refusal: "--load-address"},
+		{name: "another id", processes: []process{{binary: bsd, id: true}}, binaries: patched, refusal: buildID(t, bsd) + ", but " + fixtures + patched + " has build id " + buildID(t, patched)},
+		{name: "a similar build", processes: []process{{binary: bsd, base: a}}, binaries: patched, refusal: "similar build"},
+		{name: "a similar build, ELF addresses", processes: []process{{binary: bsd}}, binaries: patched, refusal: "similar build"},
+		{name: "a similar build's debug file", processes: []process{{binary: bsd, base: a}}, binaries: "debug/freebsd-patched.debug", refusal: "similar build"},
+		{name: "another architecture", processes: []process{{binary: bsd, base: a}}, binaries: "aarch64", refusal: option.GoAPI(option.LoadAddress)},
+		{name: "another fixed binary", processes: []process{{binary: bsd, base: 0x200000}}, binaries: "fixed", refusal: option.GoAPI(option.LoadAddress)},
+		{name: "too few rows", processes: []process{{binary: bsd, base: a, steps: 1}}, binaries: bsd, refusal: "chance can explain"},
+		{name: "no evidence", processes: []process{{binary: bsd, base: a}}, binaries: symbols, refusal: option.GoAPI(option.LoadAddress)},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			path, want := dumpOf(t, tt.lives)
+			t.Parallel()
+			path, want := dumpOf(t, tt.processes)
 			r := tt.options
 			for binary := range strings.FieldsSeq(tt.binaries) {
 				r.Binaries = append(r.Binaries, fixtures+binary)
@@ -93,7 +96,8 @@ func TestFramesGetTheirOwnNamesOrNone(t *testing.T) {
 }
 
 func TestAContradictedLoadAddressIsReported(t *testing.T) {
-	path, _ := dumpOf(t, []life{{binary: "freebsd", base: 0x1021000}})
+	t.Parallel()
+	path, _ := dumpOf(t, []process{{binary: "freebsd", base: 0x1021000}})
 	trace, err := resolve(t, path, offline.Resolver{Binaries: []string{fixtures + "freebsd"}, LoadAddress: new(uint64(0x1022000))})
 	if err != nil || !strings.Contains(fmt.Sprint(trace.Notices), "load-address-doubtful NAMES ARE PROBABLY WRONG") {
 		t.Errorf("got %v, %v", trace, err)
@@ -101,6 +105,7 @@ func TestAContradictedLoadAddressIsReported(t *testing.T) {
 }
 
 func TestOnlyThePCUnderTheSignalHandlerIsInterrupted(t *testing.T) {
+	t.Parallel()
 	trace, err := resolve(t, "../../testdata/workload/rows.tsv.zst", offline.Resolver{Binaries: []string{"../../testdata/workload/workload"}})
 	if err != nil {
 		t.Fatal(err)
@@ -126,8 +131,9 @@ func TestOnlyThePCUnderTheSignalHandlerIsInterrupted(t *testing.T) {
 }
 
 func TestOnlyAGivenFileReplacesTheRowsNames(t *testing.T) {
+	t.Parallel()
 	// The second build's debug file lies beside the first's, and is found by its id.
-	path, _ := dumpOf(t, []life{{binary: "freebsd", id: true}, {binary: "freebsd-patched", host: "2", id: true}})
+	path, _ := dumpOf(t, []process{{binary: "freebsd", id: true}, {binary: "freebsd-patched", host: "2", id: true}})
 	trace, err := resolve(t, path, offline.Resolver{})
 	if err != nil {
 		t.Fatal(err)
@@ -148,7 +154,8 @@ func TestOnlyAGivenFileReplacesTheRowsNames(t *testing.T) {
 }
 
 func TestSymbolsAloneKeepTheRowsLine(t *testing.T) {
-	path, _ := dumpOf(t, []life{{binary: "freebsd", id: true}})
+	t.Parallel()
+	path, _ := dumpOf(t, []process{{binary: "freebsd", id: true}})
 	trace, err := resolve(t, path, offline.Resolver{})
 	if err != nil {
 		t.Fatal(err)

@@ -16,6 +16,7 @@ import (
 
 const fixtures = "../../testdata/loadaddr/"
 
+// TestMain keeps the public Resolver, which reads the environment, from the user's cache and servers.
 func TestMain(m *testing.M) {
 	dir, err := os.MkdirTemp("", "chtrace-test-")
 	if err != nil {
@@ -27,8 +28,8 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// A life describes the rows of one start of a fixture. Their addresses come from llvm-objdump.
-type life struct {
+// A process describes the rows that one start of a fixture wrote. Their addresses come from llvm-objdump.
+type process struct {
 	binary, host string
 	base         uint64
 	libc         uint64 // where the two outermost frames lie; 0 for none
@@ -68,11 +69,11 @@ func returnsOf(t *testing.T, binary string) map[string][]uint64 {
 	return returns
 }
 
-// dumpOf writes the rows of the lives, and returns the function that each host's addresses should get.
-func dumpOf(t *testing.T, lives []life) (path string, want map[string]string) {
+// dumpOf writes the rows of the processes, and returns the function that each host's addresses should get.
+func dumpOf(t *testing.T, processes []process) (path string, want map[string]string) {
 	want = map[string]string{}
 	text := "size\tthread_id\tduration_nanoseconds\thostname\tevent_time\tbuild_id\ttrace_type\tfunction_name\tentry_type\ttrace\tsymbols\n"
-	for hour, l := range lives {
+	for hour, l := range processes {
 		returns, host, id := returnsOf(t, l.binary), "h"+l.host, ""
 		if l.id {
 			id = strings.ToUpper(buildID(t, l.binary))

@@ -46,7 +46,7 @@ func (a *Answers) Demangle(ctx context.Context) (err error) {
 // File returns the name of the file that answered.
 func (a *Answers) File() string { return a.build.Name }
 
-// Notices returns the doubts about the answers.
+// Notices says so if some addresses have no function.
 func (a *Answers) Notices() []chtrace.Notice {
 	unknown := 0
 	for _, chain := range a.frames {
@@ -57,10 +57,12 @@ func (a *Answers) Notices() []chtrace.Notice {
 	if unknown == 0 {
 		return nil
 	}
-	return []chtrace.Notice{notice.New(notice.UnnamedFrames, "%s has no function at %d of %s. They must be ELF virtual addresses: subtract the load address from raw ones.",
+	return []chtrace.Notice{notice.New(notice.UnnamedFrames,
+		"%s has no function at %d of %s. They must be ELF virtual addresses: subtract the load address from raw ones.",
 		a.build.Name, unknown, human.Count(len(a.addresses), "address"))}
 }
 
+// pickBuild returns the build with an id or, if that is empty, the only one given.
 func pickBuild(ctx context.Context, finder *debugfile.Finder, id string) (*debugfile.Build, error) {
 	given, err := finder.Given(ctx)
 	if err != nil {
@@ -72,16 +74,20 @@ func pickBuild(ctx context.Context, finder *debugfile.Finder, id string) (*debug
 	}
 	if id == "" {
 		if len(given) > 1 {
-			return nil, fmt.Errorf(option.Binary+" holds %d builds: %s. Pick one with "+option.BuildID, len(given), human.List(held))
+			return nil, fmt.Errorf(option.Binary+" holds %d builds: %s. Pick one with "+option.BuildID,
+				len(given), human.List(held))
 		}
 		return given[0], nil
 	}
 	build, err := finder.Find(ctx, id)
-	switch id = strings.ToLower(id); {
-	case build != nil || err != nil:
+	if build != nil || err != nil {
 		return build, err
-	case len(given) > 0:
-		return nil, fmt.Errorf(option.BuildID+" is %s, and "+option.Binary+" holds %s. Pass that build's file, or leave out "+option.BuildID, id, human.List(held))
 	}
-	return nil, fmt.Errorf("found no file of build %s under /usr/lib/debug, in the cache or through DEBUGINFOD_URLS. Pass it with "+option.Binary, id)
+	id = strings.ToLower(id)
+	if len(given) > 0 {
+		return nil, fmt.Errorf(option.BuildID+" is %s, and "+option.Binary+" holds %s. "+
+			"Pass that build's file, or leave out "+option.BuildID, id, human.List(held))
+	}
+	return nil, fmt.Errorf("found no file of build %s under /usr/lib/debug, in the cache or through DEBUGINFOD_URLS. "+
+		"Pass it with "+option.Binary, id)
 }

@@ -34,7 +34,8 @@ func ReadText(ctx context.Context, stdin io.Reader) (string, error) {
 		}
 	}
 	if text.Len() > maxText {
-		return "", fmt.Errorf("stdin holds more than %d MiB, which is the limit. Split the addresses over several runs", maxText>>20)
+		return "", fmt.Errorf("stdin holds more than %d MiB, which is the limit. "+
+			"Split the addresses over several runs", maxText>>20)
 	}
 	return text.String(), nil
 }
@@ -44,23 +45,27 @@ func ReadText(ctx context.Context, stdin io.Reader) (string, error) {
 // hexadecimal addresses has some with digits alone, and one of those read as decimal gets a wrong name.
 func Parse(text string, radix int) (addresses []uint64, notices []chtrace.Notice, err error) {
 	var decimal, hexadecimal string // the first of each kind without 0x
-	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",[]'\"\ufeff", r) }) {
+	for word := range strings.FieldsFuncSeq(text, isSeparator) {
 		digits, prefixed := strings.CutPrefix(strings.ToLower(word), "0x")
-		base := radix
+		var base int
 		switch {
 		case prefixed:
 			base = 16
 		case radix != 0:
+			base = radix
 		case digits == "0":
 			base = 10
 		case digits[0] == '0' || strings.ContainsAny(digits, "abcdef"):
-			base, hexadecimal = 16, cmp.Or(hexadecimal, word)
+			base = 16
+			hexadecimal = cmp.Or(hexadecimal, word)
 		default:
-			base, decimal = 10, cmp.Or(decimal, word)
+			base = 10
+			decimal = cmp.Or(decimal, word)
 		}
 		address, err := strconv.ParseUint(digits, base, 64)
 		if err != nil {
-			return nil, nil, fmt.Errorf("%.40q is not an address. Write 64-bit numbers, such as 0x1263f4c0 or 308540608", word)
+			return nil, nil, fmt.Errorf("%.40q is not an address. "+
+				"Write 64-bit numbers, such as 0x1263f4c0 or 308540608", word)
 		}
 		addresses = append(addresses, address)
 	}
@@ -68,9 +73,14 @@ func Parse(text string, radix int) (addresses []uint64, notices []chtrace.Notice
 	case len(addresses) == 0:
 		return nil, nil, errors.New("there are no addresses. Pass them as arguments or on stdin")
 	case decimal != "" && hexadecimal != "":
-		return nil, nil, fmt.Errorf("%.40s is hexadecimal, and %.40s could be decimal. Pass "+option.Radix+" 16, or write 0x before each hexadecimal address", hexadecimal, decimal)
+		return nil, nil, fmt.Errorf("%.40s is hexadecimal, and %.40s could be decimal. "+
+			"Pass "+option.Radix+" 16, or write 0x before each hexadecimal address", hexadecimal, decimal)
 	case decimal != "":
-		notices = append(notices, notice.New(notice.AssumedDecimal, "Addresses such as %s were read as decimal, as trace_log prints them. For hexadecimal, write 0x or pass "+option.Radix+" 16.", decimal))
+		notices = append(notices, notice.New(notice.AssumedDecimal,
+			"Addresses such as %s were read as decimal, as trace_log prints them. "+
+				"For hexadecimal, write 0x or pass "+option.Radix+" 16.", decimal))
 	}
 	return addresses, notices, nil
 }
+
+func isSeparator(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",[]'\"\ufeff", r) }

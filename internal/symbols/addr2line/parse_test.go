@@ -7,6 +7,7 @@ import (
 )
 
 func TestParseNeverConfusesDecimalAndHexSilently(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		text    string
 		radix   int

@@ -35,10 +35,11 @@ func (a *Answers) WriteText(w io.Writer) error {
 	return nil
 }
 
-// plain reports whether s is printable ASCII. Such text skips safetext, since the names of a long list run to tens of megabytes.
-func plain[Text string | []byte](s Text) bool {
+// printableASCII reports whether s holds nothing else. Such text skips safetext,
+// since the names of a long list run to tens of megabytes.
+func printableASCII[Text string | []byte](s Text) bool {
 	for i := range len(s) {
-		if s[i]-' ' > '~'-' ' {
+		if s[i]-' ' > '~'-' ' { // a byte below the space wraps around
 			return false
 		}
 	}
@@ -46,7 +47,7 @@ func plain[Text string | []byte](s Text) bool {
 }
 
 func terminalText(s string) string {
-	if plain(s) {
+	if printableASCII(s) {
 		return s
 	}
 	return safetext.Line(s)
@@ -69,14 +70,20 @@ func (a *Answers) WriteJSON(w io.Writer) error {
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
 	for i, chain := range a.frames {
-		line.Address, line.Frames = fmt.Sprintf("%#x", a.addresses[i]), line.Frames[:0]
+		line.Address = fmt.Sprintf("%#x", a.addresses[i])
+		line.Frames = line.Frames[:0]
 		for _, f := range chain {
-			line.Frames = append(line.Frames, frame{a.names[f.Function], f.Function, f.File, f.Line})
+			line.Frames = append(line.Frames, frame{
+				Function:    a.names[f.Function],
+				LinkageName: f.Function,
+				File:        f.File,
+				Line:        f.Line,
+			})
 		}
 		encoded.Reset()
 		err := encoder.Encode(&line)
 		text := bytes.TrimSpace(encoded.Bytes())
-		if !plain(text) {
+		if !printableASCII(text) {
 			text, err = safetext.JSON(&line)
 		}
 		if err != nil {

@@ -62,6 +62,7 @@ func age(t *testing.T, path string, by time.Duration) {
 }
 
 func TestEachAnswerIsComputedOnceInFewFiles(t *testing.T) {
+	t.Parallel()
 	s := At(t.TempDir())
 	var keys []string
 	for i := range 3 * maxSegments {
@@ -79,6 +80,7 @@ func TestEachAnswerIsComputedOnceInFewFiles(t *testing.T) {
 }
 
 func TestATableDamagedAtAnyByteIsRebuilt(t *testing.T) {
+	t.Parallel()
 	s := At(t.TempDir())
 	ask(t, s, "t", "a", "b")
 	path := segments(s.entry(tablePrefix, "t"))[0]
@@ -103,6 +105,7 @@ func TestATableDamagedAtAnyByteIsRebuilt(t *testing.T) {
 }
 
 func TestASetIsRebuiltOnlyWhenDamaged(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		change  func(path string) error
 		damaged bool
@@ -124,6 +127,7 @@ func TestASetIsRebuiltOnlyWhenDamaged(t *testing.T) {
 }
 
 func TestTheLeastRecentlyUsedGoesFirst(t *testing.T) {
+	t.Parallel()
 	s := At(t.TempDir())
 	s.limit = 2500
 	key := strings.Repeat("k", 1000)
@@ -139,14 +143,15 @@ func TestTheLeastRecentlyUsedGoesFirst(t *testing.T) {
 }
 
 func TestTrimmingSparesFilesInUseAndClearsRemains(t *testing.T) {
+	t.Parallel()
 	s := At(t.TempDir())
 	s.limit = 1
 	old, _ := keep(t, s, "old")
 	recent, _ := keep(t, s, "recent")
 	remains := filepath.Join(s.dir, temporaryPrefix+"1")
 	must(t, os.Mkdir(remains, 0o700))
-	age(t, filepath.Dir(old), 2*inUse)
-	age(t, remains, 2*abandoned)
+	age(t, filepath.Dir(old), 2*inUseFor)
+	age(t, remains, 2*abandonedAfter)
 	keep(t, s, "new")
 	for path, want := range map[string]bool{old: false, recent: true, remains: false} {
 		if _, err := os.Stat(path); (err == nil) != want {
@@ -156,6 +161,7 @@ func TestTrimmingSparesFilesInUseAndClearsRemains(t *testing.T) {
 }
 
 func TestConcurrentRunsAgree(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	var runs sync.WaitGroup
 	for run := range 8 {
@@ -170,6 +176,7 @@ func TestConcurrentRunsAgree(t *testing.T) {
 }
 
 func TestRunsThatMendOneSetKeepEachOthersFiles(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	for i := range 30 {
 		path, _ := keep(t, At(dir), fmt.Sprint(i))
@@ -189,14 +196,15 @@ func TestRunsThatMendOneSetKeepEachOthersFiles(t *testing.T) {
 }
 
 func TestRemainsGoBeforeAWriteUnlessTheyStillGrow(t *testing.T) {
+	t.Parallel()
 	s := At(t.TempDir())
 	growing, dead := filepath.Join(s.dir, temporaryPrefix+"1"), filepath.Join(s.dir, temporaryPrefix+"2")
 	for _, dir := range []string{growing, dead} {
 		must(t, os.MkdirAll(dir, 0o700))
 		must(t, os.WriteFile(filepath.Join(dir, "0"), nil, 0o600))
-		age(t, dir, 2*abandoned)
+		age(t, dir, 2*abandonedAfter)
 	}
-	age(t, filepath.Join(dead, "0"), 2*abandoned)
+	age(t, filepath.Join(dead, "0"), 2*abandonedAfter)
 	_, err := s.Files("set", func(*Set) error {
 		if len(children(growing)) != 1 || len(children(dead)) != 0 {
 			t.Errorf("left %v and %v", children(growing), children(dead))
@@ -207,6 +215,7 @@ func TestRemainsGoBeforeAWriteUnlessTheyStillGrow(t *testing.T) {
 }
 
 func TestAnUnwritableStoreStillAnswers(t *testing.T) {
+	t.Parallel()
 	file := filepath.Join(t.TempDir(), "file")
 	must(t, os.WriteFile(file, nil, 0o600))
 	ask(t, At(file), "t", "a")

@@ -26,6 +26,7 @@ type File struct {
 	Label string // what people call it
 	Tag   string // what Tagged finds it by
 
+	// These tell whether the file has changed since it was added. Modified is in Unix nanoseconds.
 	Size, Modified int64
 	Checksum       uint32
 }
@@ -52,18 +53,24 @@ func (s *Set) Add(label string, r io.Reader) (*File, error) {
 		}
 		return nil, err
 	}
-	err = file.Close()
+	closeErr := file.Close()
 	info, statErr := os.Stat(path)
-	if err = errors.Join(err, statErr); err != nil {
+	if err := errors.Join(closeErr, statErr); err != nil {
 		return nil, unwritable(err)
 	}
-	s.files = append(s.files, File{Path: path, Label: label, Size: size, Modified: info.ModTime().UnixNano(), Checksum: sum.Sum32()})
+	s.files = append(s.files, File{
+		Path:     path,
+		Label:    label,
+		Size:     size,
+		Modified: info.ModTime().UnixNano(),
+		Checksum: sum.Sum32(),
+	})
 	return &s.files[len(s.files)-1], nil
 }
 
-// seal syncs the files, or a power cut could leave the right size and time over the wrong bytes.
-// That is slow, so it waits until the set is known to be wanted.
-func (s *Set) seal() error {
+// finish syncs the files and writes the manifest. Without the sync, a power cut could leave the right
+// size and time over the wrong bytes. It is slow, so it waits until the set is known to be wanted.
+func (s *Set) finish() error {
 	for _, f := range s.files {
 		file, err := os.OpenFile(f.Path, os.O_WRONLY, 0)
 		if err == nil {
@@ -97,10 +104,11 @@ func (s *Store) Files(name string, fill func(*Set) error) ([]File, error) {
 	if err := fill(set); err != nil {
 		return nil, err
 	}
-	if err := set.seal(); err != nil {
+	if err := set.finish(); err != nil {
 		return nil, unwritable(err)
 	}
-	// Another run may have been faster. Two that end at the same moment keep a copy each, until the idle one is trimmed.
+	// Another run may have been faster. Two that end at the same moment keep a copy each,
+	// until the idle one is trimmed.
 	if files, ok := s.find(prefix); ok {
 		return files, nil
 	}
@@ -136,6 +144,7 @@ func (s *Store) find(prefix string) ([]File, bool) {
 	return nil, false
 }
 
+// intactSet records a use of the set in a folder, and returns its files. It reports false if any is damaged.
 func intactSet(dir string) ([]File, bool) {
 	touch(dir)
 	files, ok := readManifest(dir)
@@ -163,14 +172,16 @@ func (s *Store) Catalog() Catalog {
 // Tagged returns the intact files that bear the tag.
 func (c Catalog) Tagged(tag string) (found []File) {
 	for _, f := range c[tag] {
-		if touch(filepath.Dir(f.Path)); !damaged(f) {
+		touch(filepath.Dir(f.Path))
+		if !damaged(f) {
 			found = append(found, f)
 		}
 	}
 	return found
 }
 
-// damaged reads a file, which may be gigabytes, only if something has written to it since it was kept.
+// damaged reports whether a file has changed since it was added.
+// It reads the file, which may be gigabytes, only if something has written to it.
 func damaged(f File) bool {
 	info, err := os.Stat(f.Path)
 	if err != nil || info.Size() != f.Size {
@@ -189,13 +200,14 @@ func damaged(f File) bool {
 	return err != nil || sum.Sum32() != f.Checksum
 }
 
-// A manifest is a checksum, and then the files as JSON.
+// writeManifest lists a set's files: a checksum, and then the files as JSON.
 func writeManifest(dir string, files []File) error {
 	text, err := json.Marshal(files)
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(dir, manifestName), append(order.AppendUint32(nil, checksum(nil, text)), text...), 0o600)
+	data := order.AppendUint32(nil, checksum(nil, text))
+	return os.WriteFile(filepath.Join(dir, manifestName), append(data, text...), 0o600)
 }
 
 func readManifest(dir string) (files []File, ok bool) {
@@ -203,7 +215,8 @@ func readManifest(dir string) (files []File, ok bool) {
 	if err != nil || len(data) < crc32.Size {
 		return nil, false
 	}
-	if text := data[crc32.Size:]; order.Uint32(data) != checksum(nil, text) || json.Unmarshal(text, &files) != nil {
+	text := data[crc32.Size:]
+	if order.Uint32(data) != checksum(nil, text) || json.Unmarshal(text, &files) != nil {
 		return nil, false
 	}
 	for i := range files {

@@ -12,7 +12,9 @@ import (
 	"sort"
 )
 
-// A segment file is a count of 8 bytes, that many slots in the order of their digests, and the values.
+// A table is a folder of segments, each a file that one run wrote.
+//
+// A segment is a count of 8 bytes, that many slots in the order of their digests, and the values.
 // A slot is a key's digest, the value's offset (8 bytes) and length (4), and a checksum of digest and
 // value (4). A look-up therefore reads and checks only the values that it wants.
 const (
@@ -26,6 +28,7 @@ var (
 	order      = binary.LittleEndian
 )
 
+// A digest stands for a key of any length.
 type digest [digestSize]byte
 
 func digestOf(key string) digest {
@@ -68,23 +71,26 @@ func writeSegment(path string, records []record) error {
 	return errors.Join(w.Flush(), file.Close())
 }
 
+// A segment is an open segment file.
 type segment struct {
 	file    *os.File
 	size    uint64
 	slots   []byte
-	buffer  []byte
-	damaged bool
+	buffer  []byte // for the value last read
+	damaged bool   // once set, no more values are read
 }
 
-// visit opens a segment for use, and deletes it if it proves damaged.
-func visit(path string, use func(*segment)) {
+// withSegment calls use with the segment at a path, if it can be read, and deletes it if it proves damaged.
+func withSegment(path string, use func(*segment)) {
 	file, err := os.Open(path)
 	if err != nil {
 		return
 	}
 	seg := &segment{file: file}
-	if seg.damaged = !seg.readSlots(); !seg.damaged {
+	if seg.readSlots() {
 		use(seg)
+	} else {
+		seg.damaged = true
 	}
 	file.Close()
 	if seg.damaged {
@@ -94,8 +100,11 @@ func visit(path string, use func(*segment)) {
 
 func (s *segment) readSlots() bool {
 	info, err := s.file.Stat()
+	if err != nil {
+		return false
+	}
 	var header [countSize]byte
-	if _, readErr := s.file.ReadAt(header[:], 0); err != nil || readErr != nil {
+	if _, err := s.file.ReadAt(header[:], 0); err != nil {
 		return false
 	}
 	s.size = uint64(info.Size())
@@ -118,14 +127,21 @@ func (s *segment) find(key digest) (string, bool) {
 	return s.value(i)
 }
 
+// value returns the value of the ith slot. It reports false if the segment is damaged.
 func (s *segment) value(i int) (string, bool) {
-	slot := s.slots[i*slotSize+digestSize:]
-	offset, length := order.Uint64(slot), uint64(order.Uint32(slot[8:]))
-	if s.damaged = s.damaged || offset > s.size || length > s.size-offset; s.damaged {
+	fields := s.slots[i*slotSize+digestSize:]
+	offset := order.Uint64(fields)
+	length := uint64(order.Uint32(fields[8:]))
+	wantSum := order.Uint32(fields[12:])
+	if offset > s.size || length > s.size-offset {
+		s.damaged = true
+	}
+	if s.damaged {
 		return "", false
 	}
 	s.buffer = slices.Grow(s.buffer[:0], int(length))[:length]
-	if _, err := s.file.ReadAt(s.buffer, int64(offset)); err != nil || checksum(s.key(i), s.buffer) != order.Uint32(slot[12:]) {
+	_, err := s.file.ReadAt(s.buffer, int64(offset))
+	if err != nil || checksum(s.key(i), s.buffer) != wantSum {
 		s.damaged = true
 		return "", false
 	}

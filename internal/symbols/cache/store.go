@@ -1,8 +1,8 @@
 // Package cache keeps work between runs: tables of small answers, and sets of large files.
 //
 // It takes no locks. Whatever a run writes gets a temporary name and is then renamed, and is
-// never changed afterwards, so another run sees all of it or none. No such name is used twice, so a run that
-// deletes what it found damaged cannot hit another run's replacement.
+// never changed afterwards, so another run sees all of it or none. No such name is used twice,
+// so a run that deletes what it found damaged cannot hit another run's replacement.
 package cache
 
 import (
@@ -20,10 +20,10 @@ import (
 const (
 	// defaultLimit holds a handful of ClickHouse's debug files, which near 4 GB each.
 	defaultLimit = 20 << 30
-	// inUse is how long a set of files is spared after a run asked for it, since that run may be about to open them.
-	inUse = 10 * time.Minute
-	// abandoned is how long after its last write a temporary entry is taken for the remains of a killed run.
-	abandoned = time.Hour
+	// inUseFor is how long a set of files is spared after a run asked for it: that run may be about to open them.
+	inUseFor = 10 * time.Minute
+	// abandonedAfter is how long after its last write a temporary entry is taken for the remains of a killed run.
+	abandonedAfter = time.Hour
 )
 
 // Each entry of the store has one of these prefixes.
@@ -55,7 +55,7 @@ func User(environment env.Env) *Store {
 	return At(filepath.Join(environment.CacheDir, "chtrace"))
 }
 
-// entry hashes the name, so that no name can shape a path.
+// entry returns the path of a table or set. It hashes the name, so that no name can shape a path.
 func (s *Store) entry(prefix, name string) string {
 	sum := sha256.Sum256([]byte(name))
 	return filepath.Join(s.dir, prefix+hex.EncodeToString(sum[:16]))
@@ -85,31 +85,44 @@ func (s *Store) trim() {
 	sizes := make([]int64, len(entries))
 	var total int64
 	for i, entry := range entries {
-		path, written := filepath.Join(s.dir, entry.Name()), entry.ModTime()
-		for _, file := range children(path) {
-			sizes[i] += file.Size()
-			if file.ModTime().After(written) {
-				written = file.ModTime()
-			}
-		}
-		if strings.HasPrefix(entry.Name(), temporaryPrefix) && time.Since(written) > abandoned {
+		path := filepath.Join(s.dir, entry.Name())
+		size, written := measure(path, entry)
+		sizes[i] = size
+		if strings.HasPrefix(entry.Name(), temporaryPrefix) && time.Since(written) > abandonedAfter {
 			os.RemoveAll(path)
 		} else {
-			total += sizes[i]
+			total += size
 		}
 	}
 	for i, entry := range entries {
-		if path := filepath.Join(s.dir, entry.Name()); total > s.limit && spare(path) && os.RemoveAll(path) == nil {
+		if total <= s.limit {
+			return
+		}
+		path := filepath.Join(s.dir, entry.Name())
+		if evictable(path) && os.RemoveAll(path) == nil {
 			total -= sizes[i]
 		}
 	}
 }
 
-// spare reports whether no run depends on an entry. It looks afresh, since deleting the ones before may have taken seconds.
-func spare(entry string) bool {
+// measure returns the size of an entry's files, and the time of the last write to it or them.
+func measure(path string, entry os.FileInfo) (size int64, written time.Time) {
+	written = entry.ModTime()
+	for _, file := range children(path) {
+		size += file.Size()
+		if file.ModTime().After(written) {
+			written = file.ModTime()
+		}
+	}
+	return size, written
+}
+
+// evictable reports whether no run depends on an entry.
+// It looks afresh, since deleting the ones before may have taken seconds.
+func evictable(entry string) bool {
 	if strings.HasPrefix(filepath.Base(entry), filesPrefix) {
 		info, err := os.Lstat(entry)
-		return err != nil || time.Since(info.ModTime()) > inUse
+		return err != nil || time.Since(info.ModTime()) > inUseFor
 	}
 	return strings.HasPrefix(filepath.Base(entry), tablePrefix)
 }

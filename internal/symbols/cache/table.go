@@ -23,7 +23,8 @@ func (s *Store) Answers(table string, keys []string, compute func(missing []int)
 	var dir string
 	var digests []digest
 	if s != nil {
-		dir, digests = s.entry(tablePrefix, table), make([]digest, len(keys))
+		dir = s.entry(tablePrefix, table)
+		digests = make([]digest, len(keys))
 		for i, key := range keys {
 			digests[i] = digestOf(key)
 		}
@@ -44,7 +45,7 @@ func (s *Store) Answers(table string, keys []string, compute func(missing []int)
 		for n, i := range missing {
 			records[n] = record{digests[i], values[i]}
 		}
-		_ = s.add(dir, records) // the answers are at hand
+		_ = s.add(dir, records) // a failure only makes the next run compute them again
 		s.trim()
 	}
 	return values, nil
@@ -67,7 +68,7 @@ func read(dir string, digests []digest, wanted []int, values []string) []int {
 		if len(wanted) == 0 {
 			break
 		}
-		visit(path, func(seg *segment) {
+		withSegment(path, func(seg *segment) {
 			wanted = slices.DeleteFunc(wanted, func(i int) (found bool) {
 				values[i], found = seg.find(digests[i])
 				return found
@@ -84,10 +85,10 @@ func (s *Store) add(dir string, records []record) error {
 		merged = paths[maxSegments/2:]
 	}
 	for _, path := range merged {
-		visit(path, func(seg *segment) { records = append(records, seg.records()...) })
+		withSegment(path, func(seg *segment) { records = append(records, seg.records()...) })
 	}
 	if info, err := os.Lstat(dir); err == nil && !info.IsDir() {
-		os.Remove(dir)
+		os.Remove(dir) // damage, in the folder's way
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err

@@ -20,10 +20,13 @@ import (
 	"github.com/chtrace/chtrace/symbolize"
 )
 
-func stamp(info os.FileInfo) string { return fmt.Sprint(info.Size(), info.ModTime().UnixNano()) }
+// fullNamesSubject names the table of demangled names. Raise its number when a symbol may get another
+// name: programStamp cannot tell apart two programs of one size whose packager fixes their dates.
+const fullNamesSubject = "full names 2"
 
-// program tells this program from its other versions, whose reader or demangler may answer differently.
-var program = sync.OnceValue(func() string {
+// programStamp tells this program from its other versions, whose reader or demangler may answer
+// differently. It is empty if the executable cannot be found.
+var programStamp = sync.OnceValue(func() string {
 	path, _ := os.Executable() // Stat fails in turn
 	info, err := os.Stat(path)
 	if err != nil {
@@ -32,29 +35,47 @@ var program = sync.OnceValue(func() string {
 	return stamp(info)
 })
 
-// table names a table of answers about this build. The store is nil if they cannot be kept.
+// table returns the cache, and the name in it of a table of answers about this build.
+// The store is nil if the answers cannot be cached.
 func (b *Build) table(subject string) (*cache.Store, string) {
-	if b.ID == "" || program() == "" {
+	if b.ID == "" || programStamp() == "" {
 		return nil, ""
 	}
-	return b.finder.store(), fmt.Sprintln(program(), b.ID, subject)
+	return b.finder.store(), fmt.Sprintln(programStamp(), b.ID, subject)
 }
 
-// tableOf keeps each file's answers apart, so that those of a poor or damaged file never hide a better one's.
+// tableOf is table for the answers of one file.
+// Each has its own, so that those of a poor or damaged file never hide a better one's.
 func (b *Build) tableOf(f *file) (*cache.Store, string) {
 	return b.table(fmt.Sprintln(f.grade, stamp(f.info)))
 }
 
+// answer returns a single fact about a file: from the cache, or else from read, with the file open.
+func (b *Build) answer(f *file, key string, read func() (string, error)) (string, error) {
+	store, table := b.tableOf(f)
+	values, err := store.Answers(table, []string{key}, func([]int) ([]string, error) {
+		if err := f.open(); err != nil {
+			return nil, err
+		}
+		value, err := read()
+		return []string{value}, err
+	})
+	if err != nil {
+		return "", err
+	}
+	return values[0], nil
+}
+
+// lookupIn is [symbolize.File.Lookup] in one file, through the cache.
 func (b *Build) lookupIn(ctx context.Context, f *file, addresses []uint64) ([][]symbolize.Frame, error) {
 	if len(addresses) == 0 {
 		return nil, nil
 	}
 	lookup := func(addresses []uint64) ([][]symbolize.Frame, error) {
-		reader, err := b.open(f)
-		if err != nil {
+		if err := f.open(); err != nil {
 			return nil, err
 		}
-		return reader.Lookup(ctx, addresses)
+		return f.reader.Lookup(ctx, addresses)
 	}
 	store, table := b.tableOf(f)
 	if store == nil {
@@ -83,7 +104,8 @@ func (b *Build) lookupIn(ctx context.Context, f *file, addresses []uint64) ([][]
 	return found, err
 }
 
-// encodeFrames ends each field with a zero byte, which no string of an ELF file can hold.
+// encodeFrames writes the function, file and line of each frame for the cache.
+// A zero byte ends each field, since no string of an ELF file can hold one.
 func encodeFrames(frames []symbolize.Frame) string {
 	fields := make([]string, 0, 3*len(frames)+1)
 	for _, frame := range frames {
@@ -101,46 +123,42 @@ func decodeFrames(value string) (frames []symbolize.Frame) {
 }
 
 // ReturnAddresses is [symbolize.File.ReturnAddresses] of the best file, through the cache.
+// The caller must not change the result.
 func (b *Build) ReturnAddresses(ctx context.Context) ([]uint64, error) {
-	sources, err := b.sources(ctx)
-	if err != nil {
+	if err := b.prepare(ctx); err != nil {
 		return nil, err
 	}
-	defer progress.Step(ctx, "Reading the call sites of "+filepath.Base(sources[0].name), nil)()
-	store, table := b.tableOf(sources[0])
-	values, err := store.Answers(table, []string{"return addresses"}, func([]int) ([]string, error) {
-		reader, err := b.open(sources[0])
+	best := b.files[0]
+	if best.returnAddresses != nil {
+		return best.returnAddresses, nil
+	}
+	defer progress.Step(ctx, "Reading the call sites of "+filepath.Base(best.name), nil)()
+	encoded, err := b.answer(best, "return addresses", func() (string, error) {
+		addresses, err := best.reader.ReturnAddresses(ctx)
 		if err != nil {
-			return nil, err
-		}
-		addresses, err := reader.ReturnAddresses(ctx)
-		if err != nil {
-			return nil, err
+			return "", err
 		}
 		data, err := binary.Append(nil, binary.LittleEndian, addresses)
-		return []string{string(data)}, err
+		return string(data), err
 	})
 	if err != nil {
 		return nil, err
 	}
-	addresses := make([]uint64, len(values[0])/8)
-	_, err = binary.Decode([]byte(values[0]), binary.LittleEndian, addresses)
-	return addresses, err
+	addresses := make([]uint64, len(encoded)/8)
+	if _, err := binary.Decode([]byte(encoded), binary.LittleEndian, addresses); err != nil {
+		return nil, err
+	}
+	best.returnAddresses = addresses
+	return addresses, nil
 }
 
-// noteUnsupported says so if a file has DWARF that cannot be read. Finding out means decompressing it.
-func (b *Build) noteUnsupported(ctx context.Context, f *file) error {
-	store, table := b.tableOf(f)
-	values, err := store.Answers(table, []string{"unsupported"}, func([]int) ([]string, error) {
-		reader, err := b.open(f)
-		if err != nil {
-			return nil, err
-		}
-		reason, err := reader.Unsupported(ctx)
-		return []string{reason}, err
-	})
-	if err == nil && values[0] != "" {
-		b.finder.note(notice.DebugFileUnsupported, "Frames from %s may lack names, lines or inlined calls: %s.", f.name, values[0])
+// notifyIfUnsupported says so if a file has DWARF that cannot be read.
+// The answer is cached, since finding out means decompressing the DWARF.
+func (b *Build) notifyIfUnsupported(ctx context.Context, f *file) error {
+	reason, err := b.answer(f, "unsupported", func() (string, error) { return f.reader.Unsupported(ctx) })
+	if reason != "" {
+		b.finder.notify(notice.New(notice.DebugFileUnsupported,
+			"Frames from %s may lack names, lines or inlined calls: %s.", f.name, reason))
 	}
 	return err
 }
@@ -159,23 +177,33 @@ func (b *Build) FullNames(ctx context.Context, found [][]symbolize.Frame) (map[s
 		}
 	}
 	defer progress.Step(ctx, "Demangling "+human.Count(len(symbols), "name"), nil)()
-	store, table := b.table("full names")
+	store, table := b.table(fullNamesSubject)
 	values, err := store.Answers(table, symbols, func(missing []int) ([]string, error) {
 		values := make([]string, len(missing))
-		var next atomic.Int64
-		var workers sync.WaitGroup
-		for range runtime.GOMAXPROCS(0) {
-			workers.Go(func() {
-				for n := next.Add(1) - 1; n < int64(len(missing)) && ctx.Err() == nil; n = next.Add(1) - 1 {
-					values[n] = frames.FullName(symbols[missing[n]])
-				}
-			})
-		}
-		workers.Wait()
-		return values, ctx.Err()
+		err := inParallel(ctx, len(missing), func(n int) { values[n] = frames.FullName(symbols[missing[n]]) })
+		return values, err
 	})
 	for i, value := range values {
 		names[symbols[i]] = value
 	}
 	return names, err
+}
+
+// inParallel calls work with each number below count, on every processor, until ctx ends.
+func inParallel(ctx context.Context, count int, work func(n int)) error {
+	var taken atomic.Int64
+	var workers sync.WaitGroup
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			for ctx.Err() == nil {
+				n := int(taken.Add(1)) - 1
+				if n >= count {
+					return
+				}
+				work(n)
+			}
+		})
+	}
+	workers.Wait()
+	return ctx.Err()
 }

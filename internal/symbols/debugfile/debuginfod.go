@@ -20,19 +20,20 @@ import (
 )
 
 const (
-	// defaultPatience is how long a server may send nothing. It may have to unpack a package first.
-	defaultPatience = 90 * time.Second
-	longestDownload = time.Hour
+	// defaultMaxSilence is how long a server may send nothing. It may have to unpack a package first.
+	defaultMaxSilence = 90 * time.Second
+	maxDownloadTime   = time.Hour
 )
 
 var errNotOnServer = errors.New("not found")
 
 // client connects within the default transport's 30 seconds, and only to hosts that the user named.
 var client = &http.Client{
-	Timeout: longestDownload,
+	Timeout: maxDownloadTime,
 	CheckRedirect: func(next *http.Request, earlier []*http.Request) error {
 		if first := earlier[0].URL; next.URL.Host != first.Host || next.URL.Scheme != first.Scheme {
-			return fmt.Errorf("it redirects to %s://%s, which you can add to DEBUGINFOD_URLS", next.URL.Scheme, next.URL.Host)
+			return fmt.Errorf("it redirects to %s://%s, which you can add to DEBUGINFOD_URLS",
+				next.URL.Scheme, next.URL.Host)
 		}
 		if len(earlier) > 5 {
 			return errors.New("it redirects in a circle")
@@ -41,66 +42,82 @@ var client = &http.Client{
 	},
 }
 
+// The kinds of file that a debuginfod server is asked for, as its URLs spell them.
+const (
+	kindDebugInfo  = "debuginfo"
+	kindExecutable = "executable"
+)
+
 // searchServers asks the servers of DEBUGINFOD_URLS for a build that lacks DWARF, once.
 // A server that fails is a notice; the only error is the context's.
 func (f *Finder) searchServers(ctx context.Context, b *Build) error {
-	if b.asked || !searchable(b.ID) {
+	if b.askedServers || !searchable(b.ID) {
 		return nil
 	}
 	servers := strings.Fields(f.Env.Get("DEBUGINFOD_URLS"))
-	// An executable still has a symbol table, which is better than nothing.
-	for _, kind := range []string{"debuginfo", "executable"} {
-		for i, server := range servers {
-			satisfied := len(b.files) > 0 && (kind == "executable" || b.files[0].grade == dwarf)
-			if satisfied || slices.Contains(f.broken, server) {
-				continue
-			}
-			base, err := url.Parse(server)
-			if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" {
-				// The text is not shown, since it may hold a password.
-				f.note(notice.DebuginfodFailed, "Entry %d of DEBUGINFOD_URLS is not an http:// or https:// URL.", i+1)
-				continue
-			}
-			err = f.download(ctx, b, base, kind)
-			if ctx.Err() != nil {
-				return ctx.Err()
-			}
-			if err != nil && !errors.Is(err, errNotOnServer) {
-				if failure, ok := errors.AsType[*url.Error](err); ok {
-					err = failure.Err
-				}
-				f.broken = append(f.broken, server)
-				f.note(notice.DebuginfodFailed, "The debuginfod server %s did not deliver build %s, and was not asked again: %v.", base.Host, b.ID, err)
-			}
+	for i := 0; i < len(servers) && !b.hasDWARF(); i++ {
+		if err := f.askServer(ctx, b, servers[i], i+1, kindDebugInfo); err != nil {
+			return err
 		}
 	}
-	b.asked = true
+	// An executable still has a symbol table, which is better than nothing.
+	for i := 0; i < len(servers) && len(b.files) == 0; i++ {
+		if err := f.askServer(ctx, b, servers[i], i+1, kindExecutable); err != nil {
+			return err
+		}
+	}
+	b.askedServers = true
 	return nil
 }
 
-func (f *Finder) download(ctx context.Context, b *Build, base *url.URL, kind string) error {
-	address := base.JoinPath("buildid", b.ID, kind)
-	name := (&url.URL{Scheme: address.Scheme, Host: address.Host, Path: address.Path}).String()
-	// The name is new each time: the cache was searched already, and what it has was not enough.
-	kept, err := f.keep(fmt.Sprint("download ", name, time.Now().UnixNano()), func(set *cache.Set) error {
-		defer progress.Step(ctx, "Downloading build "+b.ID+" from "+base.Host, nil)()
-		id, err := f.fetch(ctx, address.String(), name, set)
-		switch {
-		case errors.Is(err, errTooLarge):
-			return errLongDownload
-		case err != nil:
-			return err
-		case id == "":
-			return errors.New("it sent something other than an ELF file with a build id")
-		case id != b.ID:
-			return fmt.Errorf("it sent a file of build %s", id)
-		}
+// askServer asks one server for a file, unless it has failed in this search.
+// Position is the server's place in DEBUGINFOD_URLS, from 1.
+func (f *Finder) askServer(ctx context.Context, b *Build, server string, position int, kind string) error {
+	if slices.Contains(f.search.failedServers, server) {
 		return nil
-	})
-	if err != nil {
-		return err
 	}
-	found := f.keptFile(kept[0], name)
+	base, err := url.Parse(server)
+	if err != nil || !isWebURL(base) {
+		// The text is not shown, since it may hold a password.
+		f.notify(notice.New(notice.DebuginfodFailed,
+			"Entry %d of DEBUGINFOD_URLS is not an http:// or https:// URL.", position))
+		return nil
+	}
+	err = f.addDownload(ctx, b, base.JoinPath("buildid", b.ID, kind))
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if err == nil || errors.Is(err, errNotOnServer) {
+		return nil
+	}
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		err = failure.Err
+	}
+	f.search.failedServers = append(f.search.failedServers, server)
+	f.notify(notice.New(notice.DebuginfodFailed,
+		"The debuginfod server %s did not deliver build %s, and was not asked again: %v.", base.Host, b.ID, err))
+	return nil
+}
+
+func isWebURL(u *url.URL) bool { return u.Host != "" && (u.Scheme == "http" || u.Scheme == "https") }
+
+// addDownload adds the file at a URL to a build.
+func (f *Finder) addDownload(ctx context.Context, b *Build, address *url.URL) error {
+	// An earlier search's download is found in the cache or, if that did not take it, here.
+	saved, known := f.downloads[address.String()]
+	if !known || isAbsent(saved.Path) {
+		var err error
+		if saved, err = f.download(ctx, b.ID, address); err != nil {
+			return err
+		}
+	}
+	if f.isTemporary(saved) {
+		f.downloads[address.String()] = saved
+		if f.store() != nil {
+			f.notify(cacheUnwritable)
+		}
+	}
+	found := f.savedCandidate(saved)
 	if found == nil {
 		return errors.New("it sent a file that is neither a program nor a debug file")
 	}
@@ -108,12 +125,37 @@ func (f *Finder) download(ctx context.Context, b *Build, base *url.URL, kind str
 	return nil
 }
 
+// download saves the file at a URL, and fails unless it has the build id.
+func (f *Finder) download(ctx context.Context, buildID string, address *url.URL) (cache.File, error) {
+	label := (&url.URL{Scheme: address.Scheme, Host: address.Host, Path: address.Path}).String() // without a password
+	// The set's name is new each time: the cache was searched already, and what it has was not enough.
+	saved, err := f.save(fmt.Sprint("download ", label, time.Now().UnixNano()), func(set *cache.Set) error {
+		defer progress.Step(ctx, "Downloading build "+buildID+" from "+address.Host, nil)()
+		id, err := f.fetch(ctx, address.String(), label, set)
+		switch {
+		case errors.Is(err, errTooLarge):
+			return errLongDownload
+		case err != nil:
+			return err
+		case id == "":
+			return errors.New("it sent something other than an ELF file with a build id")
+		case id != buildID:
+			return fmt.Errorf("it sent a file of build %s", id)
+		}
+		return nil
+	})
+	if err != nil {
+		return cache.File{}, err
+	}
+	return saved[0], nil
+}
+
 // fetch adds a download to the set, and returns its build id, or "" if it has none.
 func (f *Finder) fetch(ctx context.Context, address, label string, set *cache.Set) (string, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	patience := cmp.Or(f.patience, defaultPatience)
-	silence := time.AfterFunc(patience, func() { cancel(fmt.Errorf("it sent nothing for %s", patience)) })
+	maxSilence := cmp.Or(f.maxSilence, defaultMaxSilence)
+	silence := time.AfterFunc(maxSilence, func() { cancel(fmt.Errorf("it sent nothing for %s", maxSilence)) })
 	defer silence.Stop()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
@@ -132,13 +174,18 @@ func (f *Finder) fetch(ctx context.Context, address, label string, set *cache.Se
 	case response.ContentLength > maxBytes:
 		return "", errTooLarge
 	}
-	body := bufio.NewReaderSize(&bounded{ctx: ctx, r: response.Body, left: cmp.Or(f.largest, maxBytes), progress: func(bytes int) {
-		silence.Reset(patience)
-		progress.From(ctx).Add(bytes)
-	}}, bufferSize)
+	body := bufio.NewReaderSize(&boundedReader{
+		ctx:  ctx,
+		r:    response.Body,
+		left: cmp.Or(f.maxDownload, maxBytes),
+		progress: func(bytes int) {
+			silence.Reset(maxSilence)
+			progress.From(ctx).Add(bytes)
+		},
+	}, bufferSize)
 	id := ""
 	magic, err := body.Peek(len(elf.ELFMAG))
-	if starts(magic, elf.ELFMAG) {
+	if hasMagic(magic, elf.ELFMAG) {
 		id, err = addELF(set, label, body)
 	}
 	if err != nil && err != io.EOF {

@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/chtrace/chtrace/internal/core/env"
 )
 
 func serve(t *testing.T, handler http.HandlerFunc) string {
@@ -19,12 +21,13 @@ func serve(t *testing.T, handler http.HandlerFunc) string {
 }
 
 func TestAnIDThatIsNotHexReachesNoPathOrServer(t *testing.T) {
-	isolate(t)
-	t.Setenv("DEBUGINFOD_URLS", serve(t, func(_ http.ResponseWriter, r *http.Request) { t.Errorf("asked for %s", r.URL) }))
-	f := newFinder(t)
+	t.Parallel()
+	e := newEnv(t)
+	e = e.With("DEBUGINFOD_URLS", serve(t, func(_ http.ResponseWriter, r *http.Request) { t.Errorf("asked for %s", r.URL) }))
+	f := newFinder(t, e)
 	for _, id := range []string{"", "a", "aa/../../aa", "aabb?c=dd", "aabbc", strings.Repeat("a", 1000)} {
-		if b, err := f.Find(t.Context(), id); b != nil || err != nil || len(f.inspected) > 0 {
-			t.Errorf("%q: got %v, %v, and looked at %v", id, b, err, f.inspected)
+		if b, err := f.Find(t.Context(), id); b != nil || err != nil || len(f.search.inspected) > 0 {
+			t.Errorf("%q: got %v, %v, and looked at %v", id, b, err, f.search.inspected)
 		}
 	}
 }
@@ -38,6 +41,7 @@ func endless(start []byte) http.HandlerFunc {
 }
 
 func TestAFailingServerIsANoticeAndTheNextIsAsked(t *testing.T) {
+	t.Parallel()
 	debug, other := fixture(t, "program.debug"), fixture(t, "other.debug")
 	unnamed := serve(t, func(http.ResponseWriter, *http.Request) { t.Error("a host that the user did not name was contacted") })
 	for want, handler := range map[string]http.HandlerFunc{
@@ -60,7 +64,8 @@ func TestAFailingServerIsANoticeAndTheNextIsAsked(t *testing.T) {
 		},
 	} {
 		t.Run(want, func(t *testing.T) {
-			cacheDir := isolate(t)
+			t.Parallel()
+			e := newEnv(t)
 			var requests atomic.Int32
 			failing := serve(t, func(w http.ResponseWriter, r *http.Request) { requests.Add(1); handler(w, r) })
 			good := serve(t, func(w http.ResponseWriter, r *http.Request) {
@@ -69,15 +74,16 @@ func TestAFailingServerIsANoticeAndTheNextIsAsked(t *testing.T) {
 				}
 				w.Write(debug)
 			})
-			t.Setenv("DEBUGINFOD_URLS", strings.Replace(failing, "//", "//user:secret@", 1)+" "+good+"/")
-			f := newFinder(t)
-			f.patience, f.largest = 2*time.Second, 1<<20
+			e = e.With("DEBUGINFOD_URLS", strings.Replace(failing, "//", "//user:secret@", 1)+" "+good+"/")
+			f := newFinder(t, e)
+			f.maxSilence = 2 * time.Second
+			f.maxDownload = 1 << 20
 			found, err := f.Find(t.Context(), programID)
 			absent, _ := f.Find(t.Context(), "0123456789")
 			if err != nil || found == nil || absent != nil || requests.Load() != 1 || !noticed(f, want) || noticed(f, "secret") {
 				t.Errorf("got %v, %v after %d requests: %v", found, err, requests.Load(), f.Notices())
 			}
-			if left := filesIn(cacheDir); len(left) != 2 {
+			if left := filesIn(e.CacheDir); len(left) != 2 {
 				t.Errorf("want the good file and its manifest in the cache, got %v", left)
 			}
 		})
@@ -95,7 +101,8 @@ func onLoopback(t *testing.T, server *exec.Cmd) *exec.Cmd {
 }
 
 func TestTheRealDebuginfodCompletesABinary(t *testing.T) {
-	isolate(t)
+	t.Parallel()
+	e := newEnv(t)
 	served := t.TempDir()
 	put(t, fixture(t, "program.debug"), served, "program.debug")
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -111,11 +118,11 @@ func TestTheRealDebuginfodCompletesABinary(t *testing.T) {
 	}
 	t.Cleanup(func() { server.Wait() })
 
-	t.Setenv("DEBUGINFOD_URLS", "http://"+address)
+	e = e.With("DEBUGINFOD_URLS", "http://"+address)
 	binary := put(t, fixture(t, "program"), t.TempDir(), "server")
 	// The server answers 404 until it has scanned its folder.
 	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(50 * time.Millisecond) {
-		f := newFinder(t, binary)
+		f := newFinder(t, e, binary)
 		if only(t, f).files[0].grade == dwarf {
 			if b, err := f.Find(t.Context(), "0123456789"); b != nil || err != nil || len(f.Notices()) > 0 {
 				t.Errorf("an unknown id: %v, %v, %v", b, err, f.Notices())
@@ -126,8 +133,31 @@ func TestTheRealDebuginfodCompletesABinary(t *testing.T) {
 			t.Fatalf("no debug file came: %v", f.Notices())
 		}
 	}
-	t.Setenv("DEBUGINFOD_URLS", "")
-	if b := only(t, newFinder(t, binary)); b.files[0].grade != dwarf || b.CodePath != binary {
+	e = e.With("DEBUGINFOD_URLS", "")
+	if b := only(t, newFinder(t, e, binary)); b.files[0].grade != dwarf || codePath(b) != binary {
 		t.Errorf("the download was not kept: %+v", b)
+	}
+}
+
+func TestADownloadOutsideTheCacheOutlastsReset(t *testing.T) {
+	t.Parallel()
+	debug := fixture(t, "program.debug")
+	for _, unwritable := range []bool{false, true} {
+		var requests atomic.Int32
+		e := env.Env{}.With("DEBUGINFOD_URLS", serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			requests.Add(1)
+			w.Write(debug)
+		}))
+		if unwritable {
+			e.CacheDir = put(t, nil, t.TempDir(), "file")
+		}
+		f := newFinder(t, e)
+		for range 2 {
+			b, err := f.Find(t.Context(), programID)
+			if b == nil || err != nil || requests.Load() != 1 || noticed(f, "CHTRACE_CACHE_DIR") != unwritable {
+				t.Errorf("unwritable %t: %v, %v after %d requests: %v", unwritable, b, err, requests.Load(), f.Notices())
+			}
+			f.Reset()
+		}
 	}
 }

@@ -5,19 +5,29 @@ import (
 	"slices"
 )
 
-// callSites is the witness of the return addresses that DWARF records.
+// A callSiteChecker tests that an address is among the return addresses that DWARF records.
 // Compilers leave many out, virtual calls above all.
-type callSites struct {
-	addresses []uint64 // sorted
-	density   float64
+type callSiteChecker struct {
+	source    []uint64 // what it was made from
+	addresses []uint64 // sorted and distinct
+	density   float64  // bounds the chance that a random address is one of them
 }
 
-func (im *Image) openCallSites(ctx context.Context) (witness, error) {
-	addresses, err := im.callSites(ctx)
-	if err != nil || len(addresses) == 0 {
-		return nil, err
+// loadCallSiteChecker returns nil if there are no addresses.
+func (im *Image) loadCallSiteChecker(addresses []uint64) checker {
+	if len(addresses) == 0 {
+		return nil
 	}
-	c := &callSites{addresses: slices.Compact(slices.Sorted(slices.Values(addresses)))}
+	// A download can bring a better debug file than the last trace had.
+	if im.callSiteChecker == nil || !slices.Equal(im.callSiteChecker.source, addresses) {
+		im.callSiteChecker = newCallSiteChecker(addresses)
+	}
+	return im.callSiteChecker
+}
+
+func newCallSiteChecker(addresses []uint64) *callSiteChecker {
+	c := &callSiteChecker{source: addresses, addresses: slices.Compact(slices.Sorted(slices.Values(addresses)))}
+	// Functions are aligned, so calls favour some offsets. The densest bounds them all.
 	var counts [16]float64
 	for _, a := range c.addresses {
 		counts[a%16]++
@@ -28,10 +38,10 @@ func (im *Image) openCallSites(ctx context.Context) (witness, error) {
 		covered += min(a-c.addresses[i], PageSize)
 	}
 	c.density = min(1, slices.Max(counts[:])/(float64(covered)/16+1))
-	return c, nil
+	return c
 }
 
-func (c *callSites) test(s *site, base uint64) (bool, float64) {
+func (c *callSiteChecker) test(s *site, base uint64) (bool, float64) {
 	if s.interrupted {
 		return false, 0
 	}
@@ -39,7 +49,7 @@ func (c *callSites) test(s *site, base uint64) (bool, float64) {
 	return found, c.density
 }
 
-func (c *callSites) propose(ctx context.Context, sites []*site, vote func(uint64)) error {
+func (c *callSiteChecker) propose(ctx context.Context, sites []*site, vote func(uint64)) error {
 	var byOffset [PageSize][]uint64
 	for _, s := range sites {
 		byOffset[s.address%PageSize] = append(byOffset[s.address%PageSize], s.address)
@@ -56,8 +66,8 @@ func (c *callSites) propose(ctx context.Context, sites []*site, vote func(uint64
 
 // shifted reports whether many of the sites that missed lie at one distance from a call site.
 // Misses alone prove nothing here, but that is the mark of another build, in which code has moved.
-func (c *callSites) shifted(missed []*site, base uint64) bool {
-	var votes [2 * PageSize]int
+func (c *callSiteChecker) shifted(missed []*site, base uint64) bool {
+	var votes [2 * PageSize]int // by distance, from a page before to a page after
 	for _, s := range missed {
 		address := s.address - base
 		i, _ := slices.BinarySearch(c.addresses, max(address, PageSize)-PageSize)
@@ -66,8 +76,10 @@ func (c *callSites) shifted(missed []*site, base uint64) bool {
 		}
 	}
 	best := slices.Max(votes[:])
-	return 3*best >= len(missed) && uniform(best, len(missed), c.density).chance(float64(len(votes))) <= likelyChance
+	chance := uniformScore(best, len(missed), c.density).chance(float64(len(votes)))
+	return 3*best >= len(missed) && chance <= likelyChance
 }
 
-func (*callSites) share() (float64, float64) { return 0.5, 0.2 }
-func (*callSites) claim() string             { return "return addresses are call sites in the DWARF" }
+func (*callSiteChecker) fitShares() (expected, least float64) { return 0.5, 0.2 }
+
+func (*callSiteChecker) claim() string { return "return addresses are call sites in the DWARF" }

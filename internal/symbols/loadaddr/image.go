@@ -1,42 +1,42 @@
 package loadaddr
 
 import (
-	"cmp"
 	"context"
 	"debug/elf"
 	"fmt"
+	"os"
 )
 
 // PageSize divides every load address.
 const PageSize = 4096
 
-// An Image is one build, as far as it tells where it was loaded.
-// It reads each kind of evidence only when that is needed.
+// An Image is the executable of one build, as far as it tells where it was loaded.
+// It reads each kind of evidence when that is first needed, and keeps it. It keeps nothing of
+// the stacks, so it can serve many traces. It is not safe for concurrent use.
 type Image struct {
-	file       *elf.File // has the code, if either does
-	debug      *elf.File // may be nil
+	code       *elf.File // has the instructions, if either file does
+	debug      *elf.File // has the symbols; it may be the same file
 	start, end uint64    // the ELF addresses of the code
-	callSites  func(context.Context) ([]uint64, error)
-	witnesses  [3]witness
+
+	// Each of these is nil until it has been read, or if the build lacks what it takes.
+	codeChecker     *codeChecker
+	callSiteChecker *callSiteChecker
+	nameChecker     *nameChecker
 }
 
-// Open reads the headers of a build's executable and debug file; either path may be empty.
-// callSites gives the return addresses that its DWARF records.
-func Open(codePath, debugPath string, callSites func(context.Context) ([]uint64, error)) (*Image, error) {
-	path := cmp.Or(codePath, debugPath)
-	file, err := elf.Open(path)
-	if err != nil {
-		return nil, fmt.Errorf("cannot read %s: %w", path, err)
+// NewImage reads the headers of a build's executable and debug file. If there is only one of them,
+// pass it as both. The files must stay open while the Image is used.
+func NewImage(code, debug *os.File) (*Image, error) {
+	im := &Image{}
+	var err error
+	if im.code, err = elf.NewFile(code); err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", code.Name(), err)
 	}
-	im := &Image{file: file, callSites: callSites}
-	if debugPath != "" && debugPath != path {
-		if im.debug, err = elf.Open(debugPath); err != nil {
-			im.Close()
-			return nil, fmt.Errorf("cannot read %s: %w", debugPath, err)
-		}
+	if im.debug, err = elf.NewFile(debug); err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", debug.Name(), err)
 	}
 	// A debug file keeps the addresses and sizes of the sections that it leaves out.
-	for _, s := range file.Sections {
+	for _, s := range im.code.Sections {
 		if isCode(s) {
 			if im.end == 0 || s.Addr < im.start {
 				im.start = s.Addr
@@ -45,8 +45,7 @@ func Open(codePath, debugPath string, callSites func(context.Context) ([]uint64,
 		}
 	}
 	if im.end <= im.start {
-		im.Close()
-		return nil, fmt.Errorf("%s has no code section. Pass the server's executable or its debug file", path)
+		return nil, fmt.Errorf("%s has no code section. Pass the server's executable or its debug file", code.Name())
 	}
 	return im, nil
 }
@@ -56,49 +55,85 @@ func isCode(s *elf.Section) bool {
 	return s.Flags&(flags|elf.SHF_COMPRESSED) == flags && s.Size > 0
 }
 
-// Close releases the files.
-func (im *Image) Close() {
-	im.file.Close()
-	if im.debug != nil {
-		im.debug.Close()
-	}
-}
-
 // Holds reports whether an address lies in the code, when that is loaded at base.
 func (im *Image) Holds(base, address uint64) bool {
 	return address >= base && address-base >= im.start && address-base < im.end
 }
 
 // fixed reports whether the image can be loaded only at its ELF addresses.
-func (im *Image) fixed() bool { return im.file.Type == elf.ET_EXEC }
+func (im *Image) fixed() bool { return im.code.Type == elf.ET_EXEC }
 
-// A witness tells whether sites belong at ELF addresses.
-type witness interface {
-	// test returns the chance that the site would fit at a wrong base, or 0 if it shows nothing.
+// A checker tests whether the addresses of stacks make sense at a base, by one kind of evidence:
+// the instructions, the call sites in the DWARF, or the symbol table.
+type checker interface {
+	// test reports whether a site fits at a base, and the chance that it would at a wrong one.
+	// The chance is 0 if the site shows nothing.
 	test(s *site, base uint64) (fits bool, chance float64)
 	// propose calls vote with each base at which one of the sites fits.
 	propose(ctx context.Context, sites []*site, vote func(base uint64)) error
-	// expected is the share of sites that fit at the right base, and least the lowest that is believed.
-	share() (expected, least float64)
-	// claim says what the sites that fit do.
+	// fitShares returns the share of sites that is expected to fit at the right base, and the lowest
+	// that is still believed.
+	fitShares() (expected, least float64)
+	// claim says what the sites that fit do, to follow a count such as "9 of 9".
 	claim() string
 }
 
-// each calls try with the image's witnesses, best first, until it returns true.
-// Code leaves nothing for the others to add.
-func (im *Image) each(ctx context.Context, try func(witness) (bool, error)) error {
-	for i, open := range []func(context.Context) (witness, error){im.openCode, im.openCallSites, im.openNames} {
-		if im.witnesses[i] == nil {
-			var err error
-			if im.witnesses[i], err = open(ctx); err != nil {
+// A Locator finds the load addresses of an Image in the runs of one trace.
+// The checks that one run needed also count for later runs, so each trace needs its own.
+type Locator struct {
+	*Image
+	returnAddresses func(context.Context) ([]uint64, error)
+	consulted       [checkerKinds]checker // nil for those that no run needed
+}
+
+// The kinds of checker, best first.
+const (
+	byCode = iota
+	byCallSites
+	byNames
+	checkerKinds
+)
+
+// Locator returns a new Locator. If it needs the return addresses that the build's DWARF records,
+// it calls returnAddresses, and does not change the result.
+func (im *Image) Locator(returnAddresses func(context.Context) ([]uint64, error)) *Locator {
+	return &Locator{Image: im, returnAddresses: returnAddresses}
+}
+
+// eachChecker calls try with the checkers that the build allows, best first, until it returns true.
+func (l *Locator) eachChecker(ctx context.Context, try func(checker) (done bool, err error)) error {
+	for kind := range checkerKinds {
+		if l.consulted[kind] == nil {
+			c, err := l.loadChecker(ctx, kind)
+			if err != nil {
 				return err
 			}
+			if c == nil {
+				continue
+			}
+			l.consulted[kind] = c
 		}
-		if w := im.witnesses[i]; w != nil {
-			if done, err := try(w); done || err != nil || i == 0 {
-				return err
-			}
+		done, err := try(l.consulted[kind])
+		// The instructions leave nothing for the others to add.
+		if done || err != nil || kind == byCode {
+			return err
 		}
 	}
 	return nil
+}
+
+// loadChecker returns the checker of a kind, or nil if the build lacks what it takes.
+func (l *Locator) loadChecker(ctx context.Context, kind int) (checker, error) {
+	switch kind {
+	case byCode:
+		return l.loadCodeChecker()
+	case byCallSites:
+		addresses, err := l.returnAddresses(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return l.loadCallSiteChecker(addresses), nil
+	default:
+		return l.loadNameChecker()
+	}
 }

@@ -12,41 +12,53 @@ import (
 	"github.com/chtrace/chtrace/internal/core/frames"
 )
 
-// names is the witness of the symbol table: an address lies in the function that its row names.
-type names struct {
-	functions []elf.Symbol // by address
-	size      float64
-	short     map[string]string
+// A nameChecker tests, by the symbol table, that an address lies in the function that its row names.
+type nameChecker struct {
+	functions  []elf.Symbol // by address
+	codeSize   float64
+	shortNames map[string]string
 }
 
-func (im *Image) openNames(context.Context) (witness, error) {
-	file := cmp.Or(im.debug, im.file)
-	symbols, err := file.Symbols()
+// loadNameChecker returns nil if there is no symbol table.
+func (im *Image) loadNameChecker() (checker, error) {
+	if im.nameChecker != nil {
+		return im.nameChecker, nil
+	}
+	symbols, err := im.debug.Symbols()
 	if errors.Is(err, elf.ErrNoSymbols) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fmt.Errorf("cannot read the symbol table: %w", err)
 	}
-	n := &names{size: float64(im.end - im.start), short: map[string]string{}}
-	n.functions = slices.DeleteFunc(symbols, func(s elf.Symbol) bool { return elf.ST_TYPE(s.Info) != elf.STT_FUNC || s.Size == 0 })
-	slices.SortFunc(n.functions, func(a, b elf.Symbol) int { return cmp.Compare(a.Value, b.Value) })
-	return n, nil
+	functions := slices.DeleteFunc(symbols, func(s elf.Symbol) bool {
+		return elf.ST_TYPE(s.Info) != elf.STT_FUNC || s.Size == 0
+	})
+	slices.SortFunc(functions, func(a, b elf.Symbol) int { return cmp.Compare(a.Value, b.Value) })
+	im.nameChecker = &nameChecker{
+		functions:  functions,
+		codeSize:   float64(im.end - im.start),
+		shortNames: map[string]string{},
+	}
+	return im.nameChecker, nil
 }
 
-// Short names are compared, because demanglers disagree on the rest.
-func (n *names) shorten(name string) string {
-	short, ok := n.short[name]
+// shorten is [frames.ShortName], remembered. Short names are compared, because demanglers disagree on the rest.
+func (n *nameChecker) shorten(name string) string {
+	short, ok := n.shortNames[name]
 	if !ok {
 		short = frames.ShortName(name)
-		n.short[name] = short
+		n.shortNames[name] = short
 	}
 	return short
 }
 
 // at returns the aliases of the function that holds an address.
-func (n *names) at(address uint64) []elf.Symbol {
+func (n *nameChecker) at(address uint64) []elf.Symbol {
 	search := func(a uint64) int {
-		i, _ := slices.BinarySearchFunc(n.functions, a, func(s elf.Symbol, a uint64) int { return cmp.Compare(s.Value, a) })
+		i, _ := slices.BinarySearchFunc(n.functions, a, func(s elf.Symbol, a uint64) int {
+			return cmp.Compare(s.Value, a)
+		})
 		return i
 	}
 	end := search(address + 1)
@@ -56,10 +68,11 @@ func (n *names) at(address uint64) []elf.Symbol {
 	return n.functions[search(n.functions[end-1].Value):end]
 }
 
-// leastShare stands for all the overloads and instances that share a short name.
-const leastShare = 0.01
+// minNameChance is the lowest chance that is assumed for a false fit of a name.
+// It allows for all the overloads and instances that share a short name.
+const minNameChance = 0.01
 
-func (n *names) test(s *site, base uint64) (bool, float64) {
+func (n *nameChecker) test(s *site, base uint64) (bool, float64) {
 	name := s.name
 	if name == "" && s.probe != "" && n.calledXRay(s, base) {
 		name = s.probe
@@ -70,18 +83,19 @@ func (n *names) test(s *site, base uint64) (bool, float64) {
 	// The server names the stored address, which after a function's last call lies in the next.
 	for _, f := range slices.Concat(n.at(s.address-base), n.at(s.address-base-1)) {
 		if n.shorten(f.Name) == n.shorten(name) {
-			return true, max(leastShare, float64(f.Size)/n.size)
+			return true, max(minNameChance, float64(f.Size)/n.codeSize)
 		}
 	}
-	return false, leastShare
+	return false, minNameChance
 }
 
 // calledXRay reports whether the site is the one under XRay's entry hook, and so lies in the probe's function.
-func (n *names) calledXRay(s *site, base uint64) bool {
-	return slices.ContainsFunc(n.at(s.callee-base), func(f elf.Symbol) bool { return f.Name == "__xray_FunctionEntry" })
+func (n *nameChecker) calledXRay(s *site, base uint64) bool {
+	isHook := func(f elf.Symbol) bool { return f.Name == "__xray_FunctionEntry" }
+	return slices.ContainsFunc(n.at(s.callee-base), isHook)
 }
 
-func (n *names) propose(ctx context.Context, sites []*site, vote func(uint64)) error {
+func (n *nameChecker) propose(ctx context.Context, sites []*site, vote func(uint64)) error {
 	byName := map[string][]*site{}
 	for _, s := range sites {
 		if name := cmp.Or(s.name, s.probe); name != "" {
@@ -96,11 +110,7 @@ func (n *names) propose(ctx context.Context, sites []*site, vote func(uint64)) e
 				continue
 			}
 			for _, s := range sites {
-				for a := f.Value + (s.address-f.Value)%PageSize; a-f.Value <= min(f.Size, uint64(n.size)) && a <= s.address; a += PageSize {
-					if fits, _ := n.test(s, s.address-a); fits {
-						vote(s.address - a)
-					}
-				}
+				n.proposeWithin(f, s, vote)
 			}
 		}
 		if err := ctx.Err(); err != nil {
@@ -110,5 +120,18 @@ func (n *names) propose(ctx context.Context, sites []*site, vote func(uint64)) e
 	return nil
 }
 
-func (*names) share() (float64, float64) { return 0.95, 0.98 }
-func (*names) claim() string             { return "addresses lie in the function that their row names" }
+// proposeWithin votes for each base that puts a site in a function: one for each page of the function.
+func (n *nameChecker) proposeWithin(f elf.Symbol, s *site, vote func(uint64)) {
+	size := min(f.Size, uint64(n.codeSize))
+	first := f.Value + (s.address-f.Value)%PageSize
+	for address := first; address-f.Value <= size && address <= s.address; address += PageSize {
+		base := s.address - address
+		if fits, _ := n.test(s, base); fits {
+			vote(base)
+		}
+	}
+}
+
+func (*nameChecker) fitShares() (expected, least float64) { return 0.95, 0.98 }
+
+func (*nameChecker) claim() string { return "addresses lie in the function that their row names" }

@@ -6,12 +6,14 @@ import (
 	"encoding/hex"
 	"errors"
 	"math/rand/v2"
+	"os"
 	"testing"
 
 	"github.com/chtrace/chtrace/chtrace"
 )
 
 func TestCallsAndSledsAreRecognised(t *testing.T) {
+	t.Parallel()
 	for _, tt := range []struct {
 		name, code string
 		afterCall  func([]byte) bool
@@ -49,19 +51,25 @@ func stackAt(addresses ...uint64) []*chtrace.Stack {
 }
 
 func TestRandomAddressesNeverFit(t *testing.T) {
+	t.Parallel()
 	random := rand.New(rand.NewPCG(1, 2))
-	for _, path := range []string{"../../../testdata/workload/workload", "../../../testdata/loadaddr/freebsd", "../../../testdata/loadaddr/aarch64"} {
-		im, err := Open(path, "", nil)
+	for _, name := range []string{"workload/workload", "loadaddr/freebsd", "loadaddr/aarch64"} {
+		path := "../../../testdata/" + name
+		file, err := os.Open(path)
 		if err != nil {
 			t.Fatal(err)
 		}
-		defer im.Close()
+		defer file.Close()
+		im, err := NewImage(file, file)
+		if err != nil {
+			t.Fatal(err)
+		}
 		for range 500 {
 			addresses := make([]uint64, 1+random.IntN(12))
 			for i := range addresses {
 				addresses[i] = (im.start + random.Uint64N(im.end-im.start)) &^ 3
 			}
-			if placed, err := im.Place(t.Context(), stackAt(addresses...), Facts{}); err == nil {
+			if placed, err := im.Locator(nil).Place(t.Context(), stackAt(addresses...), Facts{}); err == nil {
 				t.Fatalf("%s: %#x fit: %+v", path, addresses, placed)
 			}
 		}
@@ -69,13 +77,16 @@ func TestRandomAddressesNeverFit(t *testing.T) {
 }
 
 func TestRepeatedCodeIsAmbiguous(t *testing.T) {
+	t.Parallel()
 	var sites, raw []uint64
 	for i := range uint64(12) {
 		offset := 0x1000 + i*i*19 + i
-		sites, raw = append(sites, offset, offset+0x3000), append(raw, 0x7f0000000000+offset)
+		sites = append(sites, offset, offset+0x3000)
+		raw = append(raw, 0x7f0000000000+offset)
 	}
-	im := &Image{file: &elf.File{}, start: 0x1000, end: 0x8000, callSites: func(context.Context) ([]uint64, error) { return sites, nil }}
-	_, err := im.Place(t.Context(), stackAt(raw...), Facts{})
+	im := &Image{code: &elf.File{}, start: 0x1000, end: 0x8000}
+	locator := im.Locator(func(context.Context) ([]uint64, error) { return sites, nil })
+	_, err := locator.Place(t.Context(), stackAt(raw...), Facts{})
 	if unplaced, ok := errors.AsType[*Error](err); !ok || !unplaced.Several {
 		t.Errorf("got %v, want several fits", err)
 	}

@@ -12,15 +12,17 @@ import (
 
 // A site is one distinct address of some stacks, with what the rows say of it.
 type site struct {
-	address     uint64
+	address uint64
+	// interrupted marks a site seen only as a pc that a signal interrupted, never as a return address.
 	interrupted bool
-	name        string
+	// name is the function that the rows give it, or "".
+	name string
 	// probe is the function of an XRay probe whose handler's frames may end here.
 	probe string
 	// callee is the address above this one in a stack.
 	callee uint64
-	// shallow marks a site seen only near the leaf of samples, where it may be a pc under a signal handler.
-	shallow bool
+	// nearLeaf marks a site seen only near the leaf of samples, where it may be a pc under a signal handler.
+	nearLeaf bool
 }
 
 // These bound how many frames the profiler's handlers put on a stack, with the trampoline.
@@ -29,7 +31,8 @@ const (
 	xrayFrames   = 12
 )
 
-// sitesOf returns the distinct addresses of stacks, in order.
+// sitesOf returns the distinct addresses of stacks, in order. Where stacks disagree about one, the
+// greatest value counts, so that their order does not matter.
 func sitesOf(stacks []*chtrace.Stack) []*site {
 	sites := map[uint64]*site{}
 	for _, stack := range stacks {
@@ -39,7 +42,7 @@ func sitesOf(stacks []*chtrace.Stack) []*site {
 			}
 			s := sites[f.Address]
 			if s == nil {
-				s = &site{address: f.Address, interrupted: true, shallow: true}
+				s = &site{address: f.Address, interrupted: true, nearLeaf: true}
 				sites[f.Address] = s
 			}
 			s.name = max(s.name, frames.Symbol(f))
@@ -47,7 +50,8 @@ func sitesOf(stacks []*chtrace.Stack) []*site {
 				continue
 			}
 			s.interrupted = false
-			s.shallow = s.shallow && stack.Frames[0].Interrupted && i >= 2 && i <= signalFrames
+			mayBeUnderHandler := stack.Frames[0].Interrupted && i >= 2 && i <= signalFrames
+			s.nearLeaf = s.nearLeaf && mayBeUnderHandler
 			if i > 0 {
 				s.callee = max(s.callee, stack.Frames[i-1].Address)
 			}
@@ -59,44 +63,47 @@ func sitesOf(stacks []*chtrace.Stack) []*site {
 	return slices.SortedFunc(maps.Values(sites), func(a, b *site) int { return cmp.Compare(a.address, b.address) })
 }
 
-// within returns those of the sorted sites that lie in the code at base. Libraries' lie elsewhere.
-func (im *Image) within(sites []*site, base uint64) []*site {
+// sitesInCode returns those of the sorted sites that lie in the code at base. Libraries' lie elsewhere.
+func (im *Image) sitesInCode(sites []*site, base uint64) []*site {
 	search := func(address uint64) int {
-		i, _ := slices.BinarySearchFunc(sites, address, func(s *site, a uint64) int { return cmp.Compare(s.address, a) })
+		i, _ := slices.BinarySearchFunc(sites, address, func(s *site, a uint64) int {
+			return cmp.Compare(s.address, a)
+		})
 		return i
 	}
 	from := search(base + im.start)
 	return sites[from:max(from, search(base+im.end))]
 }
 
-// reaching returns the stacks that have a frame in the code at base.
-func (im *Image) reaching(stacks []*chtrace.Stack, base uint64) []*chtrace.Stack {
+// stacksInCode returns the stacks that have a frame in the code at base.
+func (im *Image) stacksInCode(stacks []*chtrace.Stack, base uint64) []*chtrace.Stack {
+	inCode := func(f *chtrace.Frame) bool { return f.Address != 0 && im.Holds(base, f.Address) }
 	return slices.DeleteFunc(slices.Clone(stacks), func(s *chtrace.Stack) bool {
-		return !slices.ContainsFunc(s.Frames, func(f *chtrace.Frame) bool { return f.Address != 0 && im.Holds(base, f.Address) })
+		return !slices.ContainsFunc(s.Frames, inCode)
 	})
 }
 
-// families divides stacks into sets that share two adjacent addresses in the
-// code at base. Each is of one life of the server, even where a run holds two.
-func (im *Image) families(stacks []*chtrace.Stack, base uint64) [][]*chtrace.Stack {
+// groupByProcess divides stacks into groups that each come from one process, even where a run holds a
+// restart. Two stacks are in one group if they share two adjacent addresses in the code at base.
+func (im *Image) groupByProcess(stacks []*chtrace.Stack, base uint64) [][]*chtrace.Stack {
 	sets := container.NewDisjointSets(len(stacks))
-	holders := map[[2]uint64]int{}
+	firstStackWith := map[[2]uint64]int{}
 	for i, s := range stacks {
 		for j := 1; j < len(s.Frames); j++ {
 			pair := [2]uint64{s.Frames[j-1].Address, s.Frames[j].Address}
 			if !im.Holds(base, pair[0]) || !im.Holds(base, pair[1]) {
 				continue
 			}
-			if other, ok := holders[pair]; ok {
+			if other, ok := firstStackWith[pair]; ok {
 				sets.Join(i, other)
 			} else {
-				holders[pair] = i
+				firstStackWith[pair] = i
 			}
 		}
 	}
-	families := make([][]*chtrace.Stack, len(stacks))
+	groups := make([][]*chtrace.Stack, len(stacks))
 	for i, s := range stacks {
-		families[sets.Find(i)] = append(families[sets.Find(i)], s)
+		groups[sets.Find(i)] = append(groups[sets.Find(i)], s)
 	}
-	return slices.DeleteFunc(families, func(f []*chtrace.Stack) bool { return f == nil })
+	return slices.DeleteFunc(groups, func(group []*chtrace.Stack) bool { return group == nil })
 }

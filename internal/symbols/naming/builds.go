@@ -9,7 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/core/human"
+	"github.com/chtrace/chtrace/internal/core/intern"
 	"github.com/chtrace/chtrace/internal/core/option"
 	"github.com/chtrace/chtrace/internal/core/progress"
 	"github.com/chtrace/chtrace/internal/symbols/debugfile"
@@ -18,95 +20,137 @@ import (
 
 var errSeveralBuilds = errors.New("several builds fit")
 
-// findCandidates lists the builds that may have written a run's rows.
-func (s *resolution) findCandidates(ctx context.Context, j *job) error {
-	j.id = cmp.Or(j.run.BuildID, strings.ToLower(s.BuildID))
-	match := slices.IndexFunc(s.given, func(b *debugfile.Build) bool { return b.ID == j.id })
-	if j.id == "" || match < 0 && s.Force && len(s.given) > 0 {
-		j.candidates, j.given = s.given, true
-		return nil
-	}
-	j.given = match >= 0
-	if !j.given && !j.lacksNames() {
-		return nil
-	}
-	build, err := s.finder.Find(ctx, j.id)
-	if build != nil {
-		j.candidates = []*debugfile.Build{build}
-	}
-	return err
-}
-
-func (s *resolution) mismatch(j *job) error {
-	var have []string
-	for _, b := range s.given {
-		if b.ID == "" {
-			have = append(have, b.Name+" has no build id")
-		} else {
-			have = append(have, b.Name+" has build id "+b.ID)
-		}
-	}
-	return fmt.Errorf("the rows of %s are from build %s, but %s. Pass that build's binary or debug file with "+option.Binary+", or use "+option.Force, j, j.id, human.List(have))
-}
-
-// place chooses the run's build and load addresses, or records why it cannot.
-func (s *resolution) place(ctx context.Context, j *job) error {
-	var best, tie *debugfile.Build
-	var placements []loadaddr.Placement
-	var reasons []string
-	j.refusal = nil
-	for _, b := range j.candidates {
-		found, err := s.try(ctx, j, b)
-		unplaced, ok := errors.AsType[*loadaddr.Error](err)
-		switch {
-		case ok && unplaced.Several:
-			j.refusal = fmt.Errorf("%s is ambiguous for the rows of %s: %w. Select more rows, or pass the right one with "+option.LoadAddress, b.Name, j, err)
-			return nil
-		case ok || err != nil && len(j.candidates) > 1 && ctx.Err() == nil:
-			reasons = append(reasons, fmt.Sprintf("%s (%v)", filepath.Base(b.Name), err))
-		case err != nil:
+// chooseBuilds finds the build and the load addresses of each run, or records why it cannot.
+func (s *resolution) chooseBuilds(ctx context.Context, runs []*serverRun) error {
+	for _, run := range runs {
+		if err := s.findCandidates(ctx, run); err != nil {
 			return err
-		case best == nil || support(found) > support(placements):
-			best, tie, placements = b, nil, found
-		case support(found) == support(placements):
-			tie = b
+		}
+		if err := s.chooseBuild(ctx, run); err != nil {
+			return err
 		}
 	}
-	switch {
-	case tie != nil:
-		j.refusal = fmt.Errorf("%w the rows of %s equally well: %s and %s. Pass only the right one, or its "+option.BuildID, errSeveralBuilds, j, best.Name, tie.Name)
-	case best != nil:
-		j.build, j.image, j.placements = best, s.images[best], placements
-		for _, p := range placements {
-			if p.Origin == loadaddr.Inferred && !slices.Contains(s.proven[best], p.Base) {
-				s.proven[best] = append(s.proven[best], p.Base)
+	// Earlier runs have yet to try the load addresses that later ones proved.
+	hasProvenBase := func(b *debugfile.Build) bool { return s.provenBases[b] != nil }
+	for _, run := range runs {
+		if !run.hasBuild() && slices.ContainsFunc(run.candidates, hasProvenBase) {
+			if err := s.chooseBuild(ctx, run); err != nil {
+				return err
 			}
 		}
-	case reasons != nil:
-		j.refusal = fmt.Errorf("the rows of %s do not fit %s. Check that it is the server's build, select more rows, or pass "+option.LoadAddress+" (0 for ELF addresses)", j, human.List(reasons))
 	}
 	return nil
 }
 
-func (s *resolution) try(ctx context.Context, j *job, b *debugfile.Build) ([]loadaddr.Placement, error) {
-	defer progress.Step(ctx, "Finding the load address of "+filepath.Base(b.Name), nil)()
-	image := s.images[b]
-	if image == nil {
-		var err error
-		if image, err = loadaddr.Open(b.CodePath, b.DebugPath, b.ReturnAddresses); err != nil {
-			return nil, err
-		}
-		s.images[b] = image
+// findCandidates lists the builds that may have written a run's rows.
+func (s *resolution) findCandidates(ctx context.Context, run *serverRun) error {
+	run.wantedID = cmp.Or(run.BuildID, strings.ToLower(s.BuildID))
+	idIsGiven := slices.ContainsFunc(s.given, func(b *debugfile.Build) bool { return b.ID == run.wantedID })
+	forced := s.Force && !idIsGiven && len(s.given) > 0
+	if run.wantedID == "" || forced {
+		run.candidates = s.given
+		run.given = true
+		return nil
 	}
-	return image.Place(ctx, j.stacks, loadaddr.Facts{
-		SameBuild:  j.id != "" && j.id == b.ID || s.Force && len(j.candidates) == 1,
-		Linux:      j.run.BuildID != "",
-		Given:      s.LoadAddress,
-		Neighbours: s.proven[b],
+	run.given = idIsGiven
+	// A run that has its names is spared the search for a file, which can be a large download.
+	if !run.given && !run.lacksNames() {
+		return nil
+	}
+	build, err := s.finder.Find(ctx, run.wantedID)
+	if build != nil {
+		run.candidates = []*debugfile.Build{build}
+	}
+	return err
+}
+
+// lacksNames reports whether more than the libraries' frames seem to be unnamed.
+func (r *serverRun) lacksNames() bool {
+	for _, f := range r.Frames {
+		if f.Address != 0 && !isNamed(f) && !intern.Movable(f.Address) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(r.stacks, func(s *chtrace.Stack) bool {
+		return len(s.Frames) > 2 && !slices.ContainsFunc(s.Frames, isNamed)
 	})
 }
 
-func support(placements []loadaddr.Placement) (fit int) {
+// chooseBuild gives a run the candidate that most of its addresses fit, or sets its misfit.
+func (s *resolution) chooseBuild(ctx context.Context, run *serverRun) error {
+	var best, tied *debugfile.Build
+	var bestPlacements []loadaddr.Placement
+	var reasons []string
+	run.misfit = nil
+	for _, b := range run.candidates {
+		placements, err := s.place(ctx, run, b)
+		_, unplaced := errors.AsType[*loadaddr.Error](err)
+		// One unreadable file among several is passed over, like one that does not fit.
+		skippable := err != nil && len(run.candidates) > 1 && ctx.Err() == nil
+		switch {
+		case isAmbiguous(err):
+			run.misfit = fmt.Errorf("%s is ambiguous for the rows of %s: %w. "+
+				"Select more rows, or pass the right one with "+option.LoadAddress, b.Name, run, err)
+			return nil
+		case unplaced || skippable:
+			reasons = append(reasons, fmt.Sprintf("%s (%v)", filepath.Base(b.Name), err))
+		case err != nil:
+			return err
+		case best == nil || totalFit(placements) > totalFit(bestPlacements):
+			best = b
+			bestPlacements = placements
+			tied = nil
+		case totalFit(placements) == totalFit(bestPlacements):
+			tied = b
+		}
+	}
+	switch {
+	case tied != nil:
+		run.misfit = fmt.Errorf("%w the rows of %s equally well: %s and %s. "+
+			"Pass only the right one, or its "+option.BuildID, errSeveralBuilds, run, best.Name, tied.Name)
+	case best != nil:
+		s.setBuild(run, best, bestPlacements)
+	case reasons != nil:
+		run.misfit = fmt.Errorf("the rows of %s do not fit %s. Check that it is the server's build, "+
+			"select more rows, or pass "+option.LoadAddress+" (0 for ELF addresses)", run, human.List(reasons))
+	}
+	return nil
+}
+
+// setBuild gives a run its build, and offers the load addresses that it proved to the other runs.
+func (s *resolution) setBuild(run *serverRun, b *debugfile.Build, placements []loadaddr.Placement) {
+	run.build = b
+	run.image = s.locators[b].Image
+	run.placements = placements
+	for _, p := range placements {
+		if p.Method == loadaddr.Inferred && !slices.Contains(s.provenBases[b], p.Base) {
+			s.provenBases[b] = append(s.provenBases[b], p.Base)
+		}
+	}
+}
+
+// place finds the load addresses at which a run's stacks fit a build.
+func (s *resolution) place(ctx context.Context, run *serverRun, b *debugfile.Build) ([]loadaddr.Placement, error) {
+	defer progress.Step(ctx, "Finding the load address of "+filepath.Base(b.Name), nil)()
+	if s.locators[b] == nil {
+		image, err := s.images.of(b)
+		if err != nil {
+			return nil, err
+		}
+		s.locators[b] = image.Locator(b.ReturnAddresses)
+	}
+	sameID := run.wantedID != "" && run.wantedID == b.ID
+	forced := s.Force && len(run.candidates) == 1
+	return s.locators[b].Place(ctx, run.stacks, loadaddr.Facts{
+		SameBuild:   sameID || forced,
+		Linux:       run.BuildID != "",
+		Given:       s.LoadAddress,
+		ProvenBases: s.provenBases[b],
+	})
+}
+
+// totalFit counts the addresses that support the placements.
+func totalFit(placements []loadaddr.Placement) (fit int) {
 	for _, p := range placements {
 		fit += p.Fit
 	}

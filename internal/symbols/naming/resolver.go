@@ -1,15 +1,16 @@
 // Package naming names the frames of a trace from binaries and debug files.
+//
+// For each run of the server, it picks the build that wrote the rows, finds where that was
+// loaded, and looks the addresses up.
 package naming
 
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
+	"os"
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/core/env"
-	"github.com/chtrace/chtrace/internal/core/intern"
 	"github.com/chtrace/chtrace/internal/core/notice"
 	"github.com/chtrace/chtrace/internal/symbols/debugfile"
 	"github.com/chtrace/chtrace/internal/symbols/loadaddr"
@@ -32,56 +33,64 @@ type Options struct {
 }
 
 // A Resolver is a [chtrace.Resolver] over ELF files. The caller must close it.
+//
+// It keeps its files open, with what it has read from them, and keeps nothing of a trace. Each trace
+// therefore gets the names and notices that a new Resolver would give it, except that an open file
+// still serves once it has been deleted or renamed.
+//
+// It is safe for concurrent use. Calls take turns, since a look-up uses every processor.
 type Resolver struct {
-	env     env.Env
 	options Options
+
+	turn   chan struct{} // holds a value while a call uses the fields below
+	finder *debugfile.Finder
+	images imageCache
+	closed bool
 }
+
+var errClosed = errors.New("the debug files have been closed")
 
 // New returns a resolver that finds its cache and its debuginfod servers in the environment.
 func New(environment env.Env, options Options) *Resolver {
-	return &Resolver{env: environment, options: options}
-}
-
-// Close closes the debug files.
-func (r *Resolver) Close() {}
-
-// A resolution is the state of one call of Resolve.
-type resolution struct {
-	Options
-	trace  *chtrace.Trace
-	finder *debugfile.Finder
-	given  []*debugfile.Build
-	images map[*debugfile.Build]*loadaddr.Image
-	// proven holds the load addresses that a run with few rows may borrow.
-	proven map[*debugfile.Build][]uint64
-}
-
-// A job is a run, and what has been found out about it.
-type job struct {
-	run    *chtrace.Run
-	stacks []*chtrace.Stack
-	id     string
-	// candidates are the builds that may be the run's. Only given ones replace names.
-	candidates []*debugfile.Build
-	given      bool
-
-	build      *debugfile.Build
-	image      *loadaddr.Image
-	placements []loadaddr.Placement
-	refusal    error
+	return &Resolver{
+		options: options,
+		turn:    make(chan struct{}, 1),
+		finder:  &debugfile.Finder{Env: environment, Paths: options.Binaries, NoCache: options.NoCache},
+		images:  imageCache{},
+	}
 }
 
 // Resolve implements [chtrace.Resolver]. It fails if Binaries fit none of the
 // runs, or if a run fits in several ways. Other runs that they do not fit keep
 // their names, with a notice.
 func (r *Resolver) Resolve(ctx context.Context, t *chtrace.Trace) error {
-	s := &resolution{Options: r.options, trace: t, finder: &debugfile.Finder{Env: r.env, Paths: r.options.Binaries, NoCache: r.options.NoCache},
-		images: map[*debugfile.Build]*loadaddr.Image{}, proven: map[*debugfile.Build][]uint64{}}
-	defer s.close()
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	select {
+	case r.turn <- struct{}{}:
+		defer func() { <-r.turn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if r.closed {
+		return errClosed
+	}
+	defer r.finder.Reset()
+
+	s := &resolution{
+		Options:     r.options,
+		trace:       t,
+		finder:      r.finder,
+		images:      r.images,
+		locators:    map[*debugfile.Build]*loadaddr.Locator{},
+		provenBases: map[*debugfile.Build][]uint64{},
+	}
 	err := s.resolve(ctx)
-	for _, n := range s.finder.Notices() {
+	for _, n := range r.finder.Notices() {
 		s.notify(n)
 	}
+	// Without Binaries, the user asked for no file, so a bad one is no reason to fail.
 	if err != nil && len(r.options.Binaries) == 0 && ctx.Err() == nil {
 		s.notify(notice.New(notice.RunUnnamed, "A debug file found by build id could not be used: %v.", err))
 		return nil
@@ -89,102 +98,37 @@ func (r *Resolver) Resolve(ctx context.Context, t *chtrace.Trace) error {
 	return err
 }
 
-func (s *resolution) close() {
-	for _, image := range s.images {
-		image.Close()
-	}
-	s.finder.Close()
+// Close closes the debug files, once a call in progress has returned. Later calls of Resolve fail.
+func (r *Resolver) Close() {
+	r.turn <- struct{}{}
+	defer func() { <-r.turn }()
+	r.finder.Close()
+	r.images = nil
+	r.closed = true
 }
 
-func (s *resolution) notify(n chtrace.Notice) {
-	if !slices.Contains(s.trace.Notices, n) {
-		s.trace.Notices = append(s.trace.Notices, n)
-	}
+// An imageCache holds the images that have been read, by the paths of the executable and the debug file.
+type imageCache map[[2]string]cachedImage
+
+type cachedImage struct {
+	code, debug *os.File // what it was read from
+	image       *loadaddr.Image
 }
 
-func (s *resolution) resolve(ctx context.Context) (err error) {
-	if s.given, err = s.finder.Given(ctx); err != nil {
-		return err
+// of returns the image of a build. It reads a new one if a file has been replaced.
+func (c imageCache) of(b *debugfile.Build) (*loadaddr.Image, error) {
+	code, debug, err := b.Files()
+	if err != nil {
+		return nil, err
 	}
-	jobs := s.jobs()
-	for _, j := range jobs {
-		if err := s.findCandidates(ctx, j); err != nil {
-			return err
-		}
-		if err := s.place(ctx, j); err != nil {
-			return err
-		}
+	paths := [2]string{code.Name(), debug.Name()}
+	if cached := c[paths]; cached.code == code && cached.debug == debug {
+		return cached.image, nil
 	}
-	// Earlier runs have yet to try what later ones proved.
-	for _, j := range jobs {
-		if j.build == nil && slices.ContainsFunc(j.candidates, func(b *debugfile.Build) bool { return s.proven[b] != nil }) {
-			if err := s.place(ctx, j); err != nil {
-				return err
-			}
-		}
+	image, err := loadaddr.NewImage(code, debug)
+	if err != nil {
+		return nil, err
 	}
-	if err := s.verdict(jobs); err != nil {
-		return err
-	}
-	for _, j := range jobs {
-		if j.build != nil {
-			if err := j.name(ctx); err != nil {
-				return err
-			}
-		}
-	}
-	s.report(jobs)
-	return nil
-}
-
-// jobs returns the runs that have addresses to name.
-func (s *resolution) jobs() []*job {
-	stacks := map[*chtrace.Run][]*chtrace.Stack{}
-	for _, stack := range s.trace.Stacks {
-		stacks[stack.Run] = append(stacks[stack.Run], stack)
-	}
-	var jobs []*job
-	for _, run := range s.trace.Runs {
-		if slices.ContainsFunc(run.Frames, func(f *chtrace.Frame) bool { return f.Address != 0 }) {
-			jobs = append(jobs, &job{run: run, stacks: stacks[run]})
-		}
-	}
-	return jobs
-}
-
-// lacksNames reports whether more than the libraries' frames seem to be unnamed.
-// It spares a run that has its names the search for a file, which can be a large download.
-func (j *job) lacksNames() bool {
-	return slices.ContainsFunc(j.run.Frames, func(f *chtrace.Frame) bool { return f.Address != 0 && !named(f) && !intern.Movable(f.Address) }) ||
-		slices.ContainsFunc(j.stacks, func(s *chtrace.Stack) bool { return len(s.Frames) > 2 && !slices.ContainsFunc(s.Frames, named) })
-}
-
-// verdict returns the refusal that ends the whole resolution, if there is one.
-func (s *resolution) verdict(jobs []*job) error {
-	if len(s.Binaries) == 0 {
-		return nil
-	}
-	used := slices.ContainsFunc(jobs, func(j *job) bool { return j.given && j.build != nil })
-	for _, j := range jobs {
-		if unplaced, ok := errors.AsType[*loadaddr.Error](j.refusal); ok && j.given && unplaced.Several || errors.Is(j.refusal, errSeveralBuilds) {
-			return j.refusal
-		}
-	}
-	if used || len(jobs) == 0 {
-		return nil
-	}
-	// A run that had a file to try says more than one of another build.
-	j := jobs[max(0, slices.IndexFunc(jobs, func(j *job) bool { return j.given }))]
-	if !j.given {
-		return s.mismatch(j)
-	}
-	return j.refusal
-}
-
-// String names the run in a message.
-func (j *job) String() string {
-	if j.run.Start.IsZero() {
-		return j.run.Replica.Name
-	}
-	return fmt.Sprintf("%s from %s", j.run.Replica.Name, j.run.Start.UTC().Format("2006-01-02 15:04:05 UTC"))
+	c[paths] = cachedImage{code: code, debug: debug, image: image}
+	return image, nil
 }
