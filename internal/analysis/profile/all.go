@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/core/human"
@@ -17,142 +18,230 @@ import (
 )
 
 // typeOrder lists the types, the one that people most often want first.
-var typeOrder = []chtrace.Type{chtrace.CPU, chtrace.Real, chtrace.Memory, chtrace.MemorySample, chtrace.JemallocSample, chtrace.MemoryPeak,
-	chtrace.MemoryAllocatedWithoutCheck, chtrace.MemoryLargeAllocation, chtrace.ProfileEvent, chtrace.Instrumentation}
+var typeOrder = []chtrace.Type{
+	chtrace.CPU,
+	chtrace.Real,
+	chtrace.Memory,
+	chtrace.MemorySample,
+	chtrace.JemallocSample,
+	chtrace.MemoryPeak,
+	chtrace.MemoryAllocatedWithoutCheck,
+	chtrace.MemoryLargeAllocation,
+	chtrace.ProfileEvent,
+	chtrace.Instrumentation,
+}
 
 // fewRows is how many rows of a type that nobody asked for a server may send one by one.
 const fewRows = 100_000
 
-// ReadAll returns what [Read] does, and then a profile of each other type that
-// the selection has.
+// ReadAll returns what [Read] does, and then a profile of each other type that the selection has.
 //
-// Other types never cause a failure, except while a pipe is read. A notice of
-// the first profile names those that are left out.
+// Other types never cause a failure, except while a pipe is read. Notices of the first profile
+// name those that have no profile. If the source failed to give a type, that notice is about
+// missing data. The first profile also gets the later reads' notices about missing data that
+// no other profile has.
 func ReadAll(ctx context.Context, src plan.Source, sel chtrace.Selection, o Options) ([]*Profile, error) {
-	s := &set{src: src, sel: sel, Options: o, profiles: map[chtrace.Type]*Profile{}, failures: map[chtrace.Type]error{}}
-	var first *Profile
-	var err error
-	if src.Traits().Once && o.Type == "" {
-		first, err = s.readPipe(ctx)
-	} else {
-		first, err = Read(ctx, src, sel, o)
-	}
+	r := &allReader{src: src, sel: sel, options: o, results: map[chtrace.Type]result{}}
+	first, err := r.readFirst(ctx)
 	if err != nil {
 		return nil, err
 	}
-	all, trace := []*Profile{first}, first.Trace
-
-	others := slices.DeleteFunc(TypesIn(trace), func(t chtrace.Type) bool { return strings.EqualFold(string(t), string(first.Type)) })
+	others := slices.DeleteFunc(TypesIn(first.Trace), func(t chtrace.Type) bool {
+		return strings.EqualFold(string(t), string(first.Type))
+	})
 	if !src.Traits().Once {
-		s.pinLast(trace)
-		s.readOthers(ctx, others, trace.Rows)
+		r.pinLast(first.Trace)
+		r.readOthers(ctx, others, first.Trace.Rows)
 	}
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
-	var left []string
+
+	all := []*Profile{first}
 	for _, t := range others {
-		if p := s.profiles[t]; p != nil {
+		if p := r.results[t].profile; p != nil {
 			all = append(all, p)
-		} else if !errors.Is(s.failures[t], ErrAllFiltered) {
-			left = append(left, fmt.Sprintf("%s (%s)", t, human.Count(trace.Rows[t], "row")))
 		}
 	}
-	if len(left) > 0 {
-		all[0].Notices = append(all[0].Notices, notice.New(notice.TypesLeftOut, "Not included: %s. Pass one with "+option.Type+" to read it.", strings.Join(left, ", ")))
-	}
+	r.reportAbsentTypes(first, others)
+	r.keepMissingDataNotices(all)
 	return all, nil
 }
 
 // TypesIn lists the types that have rows, the one that people most often want first.
 func TypesIn(trace *chtrace.Trace) []chtrace.Type {
-	rank := func(t chtrace.Type) uint { return uint(slices.Index(typeOrder, t)) } // unknown types come last
-	types := slices.SortedFunc(maps.Keys(trace.Rows), func(a, b chtrace.Type) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a, b)) })
+	// As a uint, the -1 of an unknown type comes last.
+	rank := func(t chtrace.Type) uint { return uint(slices.Index(typeOrder, t)) }
+	types := slices.SortedFunc(maps.Keys(trace.Rows), func(a, b chtrace.Type) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a, b))
+	})
 	return slices.DeleteFunc(types, func(t chtrace.Type) bool { return trace.Rows[t] == 0 })
 }
 
-// A set collects the profiles that accompany the one that was asked for.
-type set struct {
-	Options
-	src      plan.Source
-	sel      chtrace.Selection
-	profiles map[chtrace.Type]*Profile
-	failures map[chtrace.Type]error
+// An allReader is the state of one [ReadAll].
+type allReader struct {
+	src     plan.Source
+	sel     chtrace.Selection
+	options Options // of the type that was asked for
+
+	results map[chtrace.Type]result // lacks the types that were not read
+	notices []chtrace.Notice        // of every read, whatever became of its profiles
 }
 
-func (s *set) optionsFor(t chtrace.Type) Options {
-	o := s.Options
-	if o.Type = t; t != cmp.Or(s.Type, chtrace.CPU) && !(IsHeap(t) && IsHeap(s.Type)) {
+// A result is the profile of a type, or the reason why there is none.
+type result struct {
+	profile  *Profile
+	readErr  error // the source did not give the rows
+	buildErr error // the rows gave no profile
+}
+
+func (r *allReader) optionsFor(t chtrace.Type) Options {
+	o := r.options
+	asked := cmp.Or(o.Type, chtrace.CPU)
+	sameColumns := t == asked || IsHeap(t) && IsHeap(asked)
+	if !sameColumns {
 		o.Weight = "" // it names a column of the type that was asked for
 	}
+	o.Type = t
 	return o
 }
 
-func (s *set) needsEachRow(t chtrace.Type) bool {
-	return newScale(s.optionsFor(t)).detail()&chtrace.EachRow != 0
+// readFirst returns what [Read] does. A pipe cannot be read again, so if
+// no type was asked for, its one pass builds the other profiles too.
+func (r *allReader) readFirst(ctx context.Context) (*Profile, error) {
+	if !r.src.Traits().Once || r.options.Type != "" {
+		return Read(ctx, r.src, r.sel, r.options)
+	}
+	p := plan.Plan{Selection: r.sel, OwnType: true}
+	p.Types = nil
+	p.Detail = r.optionsFor(chtrace.CPU).detail() | chtrace.Weighed
+	if err := r.readTogether(ctx, p, chtrace.CPU); err != nil {
+		return nil, err
+	}
+	first := r.results[chtrace.CPU]
+	return first.profile, first.buildErr
 }
 
 // pinLast keeps later reads on the query that the first one found, though another may have finished since.
-func (s *set) pinLast(trace *chtrace.Trace) {
-	if s.sel.Last && len(trace.Queries) > 0 && trace.Queries[0].InitialID != "" {
-		s.sel.Last, s.sel.QueryIDs = false, []string{trace.Queries[0].InitialID}
+func (r *allReader) pinLast(trace *chtrace.Trace) {
+	if r.sel.Last && len(trace.Queries) > 0 && trace.Queries[0].InitialID != "" {
+		r.sel.Last = false
+		r.sel.QueryIDs = []string{trace.Queries[0].InitialID}
 	}
 }
 
-func (s *set) readOthers(ctx context.Context, types []chtrace.Type, rows map[chtrace.Type]int64) {
-	grouped := slices.DeleteFunc(slices.Clone(types), s.needsEachRow)
-	together := len(grouped) > 1 && s.readGrouped(ctx, grouped) == nil
+// readOthers reads the types that nobody asked for, in as few passes as it can. rows has their row counts.
+func (r *allReader) readOthers(ctx context.Context, types []chtrace.Type, rows map[chtrace.Type]int64) {
+	types = slices.DeleteFunc(slices.Clone(types), func(t chtrace.Type) bool {
+		oneByOne := r.options.Bucket > 0 || needsEachRow(t)
+		return oneByOne && rows[t] > fewRows && !r.src.Traits().Local
+	})
+	if summable := slices.DeleteFunc(slices.Clone(types), needsEachRow); len(summable) > 1 {
+		p := plan.Plan{Selection: r.sel}
+		p.Types = summable
+		p.Detail = r.optionsFor(summable[0]).detail()
+		// One type may be the cause of a failure, so each then gets a read of its own.
+		if r.readTogether(ctx, p, summable...) == nil {
+			types = slices.DeleteFunc(types, func(t chtrace.Type) bool { return !needsEachRow(t) })
+		}
+	}
 	for _, t := range types {
-		if eachRow := s.needsEachRow(t); eachRow && (s.src.Traits().Local || rows[t] <= fewRows) || !eachRow && !together {
-			s.profiles[t], s.failures[t] = Read(ctx, s.src, s.sel, s.optionsFor(t))
-		}
+		r.results[t] = r.readAlone(ctx, t)
 	}
 }
 
-// readPipe weighs all that one pass can, and returns what [Read] would.
-func (s *set) readPipe(ctx context.Context) (*Profile, error) {
-	if err := s.readGrouped(ctx, nil); err != nil {
-		return nil, err
+func (r *allReader) readAlone(ctx context.Context, t chtrace.Type) result {
+	b := newBuilder(r.optionsFor(t))
+	defer b.close()
+	trace, err := b.read(ctx, r.src, plan.Plan{Selection: r.sel})
+	if err != nil {
+		return result{readErr: err}
 	}
-	return s.profiles[chtrace.CPU], s.failures[chtrace.CPU]
+	r.notices = append(r.notices, trace.Notices...)
+	if b.heap != nil {
+		r.notices = append(r.notices, b.heap.readNotices...)
+	}
+	p, err := b.finish(ctx, trace)
+	return result{profile: p, buildErr: err}
 }
 
-// readGrouped weighs some types in one pass: with none, CPU and all others whose rows need not stay apart.
-func (s *set) readGrouped(ctx context.Context, types []chtrace.Type) error {
-	p := plan.Plan{Selection: s.sel}
-	p.Types = types
-	p.Detail = s.Labels
-	builders := map[chtrace.Type]*builder{}
-	if types == nil {
-		p.Detail |= chtrace.Weighed
-		p.OwnType = true
-		builders[chtrace.CPU] = newBuilder(s.optionsFor(chtrace.CPU))
-	}
+// readTogether builds, in one pass, the profiles of all types in a plan whose rows a source may add up.
+// The expected types get a result even if they have no rows.
+func (r *allReader) readTogether(ctx context.Context, p plan.Plan, expected ...chtrace.Type) error {
+	set := newSet(r.optionsFor)
+	defer set.Close()
 	add := func(e *chtrace.Event) error {
-		t := e.Type
-		if e.Weights != nil { // a finished profile takes the place of the default type
-			t = chtrace.CPU
-		}
-		b, seen := builders[t]
-		if !seen {
-			if !s.needsEachRow(t) {
-				b = newBuilder(s.optionsFor(t))
-			}
-			builders[t] = b
-		}
-		if b == nil {
+		switch {
+		case e.Weights != nil: // a finished profile takes the place of the default type
+			return set.builderOf(chtrace.CPU).add(e)
+		case needsEachRow(e.Type):
 			return nil
 		}
-		return b.add(e)
+		return set.Add(e)
 	}
-	trace, err := s.src.Run(ctx, p, plan.Sink{Event: add})
+	trace, err := r.src.Run(ctx, p, plan.Sink{Event: add})
 	if err != nil {
 		return err
 	}
-	for t, b := range builders {
-		if b != nil {
-			s.profiles[t], s.failures[t] = b.finish(trace)
-		}
+	r.notices = append(r.notices, trace.Notices...)
+	for _, t := range expected {
+		set.builderOf(t)
+	}
+	for _, t := range slices.Sorted(maps.Keys(set.builders)) {
+		profile, err := set.Finish(ctx, t, trace)
+		r.results[t] = result{profile: profile, buildErr: err}
 	}
 	return nil
+}
+
+// reportAbsentTypes names, in notices of the first profile, the other types that have no profile.
+func (r *allReader) reportAbsentTypes(first *Profile, others []chtrace.Type) {
+	var leftOut, notRead []string
+	var cause error
+	for _, t := range others {
+		result := r.results[t]
+		if result.profile != nil || errors.Is(result.buildErr, ErrAllFiltered) {
+			continue
+		}
+		name := fmt.Sprintf("%s (%s)", t, human.Count(first.Trace.Rows[t], "row"))
+		if r.isSourceFailure(result.readErr) {
+			notRead = append(notRead, name)
+			cause = cmp.Or(cause, result.readErr)
+		} else {
+			leftOut = append(leftOut, name)
+		}
+	}
+	if len(leftOut) > 0 {
+		first.notify(notice.TypesLeftOut, "Not included: %s. Pass one with "+option.Type+" to read it.",
+			strings.Join(leftOut, ", "))
+	}
+	if len(notRead) > 0 {
+		first.notify(notice.TypesNotRead, "Not included, since reading failed: %s. The first error was: %v.",
+			strings.Join(notRead, ", "), cause)
+	}
+}
+
+// isSourceFailure reports whether the error of a read kept rows away that another try might get.
+// For files, only an error of the operating system does. Any other is about what the file
+// holds, such as a column that it lacks.
+func (r *allReader) isSourceFailure(err error) bool {
+	if !r.src.Traits().Local {
+		return err != nil
+	}
+	_, fromSystem := errors.AsType[syscall.Errno](err)
+	return fromSystem
+}
+
+// keepMissingDataNotices gives the first profile the notices about
+// missing data that would be lost with the profiles that were dropped.
+func (r *allReader) keepMissingDataNotices(kept []*Profile) {
+	for _, n := range r.notices {
+		// A bundle that was made without a type lacks nothing of the other types.
+		if !n.MissingData || notice.Is(n, notice.TypeNotDumped) {
+			continue
+		}
+		if !slices.ContainsFunc(kept, func(p *Profile) bool { return slices.Contains(p.Notices, n) }) {
+			kept[0].Notices = append(kept[0].Notices, n)
+		}
+	}
 }

@@ -11,23 +11,23 @@ import (
 	"github.com/chtrace/chtrace/internal/core/notice"
 )
 
-// A callScale weighs instrumented calls by their number, and by their time outside the instrumented calls that they make.
-type callScale struct {
+// A callAggregator weighs instrumented calls by their number, and by
+// their time outside the instrumented calls that they make.
+type callAggregator struct {
 	Options
 	collector calls.Collector
 	rows      int64
 }
 
-func (*callScale) detail() chtrace.Detail { return chtrace.EachRow }
-
-func (s *callScale) add(e *chtrace.Event) error {
-	s.rows++
-	s.collector.Add(e)
+func (a *callAggregator) add(e *chtrace.Event) error {
+	a.rows++
+	a.collector.Add(e)
 	return nil
 }
 
-func (s *callScale) finish(p *Profile) (sums, error) {
-	forest, weights := s.collector.Finish(), sums{}
+func (a *callAggregator) finish(p *Profile) (sums, error) {
+	forest := a.collector.Finish()
+	weights := sums{}
 	var instants int64
 	for _, thread := range forest.Threads {
 		self := selfTimes(thread.Calls)
@@ -37,35 +37,48 @@ func (s *callScale) finish(p *Profile) (sums, error) {
 				continue
 			}
 			site := forest.Sites[c.Site]
-			k := keyOf(&chtrace.Event{Stack: site.Stack, Query: forest.Contexts[c.Context].Query, Thread: thread.Thread}, s.Labels)
+			k := a.keyOf(&chtrace.Event{
+				Stack:  site.Stack,
+				Query:  forest.Contexts[c.Context].Query,
+				Thread: thread.Thread,
+				Time:   c.Start,
+			})
 			k.probe = site.Probe
-			weights.add(k, 1, max(self[i], 0)) // durations come from another clock than the stamps that nest calls
+			// Durations come from another clock than the times that nest calls, so a self time may be negative.
+			weights.add(k, 1, max(self[i], 0))
 		}
 	}
 	if len(weights) == 0 {
-		return nil, errors.New("the Instrumentation rows hold no calls. See them with the timeline command, or record calls with SYSTEM INSTRUMENT ADD 'function' PROFILE")
+		return nil, errors.New("the Instrumentation rows hold no calls. See them with the timeline command, " +
+			"or record calls with SYSTEM INSTRUMENT ADD 'function' PROFILE")
 	}
-	p.Columns, p.Drawn, p.Default = []Column{{"calls", human.UnitCount}, {"wall", human.UnitNanoseconds}}, 1, 1
-	p.Title, p.Rows = "self time", s.rows-instants
+	p.Columns = []Column{{"calls", human.UnitCount}, {"wall", human.UnitNanoseconds}}
+	p.setMainColumn(1)
+	p.Title = "self time"
+	p.Rows = a.rows - instants
 	p.Notices = append(p.Notices, forest.Notices...)
 	if instants > 0 {
-		p.Notices = append(p.Notices, notice.New(notice.InstantsLeftOut, "Left out, as they are no calls: %s of the log and sleep handlers. The timeline shows them.", human.Count(instants, "row")))
+		p.notify(notice.InstantsLeftOut,
+			"Left out, as they are no calls: %s of the log and sleep handlers. The timeline shows them.",
+			human.Count(instants, "row"))
 	}
 	return weights, nil
 }
 
+// selfTimes returns each call's duration less those of its children.
 func selfTimes(all []calls.Call) []int64 {
 	self := make([]int64, len(all))
 	for i, c := range all {
 		if c.Kind == calls.Instant {
 			continue
 		}
-		d := c.Duration
-		if d < 0 {
-			d = c.End - c.Start
+		duration := c.Duration
+		if duration < 0 {
+			duration = c.End - c.Start
 		}
-		if self[i] += d; c.Parent >= 0 {
-			self[c.Parent] -= d
+		self[i] += duration
+		if c.Parent >= 0 {
+			self[c.Parent] -= duration
 		}
 	}
 	return self
@@ -73,8 +86,8 @@ func selfTimes(all []calls.Call) []int64 {
 
 // probeLeaves makes stacks end in their instrumented function, whose name the rows give even when frames have none.
 type probeLeaves struct {
-	view *frames.View
-	made map[leafKey]*frames.Location
+	view      *frames.View
+	locations map[leafKey]*frames.Location
 }
 
 type leafKey struct {
@@ -82,18 +95,24 @@ type leafKey struct {
 	function *frames.Function
 }
 
-func (l probeLeaves) onto(stack []*frames.Location, probe *chtrace.Probe) []*frames.Location {
-	k := leafKey{stack[0].Frame.Run, l.view.Function(probe.Function)}
-	if stack[0].Outermost().Short == k.function.Short {
-		if len(stack[0].Lines) == 1 {
-			return stack
+// withLeaf returns a stack whose leaf is the probe's function. It does not change the one that it is given.
+func (l probeLeaves) withLeaf(stack []*frames.Location, probe *chtrace.Probe) []*frames.Location {
+	leaf := stack[0]
+	k := leafKey{run: leaf.Frame.Run, function: l.view.Function(probe.Function)}
+	inFunction := leaf.Outermost().Short == k.function.Short
+	switch {
+	case inFunction && len(leaf.Lines) == 1:
+		return stack
+	case inFunction: // the probe lies in code that was inlined into the function
+		stack = stack[1:]
+	case len(stack) == 1 && leaf.Frame.Address == 0 && !leaf.Named(): // stands for an empty stack
+		stack = nil
+	}
+	if l.locations[k] == nil {
+		l.locations[k] = &frames.Location{
+			Frame: &chtrace.Frame{Run: k.run},
+			Lines: []frames.Line{{Function: k.function}},
 		}
-		stack = stack[1:] // the probe lies in code that was inlined into the function
-	} else if len(stack) == 1 && stack[0].Frame.Address == 0 && !stack[0].Named() {
-		stack = nil // stands for an empty stack
 	}
-	if l.made[k] == nil {
-		l.made[k] = &frames.Location{Frame: &chtrace.Frame{Run: k.run}, Lines: []frames.Line{{Function: k.function}}}
-	}
-	return slices.Concat([]*frames.Location{l.made[k]}, stack)
+	return slices.Concat([]*frames.Location{l.locations[k]}, stack)
 }

@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,91 +13,106 @@ import (
 	"github.com/chtrace/chtrace/internal/core/option"
 )
 
-// A chargeScale weighs the rows that a memory tracker writes when it is
+// A chargeAggregator weighs the rows that a memory tracker writes when it is
 // charged. Several trackers may log one charge, so only one of them counts.
-type chargeScale struct {
+type chargeAggregator struct {
 	Options
-	byTracker map[string]sums
+	byTracker sumsByKind
 }
 
-func newChargeScale(o Options) *chargeScale { return &chargeScale{o, map[string]sums{}} }
-
-func (*chargeScale) detail() chtrace.Detail { return 0 }
-
-func (s *chargeScale) add(e *chtrace.Event) error {
-	if s.byTracker[e.Kind] == nil {
-		s.byTracker[e.Kind] = sums{}
-	}
-	s.byTracker[e.Kind].add(keyOf(e, s.Labels), e.Count, e.Size)
+func (a *chargeAggregator) add(e *chtrace.Event) error {
+	a.byTracker.of(e.Kind).add(a.keyOf(e), e.Count, e.Size)
 	return nil
 }
 
-func (s *chargeScale) finish(p *Profile) (sums, error) {
-	p.Columns, p.Drawn, p.Default = []Column{{"samples", human.UnitCount}, {"space", human.UnitBytes}}, 1, 1
-	kept, err := oneTracker(p, s.byTracker, s.Tracker)
-	for _, values := range kept {
-		p.Rows += values[0]
-	}
+func (a *chargeAggregator) finish(p *Profile) (sums, error) {
+	p.Columns = []Column{samplesColumn, {"space", human.UnitBytes}}
+	p.setMainColumn(1)
+	kept, err := oneTracker(p, a.byTracker, a.Tracker)
+	p.Rows = kept.total(0)
 	return kept, err
 }
 
 // Trackers lists the values of memory_context, the one that says most about a query first.
 var Trackers = []string{"Process", "Global", "User", "Thread"}
 
-// oneTracker returns the weights of the wanted tracker, or else of the best one.
-// The empty name stands for rows that do not say which tracker wrote them.
-func oneTracker(p *Profile, byTracker map[string]sums, wanted string) (sums, error) {
-	present := slices.Sorted(maps.Keys(byTracker))
-	shown := slices.Clone(present)
-	if shown[0] == "" {
-		shown[0] = "Unknown"
-	}
-	if wanted != "" {
-		i := slices.IndexFunc(shown, func(name string) bool { return strings.EqualFold(name, wanted) })
-		if i < 0 {
-			return nil, fmt.Errorf("no %s rows of the %s tracker in the selection. Pass "+option.MemoryContext+" with one of: %s", p.Type, wanted, strings.Join(shown, ", "))
-		}
-		if present[0] == "" && i > 0 {
-			p.Notices = append(p.Notices, notice.New(notice.TrackerUnknown, "Some rows do not say which memory tracker wrote them, "+
-				"and are not counted. Pass "+option.MemoryContext+" Unknown to see them."))
-		}
-		p.Title = shown[i] + " tracker"
-		return byTracker[present[i]], nil
-	}
+// trackerName returns what users call the Kind of a memory row. Rows that do not name their tracker have none.
+func trackerName(kind string) string { return cmp.Or(kind, "Unknown") }
 
-	chosen := present[len(present)-1]
+// oneTracker returns the weights of the wanted tracker, or of the best one if
+// wanted is empty. It names the tracker in p's title, and adds notices to p.
+func oneTracker(p *Profile, byTracker sumsByKind, wanted string) (sums, error) {
+	if wanted == "" {
+		return bestTracker(p, byTracker), nil
+	}
+	kinds := slices.Sorted(maps.Keys(byTracker))
+	var names []string
+	for _, kind := range kinds {
+		names = append(names, trackerName(kind))
+	}
+	i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, wanted) })
+	if i < 0 {
+		return nil, fmt.Errorf("no %s rows of the %s tracker in the selection. "+
+			"Pass "+option.MemoryContext+" with one of: %s", p.Type, wanted, strings.Join(names, ", "))
+	}
+	if byTracker[""] != nil && kinds[i] != "" {
+		p.notify(notice.TrackerUnknown, "Some rows do not say which memory tracker wrote them, "+
+			"and are not counted. Pass "+option.MemoryContext+" Unknown to see them.")
+	}
+	p.Title = names[i] + " tracker"
+	return byTracker[kinds[i]], nil
+}
+
+// bestTracker is oneTracker for a user who named none. A run in which no row names its tracker
+// is from before memory_context existed. It keeps all its rows, whatever the other runs have.
+func bestTracker(p *Profile, byTracker sumsByKind) sums {
+	chosen := slices.Max(slices.Collect(maps.Keys(byTracker)))
 	if i := slices.IndexFunc(Trackers, func(name string) bool { return byTracker[name] != nil }); i >= 0 {
 		chosen = Trackers[i]
 	}
 	if chosen != "" {
 		p.Title = chosen + " tracker"
 	}
-	kept, left := sums{}, map[string]bool{}
-	recorded := map[*chtrace.Run]bool{}
-	for name, weights := range byTracker {
-		for k := range weights {
-			recorded[k.stack.Run] = recorded[k.stack.Run] || name != ""
-		}
-	}
-	unrecorded := false
-	for i, name := range present {
-		for k, values := range byTracker[name] {
-			// A run from before memory_context existed keeps its rows, whatever the others have.
-			if old := !recorded[k.stack.Run]; old || name == chosen {
+
+	namesTrackers := runsThatNameTrackers(byTracker)
+	kept := sums{}
+	leftOut := map[string]bool{}
+	keptUnnamed := false
+	for kind, weights := range byTracker {
+		for k, values := range weights {
+			switch {
+			case !namesTrackers[k.stack.Run]:
 				kept.add(k, values...)
-				unrecorded = unrecorded || old
-			} else {
-				left[shown[i]] = true
+				keptUnnamed = true
+			case kind == chosen:
+				kept.add(k, values...)
+			default:
+				leftOut[trackerName(kind)] = true
 			}
 		}
 	}
-	if len(left) > 0 {
-		p.Notices = append(p.Notices, notice.New(notice.OneTracker, "Only the %s tracker's rows are counted, because trackers log the same memory. "+
-			"Pass "+option.MemoryContext+" for another: %s.", chosen, strings.Join(slices.Sorted(maps.Keys(left)), ", ")))
+	if len(leftOut) > 0 {
+		p.notify(notice.OneTracker,
+			"Only the %s tracker's rows are counted, because trackers log the same memory. "+
+				"Pass "+option.MemoryContext+" for another: %s.",
+			chosen, strings.Join(slices.Sorted(maps.Keys(leftOut)), ", "))
 	}
-	if unrecorded {
-		p.Notices = append(p.Notices, notice.New(notice.TrackerUnknown, "Some rows do not say which memory tracker wrote them, "+
-			"so memory that both the query's and the server's tracker logged counts twice."))
+	if keptUnnamed {
+		p.notify(notice.TrackerUnknown, "Some rows do not say which memory tracker wrote them, "+
+			"so memory that both the query's and the server's tracker logged counts twice.")
 	}
-	return kept, nil
+	return kept
+}
+
+func runsThatNameTrackers(byTracker sumsByKind) map[*chtrace.Run]bool {
+	runs := map[*chtrace.Run]bool{}
+	for kind, weights := range byTracker {
+		if kind == "" {
+			continue
+		}
+		for k := range weights {
+			runs[k.stack.Run] = true
+		}
+	}
+	return runs
 }

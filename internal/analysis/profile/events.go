@@ -12,45 +12,54 @@ import (
 	"github.com/chtrace/chtrace/internal/core/option"
 )
 
-// An eventScale sums the increments of one profile event. Events differ in unit, so they are never added together.
-type eventScale struct {
+// An eventAggregator sums the increments of one profile event.
+// Events differ in unit, so they are never added together.
+type eventAggregator struct {
 	Options
-	byEvent map[string]sums
-	rows    map[string]int64
+	byEvent sumsByKind       // empty for the events that were not asked for
+	rows    map[string]int64 // by event
 }
 
-func (*eventScale) detail() chtrace.Detail { return 0 }
-
-func (s *eventScale) add(e *chtrace.Event) error {
-	if s.byEvent[e.Kind] == nil {
-		s.byEvent[e.Kind] = sums{}
-	}
-	s.rows[e.Kind] += e.Count
-	if s.Event == "" || strings.EqualFold(s.Event, e.Kind) {
-		s.byEvent[e.Kind].add(keyOf(e, s.Labels), e.Size)
+func (a *eventAggregator) add(e *chtrace.Event) error {
+	weights := a.byEvent.of(e.Kind)
+	a.rows[e.Kind] += e.Count
+	if a.Event == "" || strings.EqualFold(a.Event, e.Kind) {
+		weights.add(a.keyOf(e), e.Size)
 	}
 	return nil
 }
 
-func (s *eventScale) finish(p *Profile) (sums, error) {
-	present := slices.Sorted(maps.Keys(s.byEvent))
-	i := slices.IndexFunc(present, func(name string) bool { return strings.EqualFold(name, s.Event) })
-	switch {
-	case s.Event == "" && len(present) == 1:
-		i = 0
-	case s.Event == "":
-		return nil, fmt.Errorf("the selection has several profile events, which cannot be added up. Pass "+option.Event+" with one of: %s", strings.Join(present, ", "))
-	case i < 0:
-		return nil, fmt.Errorf("no rows of the profile event %s in the selection. Pass "+option.Event+" with one of: %s", s.Event, strings.Join(present, ", "))
+func (a *eventAggregator) finish(p *Profile) (sums, error) {
+	name, err := a.chooseEvent()
+	if err != nil {
+		return nil, err
 	}
-	name := present[i]
 	p.Title = cmp.Or(name, "increments") // a dump may leave the name blank
-	p.Columns, p.Rows = []Column{{p.Title, eventUnit(name)}}, s.rows[name]
-	return s.byEvent[name], nil
+	p.Columns = []Column{{p.Title, eventUnit(name)}}
+	p.Rows = a.rows[name]
+	return a.byEvent[name], nil
 }
 
-// eventUnit goes by ClickHouse's habit of naming events after their unit. Increments
-// are never converted, so coarser times are plain numbers beside a name that tells.
+// chooseEvent returns the event that was asked for, as the rows spell it, or else the only one that they have.
+func (a *eventAggregator) chooseEvent() (string, error) {
+	present := slices.Sorted(maps.Keys(a.byEvent))
+	advice := "Pass " + option.Event + " with one of: " + strings.Join(present, ", ")
+	if a.Event == "" {
+		if len(present) > 1 {
+			return "", fmt.Errorf("the selection has several profile events, which cannot be added up. %s", advice)
+		}
+		return present[0], nil
+	}
+	for _, name := range present {
+		if strings.EqualFold(name, a.Event) {
+			return name, nil
+		}
+	}
+	return "", fmt.Errorf("no rows of the profile event %s in the selection. %s", a.Event, advice)
+}
+
+// eventUnit returns the unit of a profile event, going by ClickHouse's habit of naming events after it.
+// Increments are never converted, so an event in microseconds is a plain count.
 func eventUnit(name string) string {
 	switch {
 	case strings.HasSuffix(name, "Nanoseconds"):

@@ -24,44 +24,68 @@ type Filter struct {
 }
 
 // ErrAllFiltered says that a selection had samples, and that a [Filter] left none.
-var ErrAllFiltered = errors.New("the filters leave no samples. Loosen " + option.Focus + ", " + option.Ignore + " or " + option.HideIdle)
+var ErrAllFiltered = errors.New("the filters leave no samples. " +
+	"Loosen " + option.Focus + ", " + option.Ignore + " or " + option.HideIdle)
 
+// filter drops the samples that a filter rejects, and says so in notices.
 func (p *Profile) filter(f Filter) error {
+	unfiltered := len(p.Samples)
 	if p.Type == chtrace.Real {
 		p.filterIdle(f.HideIdle)
 	}
 	if f.Focus != nil || f.Ignore != nil {
-		focused, ignored := matcher(f.Focus), matcher(f.Ignore)
-		dropped, before := p.drop(func(s Sample) bool { return f.Focus != nil && !focused(s) || f.Ignore != nil && ignored(s) })
-		if dropped > 0 {
-			p.Notices = append(p.Notices, notice.New(notice.Filtered, option.Focus+" and "+option.Ignore+" left out %s of the weight. Shares are of the rest.", human.Share(dropped, before)))
-		}
+		p.filterFunctions(f.Focus, f.Ignore)
 	}
 	if len(p.Samples) == 0 && f != (Filter{}) && !f.MayEmpty {
 		return ErrAllFiltered
 	}
+	if len(p.Samples) < unfiltered {
+		// Only a column of sample counts tells how many rows are left.
+		if i := slices.Index(p.Columns, samplesColumn); i >= 0 {
+			p.Rows = p.Total(i)
+		} else {
+			p.rowsBeforeFilters = true
+		}
+	}
 	return nil
 }
 
+// filterFunctions applies [Filter.Focus] and [Filter.Ignore]. Either may be nil.
+func (p *Profile) filterFunctions(focus, ignore *regexp.Regexp) {
+	focused := matcher(focus)
+	ignored := matcher(ignore)
+	dropped, before := p.drop(func(s Sample) bool {
+		if focus != nil && !focused(s) {
+			return true
+		}
+		return ignore != nil && ignored(s)
+	})
+	if dropped > 0 {
+		p.notify(notice.Filtered, option.Focus+" and "+option.Ignore+" left out %s of the weight. Shares are of the rest.",
+			human.Share(dropped, before))
+	}
+}
+
+// filterIdle drops the samples of idle threads if hide is set. Otherwise it advises that if they are the majority.
 func (p *Profile) filterIdle(hide bool) {
 	var classifier waits.Classifier
 	isIdle := func(s Sample) bool { return classifier.Classify(s.Stack).Class == waits.Idle }
 	if hide {
 		idle, all := p.drop(isIdle)
-		p.Notices = append(p.Notices, notice.New(notice.IdleHidden, option.HideIdle+" hid %s of %s (%s).", human.Number(idle), human.Count(all, "sample"), human.Share(idle, all)))
-	} else if idle, all := p.weigh(isIdle); idle > all/2 {
-		p.Notices = append(p.Notices, notice.New(notice.IdleSamples, "%s of the samples are of idle threads. Pass "+option.HideIdle+" to drop them.", human.Share(idle, all)))
+		p.notify(notice.IdleHidden, option.HideIdle+" hid %s of %s (%s).",
+			human.Number(idle), human.Count(all, "sample"), human.Share(idle, all))
+		return
 	}
-}
-
-// weigh returns the drawn weight of some samples, and that of all.
-func (p *Profile) weigh(chosen func(Sample) bool) (part, all int64) {
+	var idle int64
 	for _, s := range p.Samples {
-		if all += s.Values[p.Drawn]; chosen(s) {
-			part += s.Values[p.Drawn]
+		if isIdle(s) {
+			idle += s.Values[p.Drawn]
 		}
 	}
-	return part, all
+	if all := p.Total(p.Drawn); idle > all/2 {
+		p.notify(notice.IdleSamples, "%s of the samples are of idle threads. Pass "+option.HideIdle+" to drop them.",
+			human.Share(idle, all))
+	}
 }
 
 // drop removes some samples, and returns their drawn weight and that of all before.
@@ -71,7 +95,7 @@ func (p *Profile) drop(chosen func(Sample) bool) (dropped, before int64) {
 	return before - p.Total(p.Drawn), before
 }
 
-// matcher returns a test for stacks that tries each function only once.
+// matcher returns a test of whether some function in a sample's stack matches. It tries each function only once.
 func matcher(re *regexp.Regexp) func(Sample) bool {
 	verdicts := map[*frames.Function]bool{}
 	return func(s Sample) bool {

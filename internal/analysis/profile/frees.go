@@ -3,7 +3,6 @@ package profile
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -16,42 +15,74 @@ import (
 	"github.com/chtrace/chtrace/internal/core/tracelog"
 )
 
-// Memory is often freed under another query id or on another thread than it
-// was allocated, so a heap needs the frees from outside its selection too.
+// Memory is often freed under another query id or on another thread than it was allocated,
+// so a heap needs the frees from outside its selection too. This file reads those foreign frees.
+
 const (
-	// grace is how long after the selection's last row they are sought.
-	grace = time.Minute
+	// foreignFreesGrace is how long after the selection's last row foreign frees are sought.
+	foreignFreesGrace = time.Minute
 	// maxForeignRows bounds what a server sends for that.
 	maxForeignRows = 20_000_000
+	// unixNanoEndYear is the year in which a time stops fitting nanoseconds in an int64.
+	unixNanoEndYear = 2262
 )
 
-const onlyOwnRows = "the input has no such rows from that time. A dump of one query holds only its own; dump a time window to include the others"
+// The reasons why foreign frees may not have been seen.
+const (
+	onlyOwnRows = "the input has no such rows from that time. " +
+		"A dump of one query holds only its own; dump a time window to include the others"
+	pipeReadOnce = "a pipe can be read only once. Save it to a file"
+)
 
-// read reads the selection into the builder, and pairs its allocations with everyone's frees.
-func (s *heapScale) read(ctx context.Context, src plan.Source, sel chtrace.Selection, b *builder) (*chtrace.Trace, error) {
-	defer s.ledger.Close()
-	needsLog := sel.Last || sel.Match != nil || len(sel.QueryHashes) > 0 || sel.Children != chtrace.AllQueries
-	narrow := needsLog || len(sel.QueryIDs) > 0 || sel.IDMatch != nil || len(sel.Threads) > 0
-	if narrow && src.Traits().Once && !needsLog {
-		return s.readPipe(ctx, src, sel, b)
-	}
-	trace, err := src.Run(ctx, plan.Plan{Selection: sel}, plan.Sink{Event: b.add})
-	if err != nil || s.rows == 0 {
-		return trace, err
-	}
-	var runOf func(key) *chtrace.Run
-	if narrow && src.Traits().Once {
-		s.unseen = "a pipe can be read only once. Save it to a file"
-	} else if narrow {
-		runOf = s.readOthers(ctx, src, sel, trace)
-	} else if src.Traits().Local && ofOneQuery(trace) {
-		s.unseen = onlyOwnRows
-	}
-	return trace, s.pair(ctx, trace, runOf, time.Time{}, time.Time{})
+// foreignFrees says which of the foreign frees in the ledger count. In the zero value, none does.
+type foreignFrees struct {
+	// runOf returns the selection's run whose memory the frees with a key release, or nil if they do not count.
+	runOf func(sampleKey) *chtrace.Run
+	// since and until bound their times, unless until is zero.
+	since, until time.Time
+	// whyUnseen says why there may be such frees that were not read, if there may be.
+	whyUnseen string
 }
 
-// ofOneQuery reports whether all rows belong to one query and its children.
-func ofOneQuery(trace *chtrace.Trace) bool {
+// describe returns the group of the foreign frees with a key.
+func (f foreignFrees) describe(k sampleKey) heap.Group {
+	g := heap.Group{Foreign: true}
+	if f.runOf != nil {
+		g.Run = f.runOf(k)
+	}
+	if !f.until.IsZero() {
+		g.Since = f.since.UnixNano()
+		g.Until = f.until.UnixNano()
+	}
+	return g
+}
+
+// read gives the selected events to add, and puts the foreign frees in the ledger.
+func (a *heapAggregator) read(
+	ctx context.Context, src plan.Source, sel chtrace.Selection, add func(*chtrace.Event) error,
+) (*chtrace.Trace, error) {
+	traits := src.Traits()
+	filter := plan.NewFilter(sel)
+	if traits.Once && filter.SelectsWork() && !filter.NeedsLog() {
+		return a.readPipe(ctx, src, sel, add)
+	}
+	trace, err := src.Run(ctx, plan.Plan{Selection: sel}, plan.Sink{Event: add})
+	if err != nil || a.rows == 0 {
+		return trace, err
+	}
+	switch {
+	case filter.SelectsWork() && traits.Once:
+		a.foreign.whyUnseen = pipeReadOnce
+	case filter.SelectsWork():
+		a.readForeignFrees(ctx, src, sel, trace)
+	case traits.Local && isOfOneQuery(trace):
+		a.foreign.whyUnseen = onlyOwnRows
+	}
+	return trace, nil
+}
+
+// isOfOneQuery reports whether all rows belong to one query and its children.
+func isOfOneQuery(trace *chtrace.Trace) bool {
 	initial := map[string]bool{}
 	for _, q := range trace.Queries {
 		initial[cmp.Or(q.InitialID, q.ID)] = true
@@ -59,14 +90,16 @@ func ofOneQuery(trace *chtrace.Trace) bool {
 	return len(initial) == 1 && !initial[""]
 }
 
-// window returns the times between which foreign frees count. They are zero if the rows have none.
-func (s *heapScale) window(sel chtrace.Selection, trace *chtrace.Trace) (since, until time.Time) {
-	if s.timeless > 0 {
-		return since, until
+// foreignWindow returns the times between which foreign frees count. They are zero if the rows have none.
+func (a *heapAggregator) foreignWindow(sel chtrace.Selection, trace *chtrace.Trace) (since, until time.Time) {
+	if a.timeless > 0 {
+		return time.Time{}, time.Time{}
 	}
-	until = trace.End.Add(grace)
-	if s.At != nil && !s.At.Time.IsZero() && s.At.Time.After(trace.Start) && s.At.Time.Year() < 2262 { // the limit of UnixNano
-		until = s.At.Time
+	until = trace.End.Add(foreignFreesGrace)
+	if a.At != nil && !a.At.Time.IsZero() {
+		if at := a.At.Time; at.After(trace.Start) && at.Year() < unixNanoEndYear {
+			until = at
+		}
 	}
 	if !sel.Until.IsZero() && sel.Until.Before(until) {
 		until = sel.Until
@@ -74,124 +107,129 @@ func (s *heapScale) window(sel chtrace.Selection, trace *chtrace.Trace) (since, 
 	return trace.Start, until
 }
 
-func (s *heapScale) addForeign(e *chtrace.Event, k key) error {
-	origin := s.number(holder{key: k, foreign: true})
+// addForeign notes that there are rows with a key, and keeps the row if it is a free that can be paired.
+func (a *heapAggregator) addForeign(e *chtrace.Event, k sampleKey) error {
+	group := a.group(groupKey{sampleKey: k, foreign: true})
 	if e.Size >= 0 || e.Ptr == 0 {
 		return nil
 	}
-	return s.ledger.Add(heap.Row{Time: e.Time, Ptr: e.Ptr, Size: e.Size, Group: origin})
+	return a.ledger.Add(heap.Row{Time: e.Time, Ptr: e.Ptr, Size: e.Size, Group: group})
 }
 
-// readOthers reads all rows of the trace's replicas and times. Those include the selection's
-// own again, which the returned function tells by giving them no run. A failure only costs a notice.
-func (s *heapScale) readOthers(ctx context.Context, src plan.Source, sel chtrace.Selection, trace *chtrace.Trace) func(key) *chtrace.Run {
-	wide := chtrace.Selection{Types: sel.Types, Detail: chtrace.EachRow}
-	wide.Since, wide.Until = s.window(sel, trace)
+// readForeignFrees reads the source a second time, for all rows of the
+// trace's replicas and times. A failure only costs a notice.
+func (a *heapAggregator) readForeignFrees(
+	ctx context.Context, src plan.Source, sel chtrace.Selection, trace *chtrace.Trace,
+) {
+	wide := chtrace.Selection{Types: sel.Types, Detail: chtrace.EachRow, NoFlush: sel.NoFlush}
+	wide.Since, wide.Until = a.foreignWindow(sel, trace)
 	for _, run := range trace.Runs {
 		wide.Replicas = append(wide.Replicas, run.Replica.Name)
 	}
+	local := src.Traits().Local
 	rows := 0
 	visit := func(e *chtrace.Event) error {
-		if rows++; rows > maxForeignRows && !src.Traits().Local {
-			return fmt.Errorf("the replicas have over %s from that time. Select a shorter one", human.Count(maxForeignRows, "row"))
+		rows++
+		if rows > maxForeignRows && !local {
+			return fmt.Errorf("the replicas have over %s from that time. Select a shorter one",
+				human.Count(maxForeignRows, "row"))
 		}
-		k := key{stack: e.Stack, query: e.Query}
+		k := sampleKey{stack: e.Stack, query: e.Query}
 		if len(sel.Threads) > 0 {
 			k.thread = e.Thread
 		}
-		return s.addForeign(e, k)
+		return a.addForeign(e, k)
 	}
-	others, err := src.Run(ctx, plan.Plan{Selection: wide}, plan.Sink{Event: visit})
-	if err == nil {
-		if i := slices.IndexFunc(others.Notices, func(n chtrace.Notice) bool { return n.MissingData && !slices.Contains(trace.Notices, n) }); i >= 0 {
-			s.notices = append(s.notices, others.Notices[i])
+	second, err := src.Run(ctx, plan.Plan{Selection: wide}, plan.Sink{Event: visit})
+	if err != nil {
+		a.readNotices = append(a.readNotices, notice.New(notice.FreesNotRead,
+			"Frees under other query ids or threads were not read, so the amount in use may be too high: %v.", err))
+		return
+	}
+	for _, n := range second.Notices {
+		if n.MissingData && !slices.Contains(trace.Notices, n) {
+			a.readNotices = append(a.readNotices, n)
+			break
 		}
-	} else {
-		s.notices = append(s.notices, notice.New(notice.FreesNotRead, "Frees under other query ids or threads were not read, so the amount in use may be too high: %v.", err))
-		return func(key) *chtrace.Run { return nil }
 	}
 
-	selected := map[[2]string]bool{}
-	for _, q := range trace.Queries {
-		for _, id := range tracelog.IDForms(q.ID) {
-			selected[[2]string{q.Replica.Name, id}] = true
-		}
+	// The second read gave the selection's own rows again, and they must not count twice.
+	isOwn := ownRowsTest(sel, trace)
+	if local && !slices.ContainsFunc(a.groupKeys, func(k groupKey) bool { return k.foreign && !isOwn(k.sampleKey) }) {
+		a.foreign.whyUnseen = onlyOwnRows
 	}
-	isOwn := func(k key) bool {
-		return selected[[2]string{k.query.Replica.Name, k.query.ID}] && (k.thread == nil || slices.Contains(sel.Threads, k.thread.ID))
-	}
-	if src.Traits().Local && !slices.ContainsFunc(s.holders, func(h holder) bool { return h.foreign && !isOwn(h.key) }) {
-		s.unseen = onlyOwnRows
-	}
-	// A run of the second read holds the rows of its twin in the first, so their times overlap.
-	twins := map[*chtrace.Run]*chtrace.Run{}
-	for _, a := range others.Runs {
-		for _, b := range trace.Runs {
-			if a.Replica.Name == b.Replica.Name && a.BuildID == b.BuildID && a.Revision == b.Revision && !a.Start.After(b.End) && !b.Start.After(a.End) {
-				twins[a] = b
-			}
-		}
-	}
-	return func(k key) *chtrace.Run {
+	firstRuns := matchRuns(second.Runs, trace.Runs)
+	a.foreign.runOf = func(k sampleKey) *chtrace.Run {
 		if isOwn(k) {
 			return nil
 		}
-		return twins[k.stack.Run]
+		return firstRuns[k.stack.Run]
 	}
 }
 
-// readPipe reads the rows of all queries and threads in one pass, and selects among them itself.
-func (s *heapScale) readPipe(ctx context.Context, src plan.Source, sel chtrace.Selection, b *builder) (*chtrace.Trace, error) {
+// ownRowsTest returns a function that reports whether the rows with a key of the second read were in the first.
+func ownRowsTest(sel chtrace.Selection, first *chtrace.Trace) func(sampleKey) bool {
+	type queryKey struct{ replica, id string }
+	selected := map[queryKey]bool{}
+	for _, q := range first.Queries {
+		for _, id := range tracelog.IDForms(q.ID) {
+			selected[queryKey{q.Replica.Name, id}] = true
+		}
+	}
 	filter := plan.NewFilter(sel)
-	choice, err := filter.Choose(nil)
-	if err != nil {
-		return nil, err
+	return func(k sampleKey) bool {
+		if !selected[queryKey{k.query.Replica.Name, k.query.ID}] {
+			return false
+		}
+		return k.thread == nil || filter.Thread(k.thread.ID)
 	}
-	wide := sel
-	wide.QueryIDs, wide.IDMatch, wide.Threads = nil, nil, nil
-	selected, withRows := map[*chtrace.Query]bool{}, map[*chtrace.Query]bool{}
-	var first, last int64
-	s.unseen = onlyOwnRows
-	visit := func(e *chtrace.Event) error {
-		if e.Query.NoID && (len(sel.QueryIDs) > 0 || sel.IDMatch != nil) {
-			return errors.New("selecting by query id needs the column query_id, which the input lacks")
-		}
-		own, seen := selected[e.Query]
-		if !seen {
-			_, own = choice.Query(e.Query)
-			selected[e.Query] = own
-		}
-		if !own || !filter.Thread(e.Thread.ID) {
-			s.unseen = ""
-			return s.addForeign(e, key{stack: e.Stack})
-		}
-		if first == 0 || e.Time < first {
-			first = e.Time
-		}
-		last, withRows[e.Query] = max(last, e.Time), true
-		return b.add(e)
-	}
-	trace, err := src.Run(ctx, plan.Plan{Selection: wide}, plan.Sink{Event: visit})
-	if err != nil {
-		return nil, err
-	}
+}
 
-	replicas := map[*chtrace.Replica]bool{}
-	for q := range withRows {
-		replicas[q.Replica] = true
+// matchRuns maps each run of the second read to the run of the first that is the same server process.
+// The second read includes the rows of the first, so the times of two such runs overlap.
+func matchRuns(second, first []*chtrace.Run) map[*chtrace.Run]*chtrace.Run {
+	matches := map[*chtrace.Run]*chtrace.Run{}
+	for _, a := range second {
+		for _, b := range first {
+			sameBuild := a.BuildID == b.BuildID && a.Revision == b.Revision
+			overlap := !a.Start.After(b.End) && !b.Start.After(a.End)
+			if a.Replica.Name == b.Replica.Name && sameBuild && overlap {
+				matches[a] = b
+			}
+		}
 	}
-	if len(sel.QueryIDs) > 0 && slices.ContainsFunc(trace.Queries, func(q *chtrace.Query) bool { return !replicas[q.Replica] && q.ID != "" && q.InitialID == "" }) {
-		s.notices = append(s.notices, notice.New(notice.ChildrenNotFollowed, "Other replicas ran queries too, and the input does not say whether they are children. Add the ids of those that are."))
+	return matches
+}
+
+// readPipe reads the rows of all queries and threads in one pass. Those outside the selection are the foreign ones.
+func (a *heapAggregator) readPipe(
+	ctx context.Context, src plan.Source, sel chtrace.Selection, add func(*chtrace.Event) error,
+) (*chtrace.Trace, error) {
+	events := plan.NewEventFilter(sel)
+	a.foreign.whyUnseen = onlyOwnRows
+	visit := func(e *chtrace.Event) error {
+		selected, err := events.Selects(e)
+		if err != nil {
+			return err
+		}
+		if selected {
+			return add(e)
+		}
+		a.foreign.whyUnseen = ""
+		return a.addForeign(e, sampleKey{stack: e.Stack})
 	}
-	trace.Queries = slices.DeleteFunc(trace.Queries, func(q *chtrace.Query) bool { return !withRows[q] })
-	trace.Rows = map[chtrace.Type]int64{} // those of other types were counted for all queries
-	if s.rows == 0 {
-		trace.WhyEmpty = fmt.Sprintf("The selected queries and threads have no %s rows", s.Type)
+	trace, err := src.Run(ctx, plan.Plan{Selection: events.Wide()}, plan.Sink{Event: visit})
+	if err != nil {
+		return nil, err
+	}
+	a.readNotices = events.Narrow(trace)
+	trace.Rows = map[chtrace.Type]int64{} // the source counted those of all queries
+	if a.rows == 0 {
+		trace.WhyEmpty = fmt.Sprintf("The selected queries and threads have no %s rows", a.Type)
 		return trace, nil
 	}
-	if trace.Rows[s.Type] = s.rows; first != 0 {
-		trace.Start, trace.End = time.Unix(0, first), time.Unix(0, last)
-	}
-	since, until := s.window(sel, trace)
-	return trace, s.pair(ctx, trace, func(k key) *chtrace.Run { return k.stack.Run }, since, until)
+	trace.Rows[a.Type] = a.rows
+	a.foreign.since, a.foreign.until = a.foreignWindow(sel, trace)
+	a.foreign.runOf = func(k sampleKey) *chtrace.Run { return k.stack.Run }
+	return trace, nil
 }

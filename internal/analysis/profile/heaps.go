@@ -15,174 +15,289 @@ import (
 	"github.com/chtrace/chtrace/internal/core/option"
 )
 
-var heapColumns = []Column{{"alloc_objects", human.UnitCount}, {"alloc_space", human.UnitBytes}, {"inuse_objects", human.UnitCount}, {"inuse_space", human.UnitBytes}}
+var heapColumns = []Column{
+	{"alloc_objects", human.UnitCount},
+	{"alloc_space", human.UnitBytes},
+	{"inuse_objects", human.UnitCount},
+	{"inuse_space", human.UnitBytes},
+}
 
-const allocSpace, inuseSpace = 1, 3 // in heapColumns
+// Indexes in heapColumns.
+const (
+	allocSpace = 1
+	inuseSpace = 3
+)
 
 // IsHeap reports whether rows of a type are single allocations and frees.
 func IsHeap(t chtrace.Type) bool { return t == chtrace.MemorySample || t == chtrace.JemallocSample }
 
-// A heapScale weighs sampled allocations, and what was left of them at a moment.
-type heapScale struct {
+// A heapAggregator weighs sampled allocations, and what was left of them at a moment.
+// Between the read and finish, pair must be called.
+type heapAggregator struct {
 	Options
-	ledger  heap.Ledger
-	numbers map[holder]uint32
-	holders []holder
-	origins []heap.Group // by holder
-	heap    *heap.Heap
+	ledger    heap.Ledger
+	groupKeys []groupKey          // by the Group of the ledger's rows
+	groupOf   map[groupKey]uint32 // the reverse of groupKeys
 
-	rows, addressless, timeless, unrated int64
-	// unseen says why frees from outside the selection were not read, if they were not.
-	unseen  string
-	notices []chtrace.Notice
+	rows        int64 // of the selection, as are the other counts
+	addressless int64
+	timeless    int64
+	allocations map[*chtrace.Query]int64 // only under [Options.RatesAfterRead]
+	unknownRate int64                    // allocations
+
+	// Set by read.
+	foreign     foreignFrees
+	readNotices []chtrace.Notice
+
+	// Set by pair.
+	groups []heap.Group // parallel to groupKeys
+	heap   *heap.Heap
 }
 
-// A holder is a sample together with its rate or, for frees from outside the selection, whatever tells them from its own.
-type holder struct {
-	key
-	rate    heap.Rate
+// A groupKey identifies where a row came from: its stack, query, thread and bucket, and its sampling rate.
+type groupKey struct {
+	sampleKey
+	rate heap.Rate
+	// foreign marks the rows that were read only to find frees from outside the selection.
 	foreign bool
 }
 
-func (*heapScale) detail() chtrace.Detail { return chtrace.EachRow }
-
-func (s *heapScale) add(e *chtrace.Event) error {
-	rate, known := heap.RateOf(s.Type, e.Query, heap.Rate{Probability: s.SampleProbability, Interval: s.JemallocInterval})
-	s.rows++
-	if e.Ptr == 0 {
-		s.addressless++
-	}
-	if e.Time == 0 {
-		s.timeless++
-	}
-	if !known && e.Size > 0 {
-		s.unrated++
-	}
-	return s.ledger.Add(heap.Row{Time: e.Time, Ptr: e.Ptr, Size: e.Size, Group: s.number(holder{key: keyOf(e, s.Labels), rate: rate})})
+func newHeapAggregator(o Options) *heapAggregator {
+	return &heapAggregator{Options: o, groupOf: map[groupKey]uint32{}, allocations: map[*chtrace.Query]int64{}}
 }
 
-func (s *heapScale) number(h holder) uint32 {
-	n, ok := s.numbers[h]
-	if !ok {
-		n = uint32(len(s.holders))
-		s.numbers[h], s.holders = n, append(s.holders, h)
+func (a *heapAggregator) rateOf(q *chtrace.Query) (rate heap.Rate, known bool) {
+	return heap.RateOf(a.Type, q, heap.Rate{Probability: a.SampleProbability, Interval: a.JemallocInterval})
+}
+
+func (a *heapAggregator) add(e *chtrace.Event) error {
+	a.rows++
+	if e.Ptr == 0 {
+		a.addressless++
+	}
+	if e.Time == 0 {
+		a.timeless++
+	}
+	k := groupKey{sampleKey: a.keyOf(e)}
+	if !a.RatesAfterRead {
+		var known bool
+		k.rate, known = a.rateOf(e.Query)
+		if !known && e.Size > 0 {
+			a.unknownRate++
+		}
+	} else if e.Size > 0 {
+		a.allocations[e.Query]++
+	}
+	return a.ledger.Add(heap.Row{Time: e.Time, Ptr: e.Ptr, Size: e.Size, Group: a.group(k)})
+}
+
+// group returns the number of the group with a key, which it adds if it is new.
+func (a *heapAggregator) group(k groupKey) uint32 {
+	n, seen := a.groupOf[k]
+	if !seen {
+		n = uint32(len(a.groupKeys))
+		a.groupOf[k] = n
+		a.groupKeys = append(a.groupKeys, k)
 	}
 	return n
 }
 
-// pair replays the rows. The function gives the run of a foreign holder, or nil if its frees do not count.
-func (s *heapScale) pair(ctx context.Context, trace *chtrace.Trace, runOf func(key) *chtrace.Run, since, until time.Time) (err error) {
-	at := *cmp.Or(s.At, &heap.Moment{})
-	if at != (heap.Moment{}) && s.timeless > 0 {
-		return errors.New(option.At + " needs the time of each row, which the input lacks. Export timestamp_ns too")
-	}
-	s.origins = make([]heap.Group, len(s.holders))
-	var own []int
-	for i, h := range s.holders {
-		if !h.foreign {
-			s.origins[i], own = heap.Group{Run: h.stack.Run, Rate: h.rate}, append(own, i)
-		} else if s.origins[i] = (heap.Group{Run: runOf(h.key), Foreign: true}); !until.IsZero() {
-			s.origins[i].Since, s.origins[i].Until = since.UnixNano(), until.UnixNano()
+// setRatesAfterRead does for all rows what add leaves undone under [Options.RatesAfterRead].
+func (a *heapAggregator) setRatesAfterRead() {
+	for i, k := range a.groupKeys {
+		if !k.foreign {
+			a.groupKeys[i].rate, _ = a.rateOf(k.query)
 		}
 	}
-	slices.SortFunc(own, func(i, j int) int {
-		a, b := s.holders[i], s.holders[j]
-		return cmp.Or(compareKeys(a.key, b.key), cmp.Compare(a.rate.Probability, b.rate.Probability))
-	})
-	for rank, i := range own {
-		s.origins[i].Rank = rank - len(own) // before the foreign ones
+	for q, count := range a.allocations {
+		if _, known := a.rateOf(q); !known {
+			a.unknownRate += count
+		}
 	}
-	if s.heap, err = s.ledger.Heap(ctx, s.origins, at); err == nil && s.heap.Rows == 0 {
-		return fmt.Errorf(option.At+" is before the selection's first %s row, of %s. Pass a later time", s.Type, instant(trace.Start))
-	}
-	return err
 }
 
-func (s *heapScale) finish(p *Profile) (sums, error) {
-	amounts := map[key][2]heap.Amount{}
-	var allocated, inUse int64
-	for i, h := range s.holders {
-		if s.heap.Allocated[i].Bytes > 0 {
-			sum := amounts[h.key]
-			sum[0].Add(s.heap.Allocated[i])
-			sum[1].Add(s.heap.InUse[i])
-			amounts[h.key] = sum
-			allocated, inUse = allocated+s.heap.Allocated[i].Bytes, inUse+s.heap.InUse[i].Bytes
-		}
+// pair matches the allocations with their frees, up to the moment that was asked for.
+func (a *heapAggregator) pair(ctx context.Context, trace *chtrace.Trace) error {
+	at := *cmp.Or(a.At, &heap.Moment{})
+	if at != (heap.Moment{}) && a.timeless > 0 {
+		return errors.New(option.At + " needs the time of each row, which the input lacks. Export timestamp_ns too")
 	}
-	if len(amounts) == 0 {
-		return nil, fmt.Errorf("the selection's %s rows are all frees. Select the earlier time, or the query, in which the memory was allocated", s.Type)
+	if a.RatesAfterRead {
+		a.setRatesAfterRead()
 	}
-	weights := sums{}
-	for k, sum := range amounts {
-		weights.add(k, sum[0].Objects(), sum[0].Bytes, sum[1].Objects(), sum[1].Bytes)
+	a.groups = a.describeGroups()
+	h, err := a.ledger.Heap(ctx, a.groups, at)
+	if err != nil {
+		return err
 	}
+	if h.Rows == 0 {
+		return fmt.Errorf(option.At+" is before the selection's first %s row, of %s. Pass a later time",
+			a.Type, formatInstant(trace.Start))
+	}
+	a.heap = h
+	return nil
+}
 
-	// A finished query has freed nearly all, so what is in use is drawn only for a moment that was asked for.
-	p.Columns, p.Drawn, p.Rows = heapColumns, allocSpace, s.heap.Rows
-	if s.At != nil {
-		p.Drawn = inuseSpace
+// describeGroups gives each group its run, which is known only after the read, and its rank.
+func (a *heapAggregator) describeGroups() []heap.Group {
+	groups := make([]heap.Group, len(a.groupKeys))
+	var own []int
+	for i, k := range a.groupKeys {
+		if k.foreign {
+			groups[i] = a.foreign.describe(k.sampleKey)
+			continue
+		}
+		groups[i] = heap.Group{Run: k.stack.Run, Rate: k.rate}
+		own = append(own, i)
 	}
-	p.Default = p.Drawn
-	if err := p.draw(s.Weight); err != nil {
+	slices.SortFunc(own, func(i, j int) int {
+		x, y := a.groupKeys[i], a.groupKeys[j]
+		return cmp.Or(compareKeys(x.sampleKey, y.sampleKey), cmp.Compare(x.rate.Probability, y.rate.Probability))
+	})
+	for rank, i := range own {
+		groups[i].Rank = rank - len(own) // before the foreign groups, whose rank is 0
+	}
+	return groups
+}
+
+func (a *heapAggregator) finish(p *Profile) (sums, error) {
+	weights := a.sumBySample()
+	if len(weights) == 0 {
+		return nil, fmt.Errorf("the selection's %s rows are all frees. "+
+			"Select the earlier time, or the query, in which the memory was allocated", a.Type)
+	}
+	allocated := weights.total(allocSpace)
+	inUse := weights.total(inuseSpace)
+
+	p.Columns = heapColumns
+	p.Rows = a.heap.Rows
+	// A finished query has freed nearly all, so what is in use is drawn only for a moment that was asked for.
+	if a.At == nil {
+		p.setMainColumn(allocSpace)
+	} else {
+		p.setMainColumn(inuseSpace)
+	}
+	if err := p.draw(a.Weight); err != nil {
 		return nil, err
 	}
-	if p.Title = "sampled, allocated by " + s.moment(); p.Drawn > allocSpace {
-		p.Title = "sampled, in use at " + s.moment()
-		if s.addressless == s.rows {
-			return nil, errors.New("the rows have no ptr, so frees cannot be paired and what was in use is unknown. Export that column, or leave out " + option.At + " and " + option.Weight)
-		} else if inUse == 0 {
-			p.Notices = append(p.Notices, notice.New(notice.AllFreed, "Nothing that was sampled is in use at %s. Pass "+option.At+" peak, or "+option.Weight+" alloc_space.", s.moment()))
+
+	p.Title = "sampled, allocated by " + a.moment()
+	if drawsInUse := p.Drawn > allocSpace; drawsInUse {
+		p.Title = "sampled, in use at " + a.moment()
+		if a.addressless == a.rows {
+			return nil, errors.New("the rows have no ptr, so frees cannot be paired and what was in use is unknown. " +
+				"Export that column, or leave out " + option.At + " and " + option.Weight)
+		}
+		if inUse == 0 {
+			p.notify(notice.AllFreed,
+				"Nothing that was sampled is in use at %s. Pass "+option.At+" peak, or "+option.Weight+" alloc_space.",
+				a.moment())
 		}
 	}
-	p.Notices = append(p.Notices, s.doubts(allocated, inUse)...)
+	p.Notices = append(p.Notices, a.readNotices...)
+	a.reportEstimate(p, allocated, inUse)
+	a.reportPairing(p)
+	a.reportRuns(p)
 	return weights, nil
 }
 
-func (s *heapScale) moment() string {
-	switch {
-	case s.heap.Time.IsZero():
-		return "the end"
-	case s.At.Peak:
-		return "the peak of " + instant(s.heap.Time)
+// sumBySample returns the values of heapColumns for each sample that allocated something.
+func (a *heapAggregator) sumBySample() sums {
+	// Fractions of objects are added up before they are rounded.
+	type amounts struct{ allocated, inUse heap.Amount }
+	bySample := map[sampleKey]amounts{}
+	for i, k := range a.groupKeys {
+		if a.heap.Allocated[i].Bytes > 0 {
+			sum := bySample[k.sampleKey]
+			sum.allocated.Add(a.heap.Allocated[i])
+			sum.inUse.Add(a.heap.InUse[i])
+			bySample[k.sampleKey] = sum
+		}
 	}
-	return instant(s.heap.Time)
+	weights := sums{}
+	for k, sum := range bySample {
+		weights.add(k, sum.allocated.Objects(), sum.allocated.Bytes, sum.inUse.Objects(), sum.inUse.Bytes)
+	}
+	return weights
 }
 
-func instant(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05.999999999 UTC") }
+// moment names the moment that the heap shows.
+func (a *heapAggregator) moment() string {
+	switch {
+	case a.heap.Time.IsZero():
+		return "the end"
+	case a.At.Peak:
+		return "the peak of " + formatInstant(a.heap.Time)
+	}
+	return formatInstant(a.heap.Time)
+}
 
-func (s *heapScale) doubts(allocated, inUse int64) []chtrace.Notice {
-	notices, h := s.notices, s.heap
-	say := func(when bool, code notice.Code, format string, args ...any) {
-		if when {
-			notices = append(notices, notice.New(code, format, args...))
-		}
-	}
-	say(true, notice.SampledHeap, "Estimated from the selection's sampled allocations, as of %s: %s allocated, %s freed, %s outstanding.",
-		s.moment(), human.Quantity(allocated, human.UnitBytes), human.Quantity(allocated-inUse, human.UnitBytes), human.Quantity(inUse, human.UnitBytes))
-	gaps := heap.Gaps{Orphans: h.Orphans, Addressless: s.addressless}
-	if s.Type == chtrace.MemorySample {
-		gaps.Unscaled = s.unrated
-	}
-	notices = append(notices, gaps.Notices()...)
-	say(s.unrated > 0 && s.Type == chtrace.JemallocSample, notice.AssumedInterval, "jemalloc's sampling interval is unknown for %s, so the default, %s, was assumed. "+
-		"Pass "+option.JemallocInterval+" to correct the amounts.", human.Count(s.unrated, "allocation"), human.Quantity(heap.DefaultJemallocInterval, human.UnitBytes))
-	say(h.Unmatched > 0 && h.Time.IsZero(), notice.UnmatchedAllocations, "%s unmatched: the memory may be in use, or its free may be unrecorded or later than the rows that were read.",
-		human.Count(h.Unmatched, "sampled allocation"))
-	say(h.Reused > 0, notice.FreesMissing, "Counted as in use, though the address was handed out again: %s. Frees went unrecorded, so the amount in use is too high.",
-		human.Count(h.Reused, "allocation"))
-	say(h.ForeignFrees > 0, notice.FreedElsewhere, "Freed outside the selected queries or threads, and paired all the same: %s.", human.Count(h.ForeignFrees, "allocation"))
-	say(h.Unmatched > 0 && s.unseen != "", notice.FreesUnseen, "Frees under other query ids or threads could not be seen, so the amount in use may be too high: %s.", s.unseen)
+func formatInstant(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05.999999999 UTC") }
 
-	runs, restarted := map[*chtrace.Replica]*chtrace.Run{}, false
-	for _, o := range s.origins {
-		if o.Run != nil {
-			restarted = restarted || cmp.Or(runs[o.Run.Replica], o.Run) != o.Run
-			runs[o.Run.Replica] = o.Run
-		}
+// reportEstimate gives the totals, and tells of the rows that they could not account for.
+func (a *heapAggregator) reportEstimate(p *Profile, allocated, inUse int64) {
+	bytes := func(n int64) string { return human.Quantity(n, human.UnitBytes) }
+	p.notify(notice.SampledHeap,
+		"Estimated from the selection's sampled allocations, as of %s: %s allocated, %s freed, %s outstanding.",
+		a.moment(), bytes(allocated), bytes(allocated-inUse), bytes(inUse))
+
+	gaps := heap.Gaps{Orphans: a.heap.Orphans, Addressless: a.addressless}
+	if a.Type == chtrace.MemorySample {
+		gaps.Unscaled = a.unknownRate
 	}
-	say(restarted, notice.HeapRestarted, "A server restarted within the selection, and pairing stops there. "+
-		"The end adds up what each run left unmatched; the peak or a time counts only the run of that moment.")
-	say(len(runs) > 1 && s.At != nil && s.At.Peak, notice.JointPeak, "This is the peak of %d replicas together. Pass "+option.Replica+" for one server's own.", len(runs))
-	return notices
+	p.Notices = append(p.Notices, gaps.Notices()...)
+	if a.Type == chtrace.JemallocSample && a.unknownRate > 0 {
+		p.notify(notice.AssumedInterval,
+			"jemalloc's sampling interval is unknown for %s, so the default, %s, was assumed. "+
+				"Pass "+option.JemallocInterval+" to correct the amounts.",
+			human.Count(a.unknownRate, "allocation"), bytes(heap.DefaultJemallocInterval))
+	}
+}
+
+// reportPairing tells of the allocations whose frees were not found, or were found outside the selection.
+func (a *heapAggregator) reportPairing(p *Profile) {
+	h := a.heap
+	if h.Unmatched > 0 && h.Time.IsZero() {
+		p.notify(notice.UnmatchedAllocations,
+			"%s unmatched: the memory may be in use, or its free may be unrecorded or later than the rows that were read.",
+			human.Count(h.Unmatched, "sampled allocation"))
+	}
+	if h.Reused > 0 {
+		p.notify(notice.FreesMissing,
+			"Counted as in use, though the address was handed out again: %s. "+
+				"Frees went unrecorded, so the amount in use is too high.",
+			human.Count(h.Reused, "allocation"))
+	}
+	if h.ForeignFrees > 0 {
+		p.notify(notice.FreedElsewhere, "Freed outside the selected queries or threads, and paired all the same: %s.",
+			human.Count(h.ForeignFrees, "allocation"))
+	}
+	if h.Unmatched > 0 && a.foreign.whyUnseen != "" {
+		p.notify(notice.FreesUnseen,
+			"Frees under other query ids or threads could not be seen, so the amount in use may be too high: %s.",
+			a.foreign.whyUnseen)
+	}
+}
+
+// reportRuns warns if the heap is that of several server processes.
+func (a *heapAggregator) reportRuns(p *Profile) {
+	runOn := map[*chtrace.Replica]*chtrace.Run{}
+	restarted := false
+	for _, g := range a.groups {
+		if g.Run == nil {
+			continue
+		}
+		if other := runOn[g.Run.Replica]; other != nil && other != g.Run {
+			restarted = true
+		}
+		runOn[g.Run.Replica] = g.Run
+	}
+	if restarted {
+		p.notify(notice.HeapRestarted, "A server restarted within the selection, and pairing stops there. "+
+			"The end adds up what each run left unmatched; the peak or a time counts only the run of that moment.")
+	}
+	if len(runOn) > 1 && a.At != nil && a.At.Peak {
+		p.notify(notice.JointPeak,
+			"This is the peak of %d replicas together. Pass "+option.Replica+" for one server's own.", len(runOn))
+	}
 }

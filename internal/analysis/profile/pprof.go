@@ -20,7 +20,10 @@ func (p *Profile) Pprof() *pprof.Profile {
 		out.SampleType = append(out.SampleType, c.ValueType())
 	}
 	main := out.SampleType[p.Default]
-	out.DefaultSampleType, out.PeriodType = main.Type, &pprof.ValueType{Type: main.Type[strings.IndexByte(main.Type, '_')+1:], Unit: main.Unit}
+	out.DefaultSampleType = main.Type
+	// As in Go's heap profiles, the period of alloc_space is of the type space.
+	periodType := main.Type[strings.IndexByte(main.Type, '_')+1:]
+	out.PeriodType = &pprof.ValueType{Type: periodType, Unit: main.Unit}
 	if !p.Trace.Start.IsZero() {
 		out.TimeNanos = p.Trace.Start.UnixNano()
 		if p.Period != 0 {
@@ -28,11 +31,16 @@ func (p *Profile) Pprof() *pprof.Profile {
 		}
 	}
 
-	t := pprofTables{out, map[*chtrace.Run]*pprof.Mapping{}, map[*frames.Location]*pprof.Location{}, map[functionKey]*pprof.Function{}}
+	tables := pprofTables{
+		out:       out,
+		mappings:  map[*chtrace.Run]*pprof.Mapping{},
+		locations: map[*frames.Location]*pprof.Location{},
+		functions: map[functionKey]*pprof.Function{},
+	}
 	for _, s := range p.Samples {
 		sample := &pprof.Sample{Value: s.Values, Label: labels(s), Location: make([]*pprof.Location, len(s.Stack))}
 		for i, l := range s.Stack {
-			sample.Location[i] = t.location(l)
+			sample.Location[i] = tables.location(l)
 		}
 		out.Sample = append(out.Sample, sample)
 	}
@@ -44,7 +52,7 @@ func (c Column) ValueType() *pprof.ValueType {
 	return &pprof.ValueType{Type: safetext.Line(c.Name), Unit: safetext.Line(c.Unit)}
 }
 
-// labels uses strings throughout: some readers drop numeric labels.
+// labels returns the pprof labels of a sample. All are strings, since some readers drop numeric labels.
 func labels(s Sample) map[string][]string {
 	labels := map[string][]string{"replica": {safetext.Line(s.Replica)}}
 	if s.Query != nil && s.Query.ID != "" {
@@ -75,44 +83,59 @@ type functionKey struct {
 // mapping returns one mapping for all of a run, since the rows do not record
 // the process's own. It claims to have names, so that pprof seeks no others.
 func (t pprofTables) mapping(run *chtrace.Run) *pprof.Mapping {
-	m := t.mappings[run]
-	if m == nil {
-		m = &pprof.Mapping{ID: uint64(len(t.mappings) + 1), BuildID: safetext.Line(run.BuildID), HasFunctions: true, HasFilenames: true, HasLineNumbers: true, HasInlineFrames: true}
-		for _, f := range run.Frames {
-			m.Limit = max(m.Limit, f.Address+1)
-			m.File = cmp.Or(m.File, safetext.Line(f.Object))
-		}
-		m.File = cmp.Or(m.File, "clickhouse")
-		t.mappings[run] = m
-		t.out.Mapping = append(t.out.Mapping, m)
+	if m := t.mappings[run]; m != nil {
+		return m
 	}
+	m := &pprof.Mapping{
+		ID:              uint64(len(t.mappings) + 1),
+		BuildID:         safetext.Line(run.BuildID),
+		HasFunctions:    true,
+		HasFilenames:    true,
+		HasLineNumbers:  true,
+		HasInlineFrames: true,
+	}
+	for _, f := range run.Frames {
+		m.Limit = max(m.Limit, f.Address+1)
+		m.File = cmp.Or(m.File, safetext.Line(f.Object))
+	}
+	m.File = cmp.Or(m.File, "clickhouse")
+	t.mappings[run] = m
+	t.out.Mapping = append(t.out.Mapping, m)
 	return m
 }
 
 func (t pprofTables) location(l *frames.Location) *pprof.Location {
-	location := t.locations[l]
-	if location == nil {
-		location = &pprof.Location{ID: uint64(len(t.locations) + 1), Mapping: t.mapping(l.Frame.Run), Address: l.Frame.Address}
-		for _, line := range l.Lines {
-			location.Line = append(location.Line, pprof.Line{Function: t.function(line), Line: int64(line.Line)})
-		}
-		t.locations[l] = location
-		t.out.Location = append(t.out.Location, location)
+	if location := t.locations[l]; location != nil {
+		return location
 	}
+	location := &pprof.Location{
+		ID:      uint64(len(t.locations) + 1),
+		Mapping: t.mapping(l.Frame.Run),
+		Address: l.Frame.Address,
+	}
+	for _, line := range l.Lines {
+		location.Line = append(location.Line, pprof.Line{Function: t.function(line), Line: int64(line.Line)})
+	}
+	t.locations[l] = location
+	t.out.Location = append(t.out.Location, location)
 	return location
 }
 
 func (t pprofTables) function(line frames.Line) *pprof.Function {
 	key := functionKey{line.Function, line.File}
-	f := t.functions[key]
-	if f == nil {
-		f = &pprof.Function{ID: uint64(len(t.functions) + 1), Name: safetext.Line(line.Function.Name), Filename: safetext.Line(line.File)}
-		// pprof rewrites a name that equals the system name, so only a mangled one is given.
-		if symbol := line.Function.Symbol; strings.HasPrefix(symbol, "_Z") && symbol != f.Name {
-			f.SystemName = safetext.Line(symbol)
-		}
-		t.functions[key] = f
-		t.out.Function = append(t.out.Function, f)
+	if f := t.functions[key]; f != nil {
+		return f
 	}
+	f := &pprof.Function{
+		ID:       uint64(len(t.functions) + 1),
+		Name:     safetext.Line(line.Function.Name),
+		Filename: safetext.Line(line.File),
+	}
+	// pprof rewrites a name that equals the system name, so only a mangled one is given.
+	if symbol := line.Function.Symbol; strings.HasPrefix(symbol, "_Z") && symbol != f.Name {
+		f.SystemName = safetext.Line(symbol)
+	}
+	t.functions[key] = f
+	t.out.Function = append(t.out.Function, f)
 	return f
 }

@@ -1,5 +1,8 @@
 // Package profile adds up a selection's events by stack. Every profile
 // format is written from its [Profile], which is why their totals agree.
+//
+// [Read] builds the profile of one trace type, and [ReadAll] one of each type.
+// A caller that reads the source itself gives the events to a [Set].
 package profile
 
 import (
@@ -11,20 +14,26 @@ import (
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/core/frames"
+	"github.com/chtrace/chtrace/internal/core/human"
+	"github.com/chtrace/chtrace/internal/core/notice"
 	"github.com/chtrace/chtrace/internal/core/option"
 )
 
 // A Profile is the weights of the stacks of one trace type.
 type Profile struct {
 	Type chtrace.Type
-	// Title says what the drawn column holds where the type alone does not, such as "ReadCompressedBytes" or "in use at the peak".
+	// Title says what the drawn column holds where the type alone does not,
+	// such as "ReadCompressedBytes" or "in use at the peak".
 	Title   string
 	Columns []Column
-	// Drawn is the column that flame graphs and reports count, and Default the one that pprof shows first.
-	Drawn, Default int
-	// Period is that of most samples; 0 for types without one.
-	Period  time.Duration
-	Samples []Sample // in a fixed order, whatever that of the rows
+	// Drawn is the index of the column that flame graphs and reports count.
+	Drawn int
+	// Default is the index of the column that pprof shows first.
+	Default int
+	// Period is the profiler's period for most samples. It is 0 for types without one.
+	Period time.Duration
+	// Samples are sorted by replica first. Their order does not depend on that of the rows.
+	Samples []Sample
 
 	Trace *chtrace.Trace
 	// Rows counts the rows that went into the samples.
@@ -32,19 +41,30 @@ type Profile struct {
 	// Notices holds the trace's notices, then the profile's own.
 	Notices []chtrace.Notice
 
-	thinned bool // filters dropped samples whose rows still count in Rows
+	// rowsBeforeFilters says that Rows includes the rows of samples that a filter dropped.
+	rowsBeforeFilters bool
 }
 
 // A Column is what pprof calls a sample type.
 type Column struct{ Name, Unit string }
+
+var samplesColumn = Column{"samples", human.UnitCount}
 
 // A Sample is a stack with a value for each column.
 type Sample struct {
 	Stack   []*frames.Location // leaf first; never empty
 	Values  []int64
 	Replica string
-	Query   *chtrace.Query  // nil unless the selection's Detail has ByQuery
+	Query   *chtrace.Query  // nil unless [Options.Labels] has ByQuery, or the type is MemoryPeak
 	Thread  *chtrace.Thread // nil unless it has ByThread
+	// BucketStart is when the sample's time bucket starts, in nanoseconds
+	// since the Unix epoch. It is 0 without [Options.Bucket].
+	BucketStart int64
+}
+
+// notify adds a notice, whose message is formatted as by [fmt.Sprintf].
+func (p *Profile) notify(code notice.Code, format string, args ...any) {
+	p.Notices = append(p.Notices, notice.New(code, format, args...))
 }
 
 // draw makes the column with a name the drawn and default one. The empty name changes nothing.
@@ -52,18 +72,30 @@ func (p *Profile) draw(name string) error {
 	if name == "" {
 		return nil
 	}
+	i := slices.IndexFunc(p.Columns, func(c Column) bool { return strings.EqualFold(c.Name, name) })
+	if i < 0 {
+		return fmt.Errorf("a %s profile has no weight %q. Pass "+option.Weight+" with one of: %s",
+			p.Type, name, columnNames(p.Columns))
+	}
+	if p.Type == chtrace.Instrumentation && i != p.Drawn {
+		p.Title = p.Columns[i].Name
+	}
+	p.setMainColumn(i)
+	return nil
+}
+
+// setMainColumn makes a column both the drawn and the default one.
+func (p *Profile) setMainColumn(i int) {
+	p.Drawn = i
+	p.Default = i
+}
+
+func columnNames(columns []Column) string {
 	var names []string
-	for i, c := range p.Columns {
-		if strings.EqualFold(c.Name, name) {
-			if p.Type == chtrace.Instrumentation && i != p.Drawn {
-				p.Title = c.Name
-			}
-			p.Drawn, p.Default = i, i
-			return nil
-		}
+	for _, c := range columns {
 		names = append(names, c.Name)
 	}
-	return fmt.Errorf("a %s profile has no weight %q. Pass "+option.Weight+" with one of: %s", p.Type, name, strings.Join(names, ", "))
+	return strings.Join(names, ", ")
 }
 
 // Total sums a column.
@@ -74,22 +106,24 @@ func (p *Profile) Total(column int) (total int64) {
 	return total
 }
 
-func (p *Profile) sort() {
-	slices.SortFunc(p.Samples, func(a, b Sample) int {
-		if c := cmp.Compare(a.Replica, b.Replica); c != 0 {
-			return c
-		}
-		if a.Query != b.Query && a.Query.ID != b.Query.ID {
-			return cmp.Compare(a.Query.ID, b.Query.ID)
-		}
-		if a.Thread != b.Thread && a.Thread.ID != b.Thread.ID {
-			return cmp.Compare(a.Thread.ID, b.Thread.ID)
-		}
-		if c := slices.CompareFunc(a.Stack, b.Stack, compareLocations); c != 0 {
-			return c
-		}
-		return slices.Compare(a.Values, b.Values)
-	})
+// compareSamples orders the samples of one profile, which all have the same kinds of labels.
+func compareSamples(a, b Sample) int {
+	if c := cmp.Compare(a.Replica, b.Replica); c != 0 {
+		return c
+	}
+	if a.BucketStart != b.BucketStart {
+		return cmp.Compare(a.BucketStart, b.BucketStart)
+	}
+	if a.Query != b.Query && a.Query.ID != b.Query.ID {
+		return cmp.Compare(a.Query.ID, b.Query.ID)
+	}
+	if a.Thread != b.Thread && a.Thread.ID != b.Thread.ID {
+		return cmp.Compare(a.Thread.ID, b.Thread.ID)
+	}
+	if c := slices.CompareFunc(a.Stack, b.Stack, compareLocations); c != 0 {
+		return c
+	}
+	return slices.Compare(a.Values, b.Values)
 }
 
 func compareLocations(a, b *frames.Location) int {
@@ -106,7 +140,17 @@ func compareLocations(a, b *frames.Location) int {
 		}
 		return 1
 	}
-	return cmp.Or(slices.CompareFunc(a.Lines, b.Lines, func(a, b frames.Line) int {
-		return cmp.Or(cmp.Compare(a.Function.Symbol, b.Function.Symbol), cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
-	}), cmp.Compare(a.Frame.Run.BuildID, b.Frame.Run.BuildID), a.Frame.Run.Start.Compare(b.Frame.Run.Start))
+	return cmp.Or(
+		slices.CompareFunc(a.Lines, b.Lines, compareLines),
+		cmp.Compare(a.Frame.Run.BuildID, b.Frame.Run.BuildID),
+		a.Frame.Run.Start.Compare(b.Frame.Run.Start),
+	)
+}
+
+func compareLines(a, b frames.Line) int {
+	return cmp.Or(
+		cmp.Compare(a.Function.Symbol, b.Function.Symbol),
+		cmp.Compare(a.File, b.File),
+		cmp.Compare(a.Line, b.Line),
+	)
 }

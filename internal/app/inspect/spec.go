@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/analysis/profile"
@@ -26,6 +27,8 @@ type Spec struct {
 	Filter profile.Filter
 	// GroupBy keeps a profile's samples apart by [chtrace.ByQuery], [chtrace.ByThread] or both.
 	GroupBy chtrace.Detail
+	// Bucket keeps a profile's samples apart by time, in buckets of this length. Zero is one bucket.
+	Bucket time.Duration
 
 	// FullNames keeps parameters and template arguments in function names.
 	FullNames bool
@@ -81,6 +84,7 @@ func (s Spec) profileOptions() profile.Options {
 	return profile.Options{
 		Type:    s.profileType(),
 		Labels:  s.GroupBy,
+		Bucket:  s.Bucket,
 		Weights: s.Weights,
 		Filter:  s.Filter,
 		View:    s.view(),

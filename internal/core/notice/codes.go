@@ -36,6 +36,7 @@ const (
 	TritonReversed      Missing = "triton-reversed"
 	TritonUnclosed      Missing = "triton-unclosed"
 	TypeNotDumped       Missing = "type-not-dumped"
+	TypesNotRead        Missing = "types-not-read"
 	UnknownID           Missing = "unknown-id"
 )
 

@@ -1,0 +1,68 @@
+package profile
+
+import (
+	"strings"
+	"time"
+
+	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/core/human"
+)
+
+// Summary says in one line how much the profile holds, from where and when.
+func (p *Profile) Summary() string {
+	noun := " row"
+	if p.Period != 0 {
+		noun = " sample"
+	}
+	text := human.Count(p.Rows, string(p.Type)+noun)
+	if amount := p.amount(); amount != "" {
+		text += " (" + amount + ")"
+	}
+	if replicas := p.replicas(); len(replicas) > 0 {
+		text += " from " + human.List(replicas)
+	}
+	if !p.Trace.Start.IsZero() {
+		start := p.Trace.Start.UTC().Format(time.DateTime)
+		end := p.Trace.End.UTC().Format(time.DateTime)
+		startDate := start[:len("2006-01-02 ")]
+		text += ", " + start + " to " + strings.TrimPrefix(end, startDate) + " UTC"
+	}
+	return text
+}
+
+// replicas lists the replicas that have samples.
+func (p *Profile) replicas() []string {
+	var names []string
+	for _, s := range p.Samples {
+		if len(names) == 0 || names[len(names)-1] != s.Replica {
+			names = append(names, s.Replica)
+		}
+	}
+	return names
+}
+
+// amount describes the weight that the filters left. It is empty where the number of rows says it all.
+func (p *Profile) amount() string {
+	column := p.Columns[p.Default]
+	if column == samplesColumn {
+		return ""
+	}
+	text := human.Quantity(p.Total(p.Default), column.Unit)
+	switch {
+	case p.Type == chtrace.MemoryPeak && len(p.Samples) > 1:
+		// The sum of separate peaks means nothing.
+		highest := p.Samples[0].Values[p.Default]
+		for _, s := range p.Samples {
+			highest = max(highest, s.Values[p.Default])
+		}
+		text = human.Count(len(p.Samples), "peak") + ", the highest " + human.Quantity(highest, column.Unit)
+	case p.PeriodAssumed():
+		text += " at an assumed period"
+	case p.Title != "":
+		text += ", " + p.Title
+	}
+	if p.rowsBeforeFilters {
+		text += ", after filters"
+	}
+	return text
+}
