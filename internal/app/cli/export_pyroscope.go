@@ -79,6 +79,7 @@ func (f *pyroscopeFlags) register(cmd *cobra.Command, e env.Env) {
 
 func (f *pyroscopeFlags) run(cmd *cobra.Command, ids []string) error {
 	f.settings.Password = f.in.env.Get(pyroscopePasswordVariable)
+	f.settings.Clock = f.in.env.Now
 	spec, err := f.in.spec(ids)
 	sel := spec.Selection
 	if err = cmp.Or(err, f.follow.check(cmd, &f.in, sel), f.check()); err != nil {

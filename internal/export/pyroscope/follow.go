@@ -17,20 +17,20 @@ import (
 const (
 	// longestRead bounds what a follower that is behind holds in memory.
 	longestRead = 5 * time.Minute
-	// longestOwed is how long an absent replica is waited for. Its profiles are then still younger than maxAge.
-	longestOwed = 45 * time.Minute
+	// longestAbsence is how long an absent replica is waited for. Its profiles are then still younger than maxAge.
+	longestAbsence = 45 * time.Minute
 )
 
-// A state is how far a follower has come. Its times are starts of intervals,
-// and its maps are by the Unix nanosecond of an interval from Done on.
+// A state is how far a follower has come, as the state file stores it. Its times are starts of
+// intervals. Its maps have the intervals from Done on, by their start in Unix nanoseconds.
 type state struct {
 	// Done is the time before which every replica's rows were accepted.
 	Done time.Time `json:"done"`
 	// Next is where the next read starts. It is past Done while a replica is absent.
 	Next time.Time `json:"next"`
-	// Sent lists the accepted parts.
+	// Sent lists the IDs of the accepted parts.
 	Sent map[int64][]string `json:"sent,omitempty"`
-	// Whole lists the replicas whose every part was accepted. Parts would not do for that: a
+	// Whole lists the replicas whose every part was accepted. Sent cannot tell that: a
 	// child query's rows move to another series when its initiator's replica is back.
 	Whole map[int64][]string `json:"whole,omitempty"`
 }
@@ -38,12 +38,21 @@ type state struct {
 // Valid implements [follow.State].
 func (s state) Valid() bool { return s.Done.Unix() >= 0 && !s.Next.Before(s.Done) }
 
+// has reports whether Pyroscope has accepted a part's samples.
 func (s *state) has(p part) bool {
-	return slices.Contains(s.Sent[p.Start.UnixNano()], p.ID) || s.hasWhole(p.Series)
+	return slices.Contains(s.Sent[p.Start.UnixNano()], p.ID) || s.hasWholeReplica(p.Series)
 }
 
-func (s *state) hasWhole(of *Series) bool {
-	return slices.Contains(s.Whole[of.Start.UnixNano()], of.Labels["replica"])
+// hasWholeReplica reports whether Pyroscope has accepted all of a series' replica for its interval.
+func (s *state) hasWholeReplica(series *Series) bool {
+	return slices.Contains(s.Whole[series.Start.UnixNano()], series.Labels["replica"])
+}
+
+// forgetDone drops the lists of the intervals that will not be read again.
+func (s *state) forgetDone() {
+	isDone := func(start int64, _ []string) bool { return start < s.Done.UnixNano() }
+	maps.DeleteFunc(s.Sent, isDone)
+	maps.DeleteFunc(s.Whole, isDone)
 }
 
 // A Follower pushes each interval once it is older than a lag.
@@ -54,17 +63,22 @@ type Follower struct {
 	client    *Client
 	file      *follow.File[state]
 	state     *state
-	uncounted []pushed
+	toRecount []pushedRange // oldest first
 }
 
-// Follow continues from a state file, or else starts at the selection's Since or now. The caller must call Close.
-func (c *Client) Follow(path string, owner follow.Owner, sel chtrace.Selection, o Options, lag time.Duration) (*Follower, error) {
+// Follow continues from a state file. If there is none, it starts at the selection's
+// Since, or else at the time of the client's clock. The caller must call Close.
+func (c *Client) Follow(
+	path string, owner follow.Owner, sel chtrace.Selection, o Options, lag time.Duration,
+) (*Follower, error) {
 	file, s, err := follow.Open[state](path, owner)
 	if err != nil {
 		return nil, err
 	}
-	start := o.floor(cmp.Or(sel.Since, time.Now()))
-	s = cmp.Or(s, &state{Done: start, Next: start})
+	if s == nil {
+		start := o.intervalStart(cmp.Or(sel.Since, c.now()))
+		s = &state{Done: start, Next: start}
+	}
 	if s.Sent == nil {
 		s.Sent = map[int64][]string{}
 	}
@@ -89,14 +103,17 @@ func (f *Follower) Start(ctx context.Context, src plan.Source) error {
 	return f.file.Save(f.state)
 }
 
-// Step reads and pushes the next intervals that are complete at a time.
-func (f *Follower) Step(ctx context.Context, src plan.Source, now time.Time) (result follow.Result, notices []chtrace.Notice, err error) {
-	s := f.state
-	end := f.floor(now.Add(-f.lag))
-	if limit := f.floor(s.Next.Add(max(longestRead, f.Interval))); end.After(limit) {
-		end, result.Behind = limit, true
+// Step reads and pushes the next intervals that are complete at a time. It returns notices even with an error.
+func (f *Follower) Step(ctx context.Context, src plan.Source, now time.Time) (follow.Result, []chtrace.Notice, error) {
+	var result follow.Result
+	end := f.intervalStart(now.Add(-f.lag))
+	limit := f.intervalStart(f.state.Next.Add(max(longestRead, f.Interval)))
+	if end.After(limit) {
+		end = limit
+		result.Behind = true
 	}
-	if notices, err = f.recount(ctx, src, now); err != nil || !end.After(s.Next) {
+	notices, err := f.recount(ctx, src, now)
+	if err != nil || !end.After(f.state.Next) {
 		return result, notices, err
 	}
 	w, err := f.read(ctx, src, end)
@@ -109,36 +126,53 @@ func (f *Follower) Step(ctx context.Context, src plan.Source, now time.Time) (re
 		return result, notices, follow.Fatal(err)
 	}
 
+	s := f.state
 	switch {
 	case follow.Absent(w.Notices):
-		s.Next, result.Reconnect = end, true
-		if oldest := f.floor(end.Add(-longestOwed)); s.Done.Before(oldest) {
-			s.Done = oldest
-			notices = append(notices, notice.New(notice.ProfilesGivenUp, "A replica has been absent for over 45 minutes. Its rows from before the last 45 will not be pushed."))
-		}
-	case s.Next.After(s.Done): // the absent replica is back
-		s.Next, result.Behind = s.Done, true
+		result.Reconnect = true
+		notices = append(notices, f.advanceWithoutReplica(end)...)
+	case s.Next.After(s.Done): // the absent replica is back, so what it missed is read again
+		result.Behind = true
+		s.Next = s.Done
 	default:
-		if p := (pushed{s.Next, end, w.rows}); !f.ripe(p, now) {
-			f.uncounted = append(f.uncounted, p)
-		}
-		s.Done, s.Next = end, end
+		f.advance(pushedRange{from: s.Next, to: end, rows: w.matchedRows}, now)
 	}
-	for _, lists := range []map[int64][]string{s.Sent, s.Whole} {
-		maps.DeleteFunc(lists, func(start int64, _ []string) bool { return start < s.Done.UnixNano() })
-	}
+	s.forgetDone()
 	return result, notices, follow.Fatal(f.file.Save(s))
 }
 
-// push sends what the state lacks of a window, and saves after each push.
+// advance moves past a range that is complete. If rows may still arrive for it, they are counted later.
+func (f *Follower) advance(pushed pushedRange, now time.Time) {
+	if !f.recountIsDue(pushed, now) {
+		f.toRecount = append(f.toRecount, pushed)
+	}
+	f.state.Done = pushed.to
+	f.state.Next = pushed.to
+}
+
+// advanceWithoutReplica moves on to a time, and leaves Done behind so that an absent replica's
+// rows are pushed when it is back. It returns a notice if it gives up on the oldest of those.
+func (f *Follower) advanceWithoutReplica(end time.Time) []chtrace.Notice {
+	f.state.Next = end
+	oldest := f.intervalStart(end.Add(-longestAbsence))
+	if !f.state.Done.Before(oldest) {
+		return nil
+	}
+	f.state.Done = oldest
+	return []chtrace.Notice{notice.New(notice.ProfilesGivenUp,
+		"A replica has been absent for over 45 minutes. Its rows from before the last 45 will not be pushed.")}
+}
+
+// push sends the parts of a window that Pyroscope lacks, and saves the state after each request.
 func (f *Follower) push(ctx context.Context, w *Window) error {
 	s := f.state
-	err := w.pushes(s.has, func(parts []part) error {
+	err := w.eachBatch(s.has, func(parts []part) error {
 		if err := f.client.push(ctx, parts); err != nil {
 			return err
 		}
 		for _, p := range parts {
-			s.Sent[p.Start.UnixNano()] = append(s.Sent[p.Start.UnixNano()], p.ID)
+			start := p.Start.UnixNano()
+			s.Sent[start] = append(s.Sent[start], p.ID)
 		}
 		return f.file.Save(s)
 	})
@@ -146,14 +180,16 @@ func (f *Follower) push(ctx context.Context, w *Window) error {
 		return err
 	}
 	for _, series := range w.Series {
-		if start := series.Start.UnixNano(); !s.hasWhole(series) {
+		if !s.hasWholeReplica(series) {
+			start := series.Start.UnixNano()
 			s.Whole[start] = append(s.Whole[start], series.Labels["replica"])
 		}
 	}
 	return nil
 }
 
-func (f *Follower) between(from, to time.Time) plan.Plan {
+// planBetween returns the plan for the selection's rows from one time until just before another.
+func (f *Follower) planBetween(from, to time.Time) plan.Plan {
 	p := plan.Plan{Selection: f.selection, EmptyOK: true}
 	p.Since = from
 	p.Until = to.Add(-time.Nanosecond)
@@ -161,18 +197,21 @@ func (f *Follower) between(from, to time.Time) plan.Plan {
 	return p
 }
 
+// read returns the window from the state's Next until just before a time. It may be empty.
 func (f *Follower) read(ctx context.Context, src plan.Source, end time.Time) (*Window, error) {
 	ctx, cancel := follow.ReadContext(ctx)
 	defer cancel()
-	w, err := Read(ctx, src, f.between(f.state.Next, end), f.Options)
+	w, err := Read(ctx, src, f.planBetween(f.state.Next, end), f.Options)
 	if empty := notice.IsEmpty(err); empty != nil {
-		w = &Window{Notices: empty.Trace.Notices, rows: f.count(empty.Trace)}
+		w = &Window{Notices: empty.Trace.Notices, matchedRows: f.matchedRows(empty.Trace)}
 	} else if err != nil {
 		return nil, err
 	}
-	// A part is pushed only once, so it must be whole.
-	if i := slices.IndexFunc(w.Notices, func(n chtrace.Notice) bool { return notice.Is(n, notice.RowsVanished, notice.ReplicaLost) }); i >= 0 {
-		return nil, errors.New(w.Notices[i].Message)
+	// A part is pushed only once, so a replica that gave only some of its rows fails the read.
+	for _, n := range w.Notices {
+		if notice.Is(n, notice.RowsVanished, notice.ReplicaLost) {
+			return nil, errors.New(n.Message)
+		}
 	}
 	return w, nil
 }

@@ -26,6 +26,7 @@ import (
 
 // In the fixture, replica b was absent for the first interval, and a's push of the second was accepted.
 func TestVersion1StateResumes(t *testing.T) {
+	t.Parallel()
 	const epoch = 1700000010
 	state, err := os.ReadFile("../../../testdata/state-v1-pyroscope.json")
 	if err != nil {
@@ -99,6 +100,7 @@ func (p partlyRead) Read(ctx context.Context, sel chtrace.Selection, visit func(
 }
 
 func TestAReplicaThatWasPartlyReadIsPushedOnlyOnceWhole(t *testing.T) {
+	t.Parallel()
 	rows := filepath.Join(t.TempDir(), "rows.tsv")
 	if err := os.WriteFile(rows, []byte("hostname\ttimestamp_ns\ttrace_type\tquery_id\tsymbols\nb\t1700000011000000000\tCPU\tq\t['f']\n"), 0o600); err != nil {
 		t.Fatal(err)

@@ -28,15 +28,20 @@ type Labels map[string]string
 
 var labelName = regexp.MustCompile(`^[a-zA-Z_][a-zA-Z0-9_]*$`)
 
+// ownLabels are the labels that chtrace sets, besides those that start with two underscores.
+var ownLabels = []string{"service_name", "replica", "work", "query_hash"}
+
 // Add adds a label of the user's, written as name=value, if Pyroscope would accept it.
 func (l Labels) Add(pair string) error {
 	name, value, found := strings.Cut(pair, "=")
-	switch _, repeated := l[name]; {
+	_, repeated := l[name]
+	switch {
 	case !found:
 		return errors.New("it must be name=value")
 	case !labelName.MatchString(name) || len(name) > maxNameLength:
-		return fmt.Errorf("a label's name has up to %d letters, digits and underscores, and does not start with a digit", maxNameLength)
-	case strings.HasPrefix(name, "__") || slices.Contains([]string{"service_name", "replica", "work", "query_hash"}, name):
+		return fmt.Errorf("a label's name has up to %d letters, digits and underscores, "+
+			"and does not start with a digit", maxNameLength)
+	case strings.HasPrefix(name, "__") || slices.Contains(ownLabels, name):
 		return fmt.Errorf("the label %s is chtrace's or Pyroscope's own. Choose another name", name)
 	case repeated:
 		return fmt.Errorf("the label %s was given twice", name)
@@ -58,49 +63,55 @@ func CheckValue(value string) error {
 	return nil
 }
 
-// A work is what a query id stands for. Ids themselves would make a series for every query.
-type work struct{ kind, hash string }
+// workLabels say what a query id stands for. Ids themselves would make a series for every query.
+type workLabels struct {
+	work      string // "query", or a kind of background work
+	queryHash string // normalized_query_hash
+}
 
-// workOf tells the work of each query. A child counts for the shape of its initial query, where that is known.
-func workOf(trace *chtrace.Trace) map[*chtrace.Query]work {
-	initial := map[string]uint64{}
+// workOf returns the labels of each query. A child gets the hash of its initial query, where that is known.
+func workOf(trace *chtrace.Trace) map[*chtrace.Query]workLabels {
+	initialHashes := map[string]uint64{}
 	for _, q := range trace.Queries {
 		if q.Log != nil && q.InitialID == q.ID {
-			initial[q.ID] = q.Log.Hash
+			initialHashes[q.ID] = q.Log.Hash
 		}
 	}
-	all := map[*chtrace.Query]work{}
+	all := map[*chtrace.Query]workLabels{}
 	for _, q := range trace.Queries {
 		background, isBackground := tracelog.Background(q.ID)
 		switch {
 		case q.Log != nil:
-			hash, known := initial[q.InitialID]
+			hash, known := initialHashes[q.InitialID]
 			if !known || q.InitialID == q.ID {
 				hash = q.Log.Hash
 			}
-			all[q] = work{"query", strconv.FormatUint(hash, 10)}
-		case q.NoID:
+			all[q] = workLabels{work: "query", queryHash: strconv.FormatUint(hash, 10)}
+		case q.NoID: // nothing is known of the work
 		case isBackground:
-			all[q] = work{kind: background.Kind}
+			all[q] = workLabels{work: background.Kind}
 		default:
-			all[q] = work{kind: "query"}
+			all[q] = workLabels{work: "query"}
 		}
 	}
 	return all
 }
 
-// An origin tells the series of one type apart.
-type origin struct {
-	start   int64
+// A seriesKey tells the series of one profile type apart.
+type seriesKey struct {
+	start   int64 // of the interval, in nanoseconds since the Unix epoch
 	replica string
-	work
+	workLabels
 }
 
-func (from origin) labels(k kind, o Options) Labels {
+// labels returns all labels of a series. One whose value would be empty is left out.
+func (k seriesKey) labels(t profileType, o Options) Labels {
 	// Without __delta__, Pyroscope takes alloc_space for a running total and subtracts the previous profile.
-	all := Labels{"__name__": k.name, "__delta__": "false", "service_name": o.Service}
-	for name, value := range map[string]string{"replica": from.replica, "work": from.kind, "query_hash": from.hash} {
-		if value = safetext.Line(value); value != "" {
+	all := Labels{"__name__": t.name, "__delta__": "false", "service_name": o.Service}
+	for name, value := range (Labels{"replica": k.replica, "work": k.work, "query_hash": k.queryHash}) {
+		value = safetext.Line(value)
+		if value != "" {
+			// The cut may fall within a character.
 			all[name] = strings.ToValidUTF8(value[:min(len(value), maxValueLength)], "")
 		}
 	}

@@ -12,34 +12,42 @@ import (
 	"github.com/chtrace/chtrace/internal/export/follow"
 )
 
-// recountAfter is how long after --lag a follower counts an interval's rows again.
+// recountAfter is how long after the lag a follower counts an interval's rows again.
 const recountAfter = 2 * time.Minute
 
-// A pushed is a stretch of time that was read whole, with the number of rows that it had then.
-type pushed struct {
+// A pushedRange is some intervals that were read from every replica and pushed.
+type pushedRange struct {
 	from, to time.Time
-	rows     int64
+	rows     int64 // how many the read matched
 }
 
-func (f *Follower) ripe(p pushed, now time.Time) bool { return now.Sub(p.to) >= f.lag+recountAfter }
+// recountIsDue reports whether a range is old enough for its late rows to have arrived.
+func (f *Follower) recountIsDue(r pushedRange, now time.Time) bool {
+	return now.Sub(r.to) >= f.lag+recountAfter
+}
 
-// recount tells of rows that came after their interval was pushed. It reads no
-// stacks. They cannot be added, since nothing tells them from those that were sent.
-func (f *Follower) recount(ctx context.Context, src plan.Source, now time.Time) (notices []chtrace.Notice, err error) {
+// recount returns notices about rows that came after their interval was pushed. It reads no
+// stacks. Such rows cannot be added, since nothing tells them from those that were sent.
+func (f *Follower) recount(ctx context.Context, src plan.Source, now time.Time) ([]chtrace.Notice, error) {
 	ctx, cancel := follow.ReadContext(ctx)
 	defer cancel()
-	for ; len(f.uncounted) > 0 && f.ripe(f.uncounted[0], now); f.uncounted = f.uncounted[1:] {
-		p := f.uncounted[0]
-		sel := f.between(p.from, p.to)
-		sel.Types = f.types()
-		sel.SkipStacks = true
-		t, err := src.Run(ctx, sel, plan.Sink{Event: plan.Discard})
+	var notices []chtrace.Notice
+	for len(f.toRecount) > 0 && f.recountIsDue(f.toRecount[0], now) {
+		pushed := f.toRecount[0]
+		p := f.planBetween(pushed.from, pushed.to)
+		p.Types = f.types()
+		p.SkipStacks = true
+		trace, err := src.Run(ctx, p, plan.Sink{Event: plan.Discard})
 		if err != nil {
 			return notices, err
 		}
-		if late := f.count(t) - p.rows; late > 0 {
-			notices = append(notices, notice.New(notice.ProfilesLate, "The profiles from %s to %s lack %s that reached trace_log after they were pushed. Raise "+option.Lag+", which is %s.",
-				p.from.UTC().Format(time.RFC3339), p.to.UTC().Format(time.RFC3339), human.Count(late, "row"), f.lag))
+		f.toRecount = f.toRecount[1:]
+		if late := f.matchedRows(trace) - pushed.rows; late > 0 {
+			notices = append(notices, notice.New(notice.ProfilesLate,
+				"The profiles from %s to %s lack %s that reached trace_log after they were pushed. "+
+					"Raise "+option.Lag+", which is %s.",
+				pushed.from.UTC().Format(time.RFC3339), pushed.to.UTC().Format(time.RFC3339),
+				human.Count(late, "row"), f.lag))
 		}
 	}
 	return notices, nil

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/core/env"
 	"github.com/chtrace/chtrace/internal/core/human"
 	"github.com/chtrace/chtrace/internal/core/notice"
 	"github.com/chtrace/chtrace/internal/core/option"
@@ -28,18 +29,20 @@ const (
 	maxAge = time.Hour
 )
 
-// DefaultTimeout bounds an attempt under a policy that does not.
+// DefaultTimeout bounds an attempt if the retry policy has no timeout.
 const DefaultTimeout = 30 * time.Second
 
 // A Client pushes to one Pyroscope.
 type Client struct {
 	*retry.Client
-	// Accepted counts profiles.
+	// Accepted counts the profiles that Pyroscope has accepted.
 	Accepted int
 
-	// Of the profiles that were over an hour old, old counts the accepted and expired the refused.
-	old, expired int
-	refusal      error
+	now func() time.Time
+	// These count the profiles that were older than maxAge.
+	oldAccepted int
+	oldRefused  int
+	lastRefusal error // of such profiles
 }
 
 // Settings say where Pyroscope is, and who pushes.
@@ -49,87 +52,120 @@ type Settings struct {
 	Headers        []string // as typed
 	Tenant         string
 	User, Password string
+	// Clock tells the time, by which a profile's age is judged. Nil is the real clock.
+	Clock func() time.Time
 }
 
-// NewClient contacts nobody.
+// NewClient checks the settings. It contacts nobody.
 func NewClient(s Settings, policy retry.Policy) (*Client, error) {
-	policy.Timeout = cmp.Or(policy.Timeout, DefaultTimeout)
-	o := retry.Options{Policy: policy, URL: s.Endpoint, Header: http.Header{}}
-	if u, err := url.Parse(o.URL); err == nil && !strings.HasSuffix(u.Path, pushPath) {
-		o.URL = u.JoinPath(pushPath).String()
+	header, err := s.header()
+	if err != nil {
+		return nil, err
 	}
+	policy.Timeout = cmp.Or(policy.Timeout, DefaultTimeout)
+	client, err := retry.New(retry.Options{Policy: policy, URL: s.pushURL(), Header: header, Explain: explainRefusal})
+	if err != nil {
+		return nil, err
+	}
+	return &Client{Client: client, now: env.Env{Clock: s.Clock}.Now}, nil
+}
+
+// pushURL returns the endpoint with the Push API's path. One that is no URL is left for [retry.New] to refuse.
+func (s Settings) pushURL() string {
+	u, err := url.Parse(s.Endpoint)
+	if err != nil || strings.HasSuffix(u.Path, pushPath) {
+		return s.Endpoint
+	}
+	return u.JoinPath(pushPath).String()
+}
+
+func (s Settings) header() (http.Header, error) {
 	typed := slices.Clone(s.Headers)
 	if s.Tenant != "" {
 		typed = append(typed, "X-Scope-OrgID="+s.Tenant)
 	}
+	header := http.Header{}
 	for _, h := range typed {
-		if err := retry.SetHeader(o.Header, h); err != nil {
+		if err := retry.SetHeader(header, h); err != nil {
 			return nil, fmt.Errorf("%w. Check "+option.Header+" and "+option.Tenant, err)
 		}
 	}
 	if s.User != "" {
-		o.Header.Set("Authorization", "Basic "+retry.BasicAuth(s.User, s.Password))
+		header.Set("Authorization", "Basic "+retry.BasicAuth(s.User, s.Password))
 	}
-	o.Header.Set("Content-Type", "application/json")
-	o.Explain = func(body []byte) string {
-		var connectError struct{ Message string }
-		if json.Unmarshal(body, &connectError) == nil && connectError.Message != "" {
-			return connectError.Message
-		}
-		return string(body)
+	header.Set("Content-Type", "application/json")
+	return header, nil
+}
+
+// explainRefusal returns the message of an error in the Connect protocol, or else the whole body.
+func explainRefusal(body []byte) string {
+	var connectError struct{ Message string }
+	if json.Unmarshal(body, &connectError) == nil && connectError.Message != "" {
+		return connectError.Message
 	}
-	c, err := retry.New(o)
-	return &Client{Client: c}, err
+	return string(body)
 }
 
 // Push sends all of a window. It fails if any profile was refused, though only after the newer ones are sent.
 func (c *Client) Push(ctx context.Context, w *Window) error {
-	err := w.pushes(func(part) bool { return false }, func(parts []part) error { return c.push(ctx, parts) })
-	if err == nil && c.expired > 0 {
-		return fmt.Errorf("the receiver refused %s", human.Count(c.expired, "profile"))
+	skipNone := func(part) bool { return false }
+	err := w.eachBatch(skipNone, func(parts []part) error { return c.push(ctx, parts) })
+	if err == nil && c.oldRefused > 0 {
+		return fmt.Errorf("the receiver refused %s", human.Count(c.oldRefused, "profile"))
 	}
 	return err
 }
 
-// push sends parts of one interval in one request. A refusal of expired
-// ones is only counted, so that it does not keep newer ones from being sent.
+// push sends parts of one interval in one request. A refusal of old ones
+// is only counted, so that it does not keep newer ones from being sent.
 func (c *Client) push(ctx context.Context, parts []part) error {
 	body, err := encode(parts)
 	if err != nil {
 		return err
 	}
 	reply, err := c.Post(ctx, body)
-	old := time.Since(parts[0].Start) > maxAge
-	if status, ok := errors.AsType[*retry.StatusError](err); ok && old && status.Code == http.StatusBadRequest {
-		c.expired, c.refusal = c.expired+len(parts), err
+	old := c.now().Sub(parts[0].Start) > maxAge
+	if old && isBadRequest(err) {
+		c.oldRefused += len(parts)
+		c.lastRefusal = err
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	// A login page, or Grafana in Pyroscope's place, answers 200 too.
 	if len(reply) > 0 && !json.Valid(reply) {
 		return fmt.Errorf("%s does not answer as Pyroscope's Push API does. Check the endpoint", c)
 	}
-	if c.Accepted += len(parts); old {
-		c.old += len(parts)
+	c.Accepted += len(parts)
+	if old {
+		c.oldAccepted += len(parts)
 	}
 	return nil
 }
 
+func isBadRequest(err error) bool {
+	status, ok := errors.AsType[*retry.StatusError](err)
+	return ok && status.Code == http.StatusBadRequest
+}
+
 // Notices tells of the profiles so far that were over an hour old.
-func (c *Client) Notices() (notices []chtrace.Notice) {
-	if c.old > 0 {
-		notices = append(notices, notice.New(notice.ProfilesOld, "Some profiles are over an hour old, and were accepted. "+
-			"Pyroscope refuses such profiles by default, so if a proxy answered for it, check that they arrived."))
+func (c *Client) Notices() []chtrace.Notice {
+	var notices []chtrace.Notice
+	if c.oldAccepted > 0 {
+		notices = append(notices, notice.New(notice.ProfilesOld,
+			"Some profiles are over an hour old, and were accepted. "+
+				"Pyroscope refuses such profiles by default, so if a proxy answered for it, check that they arrived."))
 	}
-	if c.expired > 0 {
-		notices = append(notices, notice.New(notice.ProfilesExpired, "Refused, and over an hour old: %s (%v). "+
-			"Raise Pyroscope's reject_older_than to push old rows.", human.Count(c.expired, "profile"), c.refusal))
+	if c.oldRefused > 0 {
+		notices = append(notices, notice.New(notice.ProfilesExpired,
+			"Refused, and over an hour old: %s (%v). Raise Pyroscope's reject_older_than to push old rows.",
+			human.Count(c.oldRefused, "profile"), c.lastRefusal))
 	}
 	return notices
 }
 
-// encode writes a push.v1.PushRequest as JSON.
+// encode returns a push.v1.PushRequest as JSON.
 func encode(parts []part) ([]byte, error) {
 	type pair struct {
 		Name  string `json:"name"`
@@ -150,8 +186,8 @@ func encode(parts []part) ([]byte, error) {
 		}
 		var zipped bytes.Buffer
 		zip.Reset(&zipped)
-		_, err := zip.Write(p.raw)
-		if err = errors.Join(err, zip.Close()); err != nil {
+		_, writeErr := zip.Write(p.raw)
+		if err := errors.Join(writeErr, zip.Close()); err != nil {
 			return nil, err
 		}
 		all[i].Samples = []sample{{zipped.Bytes()}}

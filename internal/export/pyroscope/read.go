@@ -5,7 +5,6 @@ package pyroscope
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -18,14 +17,14 @@ import (
 	"github.com/chtrace/chtrace/internal/core/plan"
 )
 
-// A kind is how a trace type appears in Pyroscope.
-type kind struct {
-	name string
+// A profileType is how a trace type appears in Pyroscope.
+type profileType struct {
+	name string // the value of the label __name__
 	// columns renames the profile's first columns. Those that it lacks or leaves empty are not sent.
 	columns []string
 }
 
-var kinds = map[chtrace.Type]kind{
+var profileTypes = map[chtrace.Type]profileType{
 	chtrace.CPU:            {"process_cpu", []string{"samples", "cpu"}},
 	chtrace.Real:           {"wall", []string{"samples", "wall"}},
 	chtrace.Memory:         {"memory", []string{"", "alloc_space"}},
@@ -36,6 +35,17 @@ var kinds = map[chtrace.Type]kind{
 // Types lists the trace types that add up over intervals, and so can be pushed.
 var Types = []chtrace.Type{chtrace.CPU, chtrace.Real, chtrace.Memory, chtrace.MemorySample, chtrace.JemallocSample}
 
+// irrelevant lists notices about flame graphs and memory in use, neither of which is pushed.
+var irrelevant = []notice.Code{
+	notice.MixedPeriods,
+	notice.SampledHeap,
+	notice.UnmatchedAllocations,
+	notice.FreesMissing,
+	notice.FreesUnseen,
+	notice.NoPointers,
+	notice.HeapRestarted,
+}
+
 // Options say how rows become profiles.
 type Options struct {
 	// Interval is the time that a profile covers. Intervals are counted from the Unix epoch.
@@ -44,13 +54,15 @@ type Options struct {
 	Types []chtrace.Type
 	// Weights gives the period, the sampling rates, the tracker and the view.
 	Weights profile.Options
+	// Service is the value of the label service_name.
 	Service string
-	Labels  Labels
+	// Labels are added to every series.
+	Labels Labels
 }
 
-// floor returns the start of the interval that holds a time.
-func (o Options) floor(t time.Time) time.Time {
-	return time.Unix(0, t.UnixNano()-t.UnixNano()%int64(o.Interval))
+// intervalStart returns the start of the interval that holds a time.
+func (o Options) intervalStart(t time.Time) time.Time {
+	return time.Unix(0, profile.BucketStart(t.UnixNano(), o.Interval))
 }
 
 func (o Options) types() []chtrace.Type {
@@ -60,140 +72,109 @@ func (o Options) types() []chtrace.Type {
 	return o.Types
 }
 
-// count returns how many rows of the wanted types a read matched, whether they are pushed or not.
-func (o Options) count(t *chtrace.Trace) (n int64) {
-	for typ, rows := range t.Rows {
-		if slices.Contains(o.types(), typ) {
+// tracker returns the memory tracker whose rows are pushed.
+// The default is fixed, since the best one present would change from read to read.
+func (o Options) tracker() string { return cmp.Or(o.Weights.Tracker, "Process") }
+
+// matchedRows returns how many rows of the wanted types a read matched, whether they are pushed or not.
+func (o Options) matchedRows(trace *chtrace.Trace) (n int64) {
+	for t, rows := range trace.Rows {
+		if slices.Contains(o.types(), t) {
 			n += rows
 		}
 	}
 	return n
 }
 
+// profileOptions returns the options of one read's profiles, which keep queries and intervals apart.
+func (o Options) profileOptions() profile.Options {
+	options := o.Weights
+	options.Labels = chtrace.ByQuery
+	options.Bucket = o.Interval
+	options.RatesAfterRead = true
+	options.Tracker = "" // the rows of other trackers are never added
+	// A view remembers every frame, so a long-running export needs a new one for each read.
+	view := cmp.Or(options.View, &frames.View{})
+	options.View = &frames.View{FullNames: view.FullNames, RawFrames: view.RawFrames}
+	return options
+}
+
 // A Window is the series of one read, in order of time.
 type Window struct {
 	Series  []*Series
 	Notices []chtrace.Notice
-	rows    int64 // see [Options.count]
+
+	matchedRows int64 // see [Options.matchedRows]
 }
 
 // Read reads a selection once, for all types and intervals. One without rows gives a [notice.EmptyError].
-func Read(ctx context.Context, src plan.Source, sel plan.Plan, o Options) (*Window, error) {
-	sel.Types, sel.Detail = o.types(), chtrace.EachRow|chtrace.QueryDetails
-	rows := &tally{Options: o, slots: map[slot]*chtrace.Query{}, events: map[chtrace.Type][]chtrace.Event{}, places: map[place]int{}}
-	trace, err := src.Run(ctx, sel, plan.Sink{Event: rows.add})
+func Read(ctx context.Context, src plan.Source, p plan.Plan, o Options) (*Window, error) {
+	p.Types = o.types()
+	p.Detail = chtrace.EachRow | chtrace.QueryDetails
+	rows := &rowSink{profiles: profile.NewSet(o.profileOptions()), tracker: o.tracker()}
+	defer rows.profiles.Close()
+	trace, err := src.Run(ctx, p, plan.Sink{Event: rows.add})
 	if err != nil {
 		return nil, err
 	}
-	if len(rows.events) == 0 && rows.otherTracker == 0 {
-		return nil, &notice.EmptyError{Type: sel.Types[0], Trace: trace}
-	}
-	w := &Window{Notices: slices.Clone(trace.Notices), rows: o.count(trace)}
-	if rows.otherTracker > 0 {
-		w.Notices = append(w.Notices, notice.New(notice.OneTracker, "Only the %s tracker's Memory rows are pushed, because trackers log the same memory. "+
-			"Pass "+option.MemoryContext+" for another.", rows.tracker()))
+	if rows.added == 0 && rows.ofOtherTrackers == 0 {
+		return nil, &notice.EmptyError{Type: p.Types[0], Trace: trace}
 	}
 
-	origins, work := map[*chtrace.Query]origin{}, workOf(trace)
-	for s, standIn := range rows.slots {
-		*standIn = *s.query
-		origins[standIn] = origin{s.start, s.query.Replica.Name, work[s.query]}
+	w := &Window{Notices: slices.Clone(trace.Notices), matchedRows: o.matchedRows(trace)}
+	if rows.ofOtherTrackers > 0 {
+		w.Notices = append(w.Notices, notice.New(notice.OneTracker,
+			"Only the %s tracker's Memory rows are pushed, because trackers log the same memory. "+
+				"Pass "+option.MemoryContext+" for another.", o.tracker()))
 	}
-	weights := o.Weights
-	// A view remembers every frame, so a long-running export needs a new one for each read.
-	view := cmp.Or(weights.View, &frames.View{})
-	weights.View, weights.Labels, weights.Tracker = &frames.View{FullNames: view.FullNames, RawFrames: view.RawFrames}, chtrace.ByQuery, ""
-	for _, weights.Type = range Types {
-		if len(rows.events[weights.Type]) == 0 {
+	work := workOf(trace)
+	for _, t := range Types {
+		ofType, err := rows.profiles.Finish(ctx, t, trace)
+		if notice.IsEmpty(err) != nil {
 			continue
 		}
-		p, err := profile.Read(ctx, plan.Adapt(replay{rows.events[weights.Type], trace}), chtrace.Selection{}, weights)
 		if err != nil {
 			return nil, err
 		}
-		for _, n := range p.Notices {
-			if !slices.Contains(w.Notices, n) && !notice.Is(n, irrelevant...) {
-				w.Notices = append(w.Notices, n)
-			}
-		}
-		w.Series = append(w.Series, seriesOf(p, origins, o)...)
+		w.addNotices(ofType.Notices)
+		w.Series = append(w.Series, seriesOf(ofType, work, o)...)
 	}
-	slices.SortFunc(w.Series, func(a, b *Series) int { return cmp.Or(a.Start.Compare(b.Start), cmp.Compare(a.Key, b.Key)) })
+	slices.SortFunc(w.Series, func(a, b *Series) int {
+		return cmp.Or(a.Start.Compare(b.Start), cmp.Compare(a.Key, b.Key))
+	})
 	return w, nil
 }
 
-// irrelevant lists notices about flame graphs and memory in use, neither of which is pushed.
-var irrelevant = []notice.Code{notice.MixedPeriods, notice.SampledHeap, notice.UnmatchedAllocations, notice.FreesMissing, notice.FreesUnseen, notice.NoPointers, notice.HeapRestarted}
-
-// A slot is a query within one interval.
-type slot struct {
-	start int64
-	query *chtrace.Query
+// addNotices adds those notices of a profile that are new and relevant.
+func (w *Window) addNotices(notices []chtrace.Notice) {
+	for _, n := range notices {
+		if !slices.Contains(w.Notices, n) && !notice.Is(n, irrelevant...) {
+			w.Notices = append(w.Notices, n)
+		}
+	}
 }
 
-type place struct {
-	typ   chtrace.Type
-	kind  string
-	stack *chtrace.Stack
-	query *chtrace.Query
+// A rowSink adds the rows that are pushed to the profiles. Of memory, those are the allocations that one tracker logged.
+type rowSink struct {
+	profiles *profile.Set
+	tracker  string
+
+	added           int64
+	ofOtherTrackers int64
 }
 
-// A tally adds up rows. Each slot gets a stand-in for its query, so that a
-// profile which keeps queries apart keeps intervals apart too.
-type tally struct {
-	Options
-	slots        map[slot]*chtrace.Query
-	events       map[chtrace.Type][]chtrace.Event
-	places       map[place]int // indexes events
-	otherTracker int64
-}
-
-// tracker is fixed, since the best one present would change from read to read.
-func (t *tally) tracker() string { return cmp.Or(t.Weights.Tracker, "Process") }
-
-func (t *tally) add(e *chtrace.Event) error {
+func (s *rowSink) add(e *chtrace.Event) error {
 	switch {
-	case e.Time <= 0:
-		return errors.New("the rows have no times, so they cannot be cut into intervals. Export timestamp_ns or event_time too")
+	case e.Time <= 0: // even for a row that would be left out
+		return profile.ErrNoTimes
 	case e.Size < 0: // a free
 		return nil
 	case profile.IsHeap(e.Type) && e.Size == 0:
 		return nil
-	case e.Type == chtrace.Memory && e.Kind != "" && !strings.EqualFold(e.Kind, t.tracker()):
-		t.otherTracker += e.Count
+	case e.Type == chtrace.Memory && e.Kind != "" && !strings.EqualFold(e.Kind, s.tracker):
+		s.ofOtherTrackers += e.Count
 		return nil
 	}
-	s := slot{t.floor(time.Unix(0, e.Time)).UnixNano(), e.Query}
-	if t.slots[s] == nil {
-		t.slots[s] = new(chtrace.Query)
-	}
-	row := *e
-	row.Query = t.slots[s]
-	// A sampled allocation is scaled by its own size, so those stay apart.
-	if !profile.IsHeap(e.Type) {
-		at := place{e.Type, e.Kind, e.Stack, row.Query}
-		if i, seen := t.places[at]; seen {
-			t.events[e.Type][i].Count += e.Count
-			t.events[e.Type][i].Size += e.Size
-			return nil
-		}
-		t.places[at] = len(t.events[e.Type])
-	}
-	t.events[e.Type] = append(t.events[e.Type], row)
-	return nil
-}
-
-// A replay is a source of events that have been read already.
-type replay struct {
-	events []chtrace.Event
-	trace  *chtrace.Trace
-}
-
-func (r replay) Read(_ context.Context, _ chtrace.Selection, visit func(*chtrace.Event) error) (*chtrace.Trace, error) {
-	for i := range r.events {
-		if err := visit(&r.events[i]); err != nil {
-			return nil, err
-		}
-	}
-	return r.trace, nil
+	s.added++
+	return s.profiles.Add(e)
 }

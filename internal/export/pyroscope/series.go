@@ -14,6 +14,7 @@ import (
 )
 
 const (
+	// maxSamples bounds the samples of a profile.
 	maxSamples = 16_000
 	// maxBytes bounds a profile, and all those of one push, before compression. Pyroscope's
 	// default limit on a profile is 4 MiB, but its rate limiter never admits over 2 MiB at once.
@@ -31,51 +32,74 @@ type Series struct {
 	profile profile.Profile
 }
 
-// seriesOf divides a profile's samples by their origin, and adds up those of one stack.
-func seriesOf(p *profile.Profile, origins map[*chtrace.Query]origin, o Options) (all []*Series) {
-	k := kinds[p.Type]
-	var columns []profile.Column
-	var kept []int
-	for i, name := range k.columns {
-		if name != "" {
-			columns, kept = append(columns, profile.Column{Name: name, Unit: p.Columns[i].Unit}), append(kept, i)
-		}
-	}
+// seriesOf divides a profile's samples by interval and labels. Within a series, it adds up those of one stack.
+func seriesOf(p *profile.Profile, work map[*chtrace.Query]workLabels, o Options) []*Series {
+	t := profileTypes[p.Type]
+	columns, sourceColumns := t.pushedColumns(p)
+	empty := profile.Profile{Type: p.Type, Columns: columns, Default: len(columns) - 1, Period: p.Period, Trace: p.Trace}
+
 	type sampleKey struct {
-		*Series
-		stack string
+		series *Series
+		stack  string
 	}
-	byOrigin, indexes, numbers := map[origin]*Series{}, map[sampleKey]int{}, map[*frames.Location]uint64{}
-	var stack []byte
+	var all []*Series
+	byKey := map[seriesKey]*Series{}
+	sampleIndexes := map[sampleKey]int{}
+	stacks := stackEncoder{numbers: map[*frames.Location]uint64{}}
 	for _, sample := range p.Samples {
-		from := origins[sample.Query]
-		s := byOrigin[from]
+		key := seriesKey{start: sample.BucketStart, replica: sample.Query.Replica.Name, workLabels: work[sample.Query]}
+		s := byKey[key]
 		if s == nil {
-			s = &Series{Start: time.Unix(0, from.start), Labels: from.labels(k, o), length: o.Interval,
-				profile: profile.Profile{Type: p.Type, Columns: columns, Default: len(columns) - 1, Period: p.Period, Trace: p.Trace}}
+			s = &Series{Start: time.Unix(0, key.start), Labels: key.labels(t, o), length: o.Interval, profile: empty}
 			s.Key = digest("%q", s.Labels)
-			byOrigin[from], all = s, append(all, s)
+			byKey[key] = s
+			all = append(all, s)
 		}
-		stack = stack[:0]
-		for _, l := range sample.Stack {
-			if numbers[l] == 0 {
-				numbers[l] = uint64(len(numbers) + 1)
-			}
-			stack = binary.AppendUvarint(stack, numbers[l])
-		}
-		i, seen := indexes[sampleKey{s, string(stack)}]
+		stack := stacks.encode(sample.Stack)
+		i, seen := sampleIndexes[sampleKey{s, string(stack)}]
 		if !seen {
 			i = len(s.profile.Samples)
-			indexes[sampleKey{s, string(stack)}] = i
-			s.profile.Samples = append(s.profile.Samples, profile.Sample{Stack: sample.Stack, Values: make([]int64, len(kept))})
+			sampleIndexes[sampleKey{s, string(stack)}] = i
+			sum := profile.Sample{Stack: sample.Stack, Values: make([]int64, len(columns))}
+			s.profile.Samples = append(s.profile.Samples, sum)
 		}
-		for to, column := range kept {
-			s.profile.Samples[i].Values[to] += sample.Values[column]
+		for to, from := range sourceColumns {
+			s.profile.Samples[i].Values[to] += sample.Values[from]
 		}
 	}
 	return all
 }
 
+// pushedColumns returns the columns that Pyroscope gets of a profile, and the index that each has in the profile.
+func (t profileType) pushedColumns(p *profile.Profile) (columns []profile.Column, indexes []int) {
+	for i, name := range t.columns {
+		if name != "" {
+			columns = append(columns, profile.Column{Name: name, Unit: p.Columns[i].Unit})
+			indexes = append(indexes, i)
+		}
+	}
+	return columns, indexes
+}
+
+// A stackEncoder turns stacks into bytes that can be a map's key.
+type stackEncoder struct {
+	numbers map[*frames.Location]uint64 // from 1
+	buffer  []byte
+}
+
+// encode returns equal bytes for equal stacks. They are valid until the next call.
+func (e *stackEncoder) encode(stack []*frames.Location) []byte {
+	e.buffer = e.buffer[:0]
+	for _, l := range stack {
+		if e.numbers[l] == 0 {
+			e.numbers[l] = uint64(len(e.numbers) + 1)
+		}
+		e.buffer = binary.AppendUvarint(e.buffer, e.numbers[l])
+	}
+	return e.buffer
+}
+
+// digest returns a short hash of a formatted text. State files store these.
 func digest(format string, args ...any) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, format, args...))
 	return fmt.Sprintf("%x", sum[:8])
@@ -86,37 +110,50 @@ type part struct {
 	*Series
 	// ID tells it from the other parts of its interval, and is the same from run to run.
 	ID  string
-	raw []byte
+	raw []byte // not compressed
 }
 
-func (s *Series) parts() (parts []part, err error) {
+// parts divides the series into profiles within maxSamples and maxBytes.
+func (s *Series) parts() ([]part, error) {
+	var parts []part
 	pending := slices.Collect(slices.Chunk(s.profile.Samples, maxSamples))
 	for len(pending) > 0 {
-		p := s.profile
-		p.Samples, pending = pending[0], pending[1:]
-		out := p.Pprof()
-		// Pyroscope takes profiles of one series and millisecond for copies of each other.
-		out.TimeNanos, out.DurationNanos = s.Start.Add(time.Duration(len(parts))*time.Millisecond).UnixNano(), int64(s.length)
-		for _, sample := range out.Sample {
-			sample.Label = nil
-		}
-		var raw bytes.Buffer
-		if err := out.WriteUncompressed(&raw); err != nil {
+		samples := pending[0]
+		pending = pending[1:]
+		raw, err := s.encodePart(samples, len(parts))
+		if err != nil {
 			return nil, err
 		}
 		// A single stack cannot be divided, and is left for the receiver to judge.
-		if half := len(p.Samples) / 2; raw.Len() > maxBytes && half > 0 {
-			pending = slices.Insert(pending, 0, p.Samples[:half], p.Samples[half:])
+		if len(raw) > maxBytes && len(samples) > 1 {
+			half := len(samples) / 2
+			pending = slices.Insert(pending, 0, samples[:half], samples[half:])
 			continue
 		}
-		parts = append(parts, part{s, digest("%s %d", s.Key, len(parts)), raw.Bytes()})
+		parts = append(parts, part{Series: s, ID: digest("%s %d", s.Key, len(parts)), raw: raw})
 	}
 	return parts, nil
 }
 
-// pushes calls push with the window's parts in order of time, as many of one
-// interval at once as a request may hold. It leaves out those that skip reports.
-func (w *Window) pushes(skip func(part) bool, push func([]part) error) error {
+// encodePart returns the pprof profile of the series' part with an index.
+func (s *Series) encodePart(samples []profile.Sample, index int) ([]byte, error) {
+	p := s.profile
+	p.Samples = samples
+	out := p.Pprof()
+	// Pyroscope takes profiles of one series and millisecond for copies of each other.
+	out.TimeNanos = s.Start.Add(time.Duration(index) * time.Millisecond).UnixNano()
+	out.DurationNanos = int64(s.length)
+	for _, sample := range out.Sample {
+		sample.Label = nil
+	}
+	var raw bytes.Buffer
+	err := out.WriteUncompressed(&raw)
+	return raw.Bytes(), err
+}
+
+// eachBatch calls push with the window's parts in order of time, as many of one interval
+// at once as a request may hold. It leaves out the parts for which skip returns true.
+func (w *Window) eachBatch(skip func(part) bool, push func([]part) error) error {
 	var batch []part
 	size := 0
 	for _, s := range w.Series {
@@ -125,13 +162,16 @@ func (w *Window) pushes(skip func(part) bool, push func([]part) error) error {
 			return err
 		}
 		for _, p := range slices.DeleteFunc(parts, skip) {
-			if len(batch) > 0 && (size+len(p.raw) > maxBytes || !batch[0].Start.Equal(p.Start)) {
+			fits := len(batch) == 0 || size+len(p.raw) <= maxBytes && batch[0].Start.Equal(p.Start)
+			if !fits {
 				if err := push(batch); err != nil {
 					return err
 				}
-				batch, size = nil, 0
+				batch = nil
+				size = 0
 			}
-			batch, size = append(batch, p), size+len(p.raw)
+			batch = append(batch, p)
+			size += len(p.raw)
 		}
 	}
 	if len(batch) == 0 {
