@@ -3,49 +3,57 @@ package rows
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/chtrace/chtrace/internal/core/input"
 )
 
 const csvNames = "CSV CSVWithNames CSVWithNamesAndTypes"
 
 // csvRows reads fields that may be quoted. With tabs between them they are TSV that a spreadsheet saved.
 type csvRows struct {
-	heading
-	in       *lines
-	record   []byte
-	source   bytes.Reader
-	buffered *bufio.Reader
+	headerTracker
+	in     *lines
+	record []byte // a row of several lines
+	values []byte // the current row's fields, one after another
+
+	// The parser is given one record at a time, through these two readers.
 	parser   *csv.Reader
-	values   []byte
+	buffered *bufio.Reader
+	source   bytes.Reader
 }
 
 func newCSV(in *lines, delimiter rune) *csvRows {
-	c := &csvRows{in: in, heading: heading{syntax: &plainSyntax{}}}
+	c := &csvRows{in: in, headerTracker: headerTracker{syntax: &plainSyntax{}}}
 	if delimiter == '\t' {
 		c.syntax = &tsvSyntax{}
 	}
 	c.buffered = bufio.NewReader(&c.source)
 	c.parser = csv.NewReader(c.buffered)
-	c.parser.Comma, c.parser.FieldsPerRecord, c.parser.ReuseRecord, c.parser.TrimLeadingSpace = delimiter, -1, true, delimiter != '\t'
+	c.parser.Comma = delimiter
+	c.parser.FieldsPerRecord = -1
+	c.parser.ReuseRecord = true
+	c.parser.TrimLeadingSpace = delimiter != '\t'
 	return c
 }
 
-// csvFor returns nil unless the line begins a dump.
+// csvFor returns a reader with the delimiter by which a line begins a dump, or nil if there is none.
 func csvFor(in *lines, line []byte) *csvRows {
 	for _, delimiter := range ",;\t" {
 		var row Row
-		if c := newCSV(in, delimiter); c.split(&row, line) == nil && begins(c.syntax, row.Fields) {
+		if c := newCSV(in, delimiter); c.split(&row, line) == nil && beginsDump(c.syntax, row.Fields) {
 			return c
 		}
 	}
 	return nil
 }
 
-func startsCSV(line []byte) bool { return csvFor(nil, line) != nil }
-func openCSV(in *lines) format   { return csvFor(in, in.current) }
+func startsCSV(line []byte) bool  { return csvFor(nil, line) != nil }
+func openCSV(in *lines) rowReader { return csvFor(in, in.current) }
 
 func (c *csvRows) next(row *Row) error {
 	for {
@@ -53,51 +61,57 @@ func (c *csvRows) next(row *Row) error {
 		if err != nil {
 			return err
 		}
-		if skip, err := aside(c.in, line); err != nil {
+		skip, err := isClientMessage(c.in, line)
+		if err != nil {
 			return err
-		} else if skip {
+		}
+		if skip {
 			continue
 		}
-		if line, err = c.complete(line); err != nil {
+		record, err := c.wholeRecord(line)
+		if err != nil {
 			return err
 		}
-		if err := c.split(row, line); err != nil {
+		if err := c.split(row, record); err != nil {
 			return err
 		}
 		if len(bytes.TrimSpace(c.values)) == 0 {
 			continue
 		}
-		row.MayBeCut = c.in.unended && !bytes.HasSuffix(line, []byte(`"`))
-		if isRow, err := c.take(row); isRow || err != nil {
+		row.MayBeCut = c.in.unended && !bytes.HasSuffix(record, []byte(`"`))
+		if isData, err := c.accept(row); isData || err != nil {
 			return err
 		}
 	}
 }
 
-// complete adds lines until the quotes are closed.
-func (c *csvRows) complete(line []byte) ([]byte, error) {
-	quotes := bytes.Count(line, []byte(`"`))
+// wholeRecord returns a line together with as many more as it takes to close its quotes.
+func (c *csvRows) wholeRecord(first []byte) ([]byte, error) {
+	quotes := bytes.Count(first, []byte(`"`))
 	if quotes%2 == 0 {
-		return line, nil
+		return first, nil
 	}
-	c.in.at = c.in.number
-	for c.record = append(c.record[:0], line...); quotes%2 == 1; quotes += bytes.Count(line, []byte(`"`)) {
-		var err error
-		if line, err = c.in.nextAny(); err == io.EOF {
-			if at := errorText.FindIndex(c.record); at != nil {
-				return nil, serverError(c.record[at[0]:])
-			}
-			return nil, Cut(errors.New("a quote is not closed"))
-		} else if err != nil {
+	c.in.errorLine = c.in.number
+	c.record = append(c.record[:0], first...)
+	for quotes%2 == 1 {
+		line, err := c.in.nextAny()
+		if err == io.EOF {
+			return nil, cmp.Or(serverErrorIn(c.record), input.Cut(errors.New("a quote is not closed")))
+		}
+		if err != nil {
 			return nil, err
 		}
-		if c.record = append(append(c.record, '\n'), line...); len(c.record) > maxLine {
-			return nil, errLongRow
+		c.record = append(c.record, '\n')
+		c.record = append(c.record, line...)
+		if len(c.record) > c.in.maxRow {
+			return nil, errLongRow(c.in.maxRow)
 		}
+		quotes += bytes.Count(line, []byte(`"`))
 	}
 	return c.record, nil
 }
 
+// split parses a record into the row's fields.
 func (c *csvRows) split(row *Row, record []byte) error {
 	if c.tooWide(record) {
 		return errWideRow
@@ -111,7 +125,8 @@ func (c *csvRows) split(row *Row, record []byte) error {
 	if err != nil {
 		return fmt.Errorf("the row %s is not CSV: %v", Excerpt(record), err)
 	}
-	row.Fields, c.values = row.Fields[:0], c.values[:0]
+	row.Fields = row.Fields[:0]
+	c.values = c.values[:0]
 	for _, field := range fields {
 		c.values = append(c.values, field...)
 		row.Fields = append(row.Fields, c.values[len(c.values)-len(field):])
@@ -119,12 +134,14 @@ func (c *csvRows) split(row *Row, record []byte) error {
 	return nil
 }
 
-// tooWide counts fields ahead of the parser, which takes some fifty bytes for each.
+// tooWide reports whether a record has too many fields. The parser would take some fifty bytes for each.
 func (c *csvRows) tooWide(record []byte) bool {
 	if len(record) < maxColumns {
 		return false
 	}
-	delimiter, fields, quoted := []byte{byte(c.parser.Comma)}, 1, false
+	delimiter := []byte{byte(c.parser.Comma)}
+	fields := 1
+	quoted := false
 	for piece := range bytes.SplitSeq(record, []byte(`"`)) {
 		if !quoted {
 			fields += bytes.Count(piece, delimiter)

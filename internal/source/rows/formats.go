@@ -8,28 +8,28 @@ import (
 	"github.com/chtrace/chtrace/internal/source/native"
 )
 
-// A format reads the records of one kind of file.
-type format interface {
+// A rowReader reads the rows of one family of formats.
+type rowReader interface {
 	// next fills in the row, or returns io.EOF.
 	next(*Row) error
 }
 
-// A kind is a family of formats that one reader handles. The errors of a
-// binary kind are placed by row, and those of a text kind by line.
-type kind struct {
+// A family is a set of formats that one reader handles, such as TSV with and without names.
+// Errors give the row's number in a binary family, and the line's in a text family.
+type family struct {
 	names string // as ClickHouse spells them, with spaces between
 
-	// A binary kind is recognised by the start of the content.
+	// A binary family is recognised by the start of the content.
 	recognise func(head []byte) bool
-	open      func(*input.Stream) (format, error)
+	open      func(in *input.Stream, maxRow int) (rowReader, error)
 
-	// A text kind is recognised by its first line, which may follow a title.
+	// A text family is recognised by its first line, which may follow a title.
 	starts   func(line []byte) bool
-	openText func(*lines) format
+	openText func(*lines) rowReader
 }
 
-// kinds are tried in order, the binary ones first.
-var kinds = []kind{
+// families are tried in order, the binary ones first.
+var families = []family{
 	{names: "Parquet", recognise: isParquet, open: openParquet},
 	{names: "Native", recognise: native.Begins, open: openNative},
 	{names: jsonNames, starts: startsJSON, openText: openJSON},
@@ -38,36 +38,37 @@ var kinds = []kind{
 	{names: "Vertical", starts: startsVertical, openText: openVertical},
 }
 
-func (k *kind) name() string { return strings.Fields(k.names)[0] }
+func (f *family) name() string { return strings.Fields(f.names)[0] }
 
 // Formats lists the usual name of each family of formats.
 func Formats() (names []string) {
-	for _, k := range kinds {
-		names = append(names, k.name())
+	for _, f := range families {
+		names = append(names, f.name())
 	}
 	return names
 }
 
 // IsFormat reports whether a format has this name, in any letter case.
-func IsFormat(name string) bool { return kindNamed(name) != nil }
+func IsFormat(name string) bool { return familyNamed(name) != nil }
 
-func kindNamed(name string) *kind {
-	for i, k := range kinds {
-		if slices.Contains(strings.Fields(strings.ToLower(k.names)), strings.ToLower(name)) {
-			return &kinds[i]
+func familyNamed(name string) *family {
+	for i, f := range families {
+		if slices.Contains(strings.Fields(strings.ToLower(f.names)), strings.ToLower(name)) {
+			return &families[i]
 		}
 	}
 	return nil
 }
 
-func binaryKind(head []byte) *kind {
-	for i, k := range kinds {
-		if k.recognise != nil && k.recognise(head) {
-			return &kinds[i]
+// binaryFamily returns the binary family that content starting with head is of, or nil.
+func binaryFamily(head []byte) *family {
+	for i, f := range families {
+		if f.recognise != nil && f.recognise(head) {
+			return &families[i]
 		}
 	}
 	return nil
 }
 
 // Recognises reports whether content that starts so is rows, or something that is often mistaken for them.
-func Recognises(head []byte) bool { return binaryKind(head) != nil || recognisesText(head) }
+func Recognises(head []byte) bool { return binaryFamily(head) != nil || recognisesText(head) }

@@ -9,66 +9,84 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/chtrace/chtrace/internal/core/input"
 )
 
-const jsonNames = "JSON JSONStrings JSONEachRow JSONLines JSONL NDJSON JSONStringsEachRow PrettyJSONEachRow PrettyJSONLines PrettyNDJSON " +
-	"JSONCompact JSONCompactStrings JSONCompactEachRow JSONCompactEachRowWithNames JSONCompactEachRowWithNamesAndTypes " +
+const jsonNames = "JSON JSONStrings JSONEachRow JSONLines JSONL NDJSON JSONStringsEachRow " +
+	"PrettyJSONEachRow PrettyJSONLines PrettyNDJSON JSONCompact JSONCompactStrings " +
+	"JSONCompactEachRow JSONCompactEachRowWithNames JSONCompactEachRowWithNamesAndTypes " +
 	"JSONCompactStringsEachRow JSONCompactStringsEachRowWithNames JSONCompactStringsEachRowWithNamesAndTypes"
 
 var jsonStart = regexp.MustCompile(`^\s*(\{\s*("|$)|\[\s*(["{\[]|$))`)
 
-// resultKeys stand beside data in a result, in any order once a tool has rewritten it.
+// resultKeys are the keys that the JSON format writes beside "data". A tool that rewrote the file may put any first.
 var resultKeys = []string{"meta", "rows", "rows_before_limit_at_least", "statistics"}
 
 func startsJSON(line []byte) bool { return jsonStart.Match(line) }
 
-// jsonRows reads rows that are objects or lists, whether they follow one
-// another, fill an array, or fill the data member of a result.
+// jsonRows reads rows that are objects or lists. They may follow one another, fill
+// an array, or fill the "data" member of a result, which is what the JSON format writes.
 type jsonRows struct {
-	heading // of rows that are lists
-	feed    jsonFeed
-	d       *json.Decoder
+	headerTracker // for rows that are lists
+	feed          jsonFeed
+	d             *json.Decoder
 
-	inArray, inResult bool
-	keyed             *Header // of the latest object
-	keys              []string
+	inArray  bool // whether the decoder is within an array of rows
+	inResult bool // whether that array is a result's data
+
+	keys         []string // of the current object
+	objectHeader *Header  // of the latest row that was an object
 }
 
-func openJSON(in *lines) format {
-	j := &jsonRows{heading: heading{syntax: jsonSyntax{}}, feed: jsonFeed{in: in}}
+func openJSON(in *lines) rowReader {
+	j := &jsonRows{headerTracker: headerTracker{syntax: jsonSyntax{}}, feed: jsonFeed{in: in}}
 	j.d = json.NewDecoder(&j.feed)
 	return j
 }
 
 func (j *jsonRows) next(row *Row) error {
 	for {
-		j.feed.given, row.Fields, row.MayBeCut = 0, row.Fields[:0], false
+		j.feed.rowSize = 0
+		row.Fields = row.Fields[:0]
+		row.MayBeCut = false
 		token, err := j.d.Token()
 		if err == io.EOF && !j.inArray {
 			return io.EOF
 		}
-		isRow := false
-		switch {
-		case err != nil:
-		case token == json.Delim('{'):
-			isRow, err = j.object(row)
-		case token == json.Delim('['):
-			isRow, err = j.list(row)
-		case token == json.Delim(']'):
-			if j.inArray = false; j.inResult {
-				err = j.endResult()
-			}
+		if err != nil {
+			return j.explain(err)
+		}
+		isData := false
+		switch token {
+		case json.Delim('{'):
+			isData, err = j.object(row)
+		case json.Delim('['):
+			isData, err = j.list(row)
+		case json.Delim(']'):
+			err = j.endArray()
 		default:
 			err = fmt.Errorf("%s is not a JSON row", Excerpt(j.feed.in.current))
 		}
-		if _, malformed := errors.AsType[*json.SyntaxError](err); malformed && !j.feed.in.unended {
-			return fmt.Errorf("%s is not valid JSON: %w", Excerpt(j.feed.in.current), err)
-		} else if malformed || err == io.EOF || err == io.ErrUnexpectedEOF {
-			return Cut(errors.New("its JSON has no end"))
-		} else if isRow || err != nil {
-			return err
+		if err != nil {
+			return j.explain(err)
+		}
+		if isData {
+			return nil
 		}
 	}
+}
+
+// explain rewords the decoder's errors, and returns others as they are.
+func (j *jsonRows) explain(err error) error {
+	_, malformed := errors.AsType[*json.SyntaxError](err)
+	switch {
+	case malformed && !j.feed.in.unended:
+		return fmt.Errorf("%s is not valid JSON: %w", Excerpt(j.feed.in.current), err)
+	case malformed || err == io.EOF || err == io.ErrUnexpectedEOF:
+		return input.Cut(errors.New("its JSON has no end"))
+	}
+	return err
 }
 
 func (j *jsonRows) value() (raw json.RawMessage, err error) {
@@ -76,41 +94,59 @@ func (j *jsonRows) value() (raw json.RawMessage, err error) {
 	return raw, err
 }
 
-// object reads a row, or the start of a result up to its first row.
-func (j *jsonRows) object(row *Row) (isRow bool, err error) {
-	for j.keys = j.keys[:0]; j.d.More(); {
+// object reads a row, or the start of a result up to its first row. The opening brace has been read.
+func (j *jsonRows) object(row *Row) (isData bool, err error) {
+	j.keys = j.keys[:0]
+	for j.d.More() {
 		token, err := j.d.Token()
 		if err != nil {
 			return false, err
 		}
 		key, _ := token.(string)
-		if key == "data" && !j.inArray && (len(j.keys) == 0 || slices.Contains(resultKeys, j.keys[0])) {
+		if key == "data" && j.mayBeResult() {
 			return false, j.startResult(row.Fields)
 		}
 		value, err := j.value()
 		if err != nil {
 			return false, err
 		}
-		if j.keys, row.Fields = append(j.keys, key), append(row.Fields, value); len(j.keys) > maxColumns {
+		j.keys = append(j.keys, key)
+		row.Fields = append(row.Fields, value)
+		if len(j.keys) > maxColumns {
 			return false, errWideRow
 		}
 	}
 	if _, err := j.d.Token(); err != nil {
 		return false, err
 	}
-	if j.keyed == nil || !slices.Equal(j.keyed.Columns, j.keys) {
-		j.keyed = &Header{Syntax: j.syntax, Columns: slices.Clone(j.keys)}
-		if j.inResult && j.header != nil && slices.Equal(j.header.Columns, j.keys) {
-			j.keyed = j.header
-		}
-		if i := j.keyed.Index("exception"); i >= 0 && !j.keyed.hasStacks() {
-			return false, j.exception(row.Fields[i])
-		} else if !j.keyed.hasStacks() {
-			return false, noStacks(j.keys)
+	if j.objectHeader == nil || !slices.Equal(j.objectHeader.Columns, j.keys) {
+		if err := j.newObjectHeader(row.Fields); err != nil {
+			return false, err
 		}
 	}
-	row.Header = j.keyed
+	row.Header = j.objectHeader
 	return true, nil
+}
+
+// mayBeResult reports whether the object being read can be a result rather than a row, going by its keys so far.
+func (j *jsonRows) mayBeResult() bool {
+	return !j.inArray && (len(j.keys) == 0 || slices.Contains(resultKeys, j.keys[0]))
+}
+
+// newObjectHeader makes the current object's keys the header. It fails unless they are those of a dump.
+func (j *jsonRows) newObjectHeader(fields [][]byte) error {
+	h := &Header{Syntax: j.syntax, Columns: slices.Clone(j.keys)}
+	if j.inResult && j.header != nil && slices.Equal(j.header.Columns, j.keys) {
+		h = j.header // which has the types too
+	}
+	j.objectHeader = h
+	if h.hasStacks() {
+		return nil
+	}
+	if i := h.Index("exception"); i >= 0 {
+		return j.exception(fields[i])
+	}
+	return noStacks(j.keys)
 }
 
 func (j *jsonRows) exception(field []byte) error {
@@ -118,37 +154,56 @@ func (j *jsonRows) exception(field []byte) error {
 	return serverError(text)
 }
 
-// startResult is given the members before data.
+// startResult enters a result's data. members holds the values of the keys before it.
 func (j *jsonRows) startResult(members [][]byte) error {
-	j.heading, j.keyed = heading{syntax: j.syntax}, nil
+	j.headerTracker = headerTracker{syntax: j.syntax}
+	j.objectHeader = nil
 	if i := slices.Index(j.keys, "meta"); i >= 0 {
-		var meta []struct{ Name, Type string }
-		if bytes.Count(members[i], []byte("{")) > maxColumns {
-			return errWideRow
-		} else if err := json.Unmarshal(members[i], &meta); err != nil {
-			return errors.New("meta is not a list of names and types")
-		}
-		h := &Header{Syntax: j.syntax}
-		for _, c := range meta {
-			h.Columns, h.Types = append(h.Columns, c.Name), append(h.Types, c.Type)
-		}
-		if h.hasStacks() {
-			j.header, j.stack = h, h.Index("trace", "symbols")
-		} else if len(meta) > 0 { // a query that fails at once has none
-			return noStacks(h.Columns)
+		if err := j.readMeta(members[i]); err != nil {
+			return err
 		}
 	}
 	token, err := j.d.Token()
 	if err == nil && token != json.Delim('[') {
 		return errors.New("data is not a list of rows")
 	}
-	j.inArray, j.inResult = true, true
+	j.inArray = true
+	j.inResult = true
 	return err
 }
 
-// endResult reads the members after data.
-func (j *jsonRows) endResult() error {
-	for j.inResult = false; j.d.More(); {
+// readMeta takes the header from a result's list of names and types.
+func (j *jsonRows) readMeta(meta []byte) error {
+	if bytes.Count(meta, []byte("{")) > maxColumns {
+		return errWideRow
+	}
+	var columns []struct{ Name, Type string }
+	if err := json.Unmarshal(meta, &columns); err != nil {
+		return errors.New("meta is not a list of names and types")
+	}
+	if len(columns) == 0 {
+		return nil // the query failed at once, and its error follows
+	}
+	h := &Header{Syntax: j.syntax}
+	for _, c := range columns {
+		h.Columns = append(h.Columns, c.Name)
+		h.Types = append(h.Types, c.Type)
+	}
+	if !h.hasStacks() {
+		return noStacks(h.Columns)
+	}
+	j.setHeader(h)
+	return nil
+}
+
+// endArray leaves an array of rows. In a result, it reads the members after the data, which may hold an error.
+func (j *jsonRows) endArray() error {
+	j.inArray = false
+	if !j.inResult {
+		return nil
+	}
+	j.inResult = false
+	for j.d.More() {
 		key, err := j.d.Token()
 		if err != nil {
 			return err
@@ -156,7 +211,8 @@ func (j *jsonRows) endResult() error {
 		value, err := j.value()
 		if err != nil {
 			return err
-		} else if key == "exception" {
+		}
+		if key == "exception" {
 			return j.exception(value)
 		}
 	}
@@ -164,8 +220,8 @@ func (j *jsonRows) endResult() error {
 	return err
 }
 
-// list reads a row, or the start of an array of objects.
-func (j *jsonRows) list(row *Row) (isRow bool, err error) {
+// list reads a row, or the start of an array of objects. The opening bracket has been read.
+func (j *jsonRows) list(row *Row) (isData bool, err error) {
 	if !j.inArray && j.d.More() {
 		var first [1]byte
 		if _, err := j.d.Buffered().Read(first[:]); err == nil && first[0] == '{' {
@@ -178,7 +234,8 @@ func (j *jsonRows) list(row *Row) (isRow bool, err error) {
 		if err != nil {
 			return false, err
 		}
-		if row.Fields = append(row.Fields, value); len(row.Fields) > maxColumns {
+		row.Fields = append(row.Fields, value)
+		if len(row.Fields) > maxColumns {
 			return false, errWideRow
 		}
 	}
@@ -188,34 +245,21 @@ func (j *jsonRows) list(row *Row) (isRow bool, err error) {
 	if len(row.Fields) == 1 && errorStart.Match(bytes.TrimPrefix(row.Fields[0], []byte(`"`))) {
 		return false, j.exception(row.Fields[0])
 	}
-	return j.take(row)
+	return j.accept(row)
 }
 
-// A jsonFeed gives the decoder a line at a time, so that errors can be placed, and leaves out the client's talk.
+// A jsonFeed gives the decoder a line at a time, so that an error can name its line.
+// It leaves out the client's messages.
 type jsonFeed struct {
-	in    *lines
-	rest  []byte
-	given int // since the row began
-	err   error
+	in      *lines
+	rest    []byte // what is left of the current line
+	rowSize int    // the bytes read since the current row began
+	err     error
 }
 
 func (f *jsonFeed) Read(p []byte) (int, error) {
 	for len(f.rest) == 0 && f.err == nil {
-		var line []byte
-		if line, f.err = f.in.next(); f.err != nil {
-			break
-		}
-		// Lines of JSON rarely start otherwise, and are spared the patterns.
-		skip := false
-		if line = bytes.TrimSpace(line); !strings.ContainsRune(`"{}[],`, rune(line[0])) {
-			skip, f.err = aside(f.in, line)
-		}
-		if f.given += len(line) + 1; f.given > maxLine {
-			f.err = errLongRow
-		}
-		if !skip {
-			f.rest = line
-		}
+		f.rest, f.err = f.nextLine()
 	}
 	if f.err != nil {
 		return 0, f.err
@@ -224,11 +268,33 @@ func (f *jsonFeed) Read(p []byte) (int, error) {
 	if n == len(f.rest) && n == len(p) && n > 1 {
 		n-- // so that the line's last piece has room for its line break
 	}
-	if f.rest = f.rest[n:]; len(f.rest) == 0 && n < len(p) {
+	f.rest = f.rest[n:]
+	if len(f.rest) == 0 && n < len(p) {
 		p[n] = '\n'
 		n++
 	}
 	return n, nil
+}
+
+// nextLine returns the next line that is not blank, or nil if that is a message of the client.
+func (f *jsonFeed) nextLine() ([]byte, error) {
+	line, err := f.in.next()
+	if err != nil {
+		return nil, err
+	}
+	line = bytes.TrimSpace(line)
+	f.rowSize += len(line) + 1
+	if f.rowSize > f.in.maxRow {
+		return nil, errLongRow(f.in.maxRow)
+	}
+	// Nearly all lines of JSON start like this, and are spared the patterns.
+	if strings.ContainsRune(`"{}[],`, rune(line[0])) {
+		return line, nil
+	}
+	if skip, err := isClientMessage(f.in, line); skip || err != nil {
+		return nil, err
+	}
+	return line, nil
 }
 
 // jsonSyntax decodes values that are already known to be valid JSON.
@@ -262,12 +328,13 @@ func (s jsonSyntax) Elements(field []byte, each func([]byte) error) error {
 		}
 		return new(tsvSyntax).Elements(text, each)
 	}
-	// One at a time, so that each can stop an array that is far too long.
+	// Elements are decoded one at a time, so that the caller can stop an array that is far too long.
 	d := json.NewDecoder(bytes.NewReader(field))
 	if start, err := d.Token(); err != nil || start != json.Delim('[') && start != nil {
 		return errNoArray
 	}
-	for element := json.RawMessage(nil); d.More(); {
+	var element json.RawMessage
+	for d.More() {
 		if d.Decode(&element) != nil {
 			return errNoArray
 		}

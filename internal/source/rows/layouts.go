@@ -5,9 +5,12 @@ import (
 	"slices"
 )
 
-// A shape tells whether a field could be a value of some column.
+// This file names the columns of a dump that has no header, by what its first row looks like.
+
+// A shape reports whether a field could be a value of some column.
 type shape func(s Syntax, field []byte) bool
 
+// matching returns the shape of the scalars that match a pattern.
 func matching(pattern string) shape {
 	const longestValue = 256 // spares the pattern a line that is no row
 	re := regexp.MustCompile(`^(?s:` + pattern + `)$`)
@@ -22,15 +25,18 @@ func anyText(s Syntax, field []byte) bool {
 	return err == nil
 }
 
+// arrayOf returns the shape of the arrays whose elements all fit.
 func arrayOf(fits func(element []byte) bool) shape {
 	return func(s Syntax, field []byte) bool {
 		n := 0
-		return s.Elements(field, func(text []byte) error {
-			if n++; n > MaxFrames || !fits(text) {
+		err := s.Elements(field, func(text []byte) error {
+			n++
+			if n > MaxFrames || !fits(text) {
 				return errNoArray
 			}
 			return nil
-		}) == nil
+		})
+		return err == nil
 	}
 }
 
@@ -80,7 +86,7 @@ var tableColumns = []struct {
 	{"duration_nanoseconds", 2512, nullableInts},
 }
 
-// buildID is an alias, which the export command puts last.
+// buildID is the shape of build_id. That is an ALIAS column, so SELECT * lacks it, and the export command adds it last.
 var buildID = matching(`[0-9A-Fa-f]{32,64}`)
 
 // IsColumn reports whether trace_log has had a column of this name.
@@ -94,27 +100,39 @@ func IsColumn(name string) bool {
 	return name == "build_id" || name == "timer_type" || name == "thread_number"
 }
 
-// layoutOf names the fields of a row that has no header. It returns nil unless exactly one layout fits.
+// layoutOf returns the header of a row of SELECT *, or nil unless exactly one release's columns fit it.
 func layoutOf(s Syntax, fields [][]byte) *Header {
 	var found *Header
-	for _, release := range tableColumns {
-		var names []string
-		fits := true
-		for _, c := range tableColumns {
-			if c.since <= release.since {
-				fits = fits && len(names) < len(fields) && c.shape(s, fields[len(names)])
-				names = append(names, c.name)
-			}
+	for _, c := range tableColumns {
+		names := namesInRelease(c.since, s, fields)
+		if names == nil {
+			continue
 		}
-		if fits && len(fields) == len(names)+1 && buildID(s, fields[len(names)]) {
-			names = append(names, "build_id")
+		if found != nil && !slices.Equal(found.Columns, names) {
+			return nil
 		}
-		if fits && len(fields) == len(names) {
-			if found != nil && !slices.Equal(found.Columns, names) {
-				return nil
-			}
-			found = &Header{Columns: names, Syntax: s}
-		}
+		found = &Header{Columns: names, Syntax: s}
 	}
 	return found
+}
+
+// namesInRelease returns the names of the fields if they fit a release's columns, and otherwise nil.
+func namesInRelease(release int, s Syntax, fields [][]byte) []string {
+	var names []string
+	for _, c := range tableColumns {
+		if c.since > release {
+			continue
+		}
+		if len(names) == len(fields) || !c.shape(s, fields[len(names)]) {
+			return nil
+		}
+		names = append(names, c.name)
+	}
+	if len(fields) == len(names)+1 && buildID(s, fields[len(names)]) {
+		names = append(names, "build_id")
+	}
+	if len(fields) != len(names) {
+		return nil
+	}
+	return names
 }

@@ -12,18 +12,20 @@ import (
 
 // nativeRows gives the rows of Native blocks, with their fields as TSV has them.
 type nativeRows struct {
-	in      *tailReader
-	blocks  *native.Reader
+	in     *tailReader
+	blocks *native.Reader
+	maxRow int
+
 	block   *native.Block
-	row     int
+	row     int // the next one of the block
 	header  *Header
-	columns []*nativeField
+	columns []*nativeColumn
 	fields  [][]byte
 }
 
-func openNative(in *input.Stream) (format, error) {
+func openNative(in *input.Stream, maxRow int) (rowReader, error) {
 	tail := &tailReader{Reader: in}
-	return &nativeRows{in: tail, blocks: native.NewReader(tail), block: &native.Block{}}, nil
+	return &nativeRows{in: tail, blocks: native.NewReader(tail), maxRow: maxRow, block: &native.Block{}}, nil
 }
 
 func (n *nativeRows) next(row *Row) error {
@@ -35,16 +37,19 @@ func (n *nativeRows) next(row *Row) error {
 	size := 0
 	for i, c := range n.columns {
 		n.fields[i] = c.append(reused(n.fields[i]), n.row)
-		if size += len(n.fields[i]); size > maxLine {
-			return errLongRow
+		size += len(n.fields[i])
+		if size > n.maxRow {
+			return errLongRow(n.maxRow)
 		}
 	}
 	n.row++
-	row.Header, row.Fields = n.header, n.fields
+	row.Header = n.header
+	row.Fields = n.fields
 	return nil
 }
 
-// reused empties a field's buffer. It lets go of a huge one, or each column could keep a longest row.
+// reused empties a field's buffer for the next row.
+// It drops a huge one, or else every column could keep a buffer as large as the longest row.
 func reused(field []byte) []byte {
 	if cap(field) > 1<<20 {
 		return nil
@@ -56,32 +61,37 @@ func (n *nativeRows) nextBlock() error {
 	block, err := n.blocks.Next()
 	if err == io.EOF {
 		return err
-	} else if err != nil {
+	}
+	if err != nil {
 		return n.explain(err)
 	}
+	n.block = block
+	n.row = 0
+	n.columns = nil
 	h := &Header{Syntax: &tsvSyntax{}}
-	n.block, n.row, n.columns = block, 0, nil
 	for _, c := range block.Columns {
-		h.Columns, h.Types = append(h.Columns, c.Name), append(h.Types, c.Type)
-		n.columns = append(n.columns, newNativeField(c, false))
+		h.Columns = append(h.Columns, c.Name)
+		h.Types = append(h.Types, c.Type)
+		n.columns = append(n.columns, newNativeColumn(c, false, n.maxRow))
 	}
 	if block.Rows > 0 && !h.hasStacks() {
 		return noStacks(h.Columns)
 	}
 	if n.header == nil || !slices.Equal(h.Columns, n.header.Columns) || !slices.Equal(h.Types, n.header.Types) {
-		n.header, n.fields = h, make([][]byte, len(h.Columns))
+		n.header = h
+		n.fields = make([][]byte, len(h.Columns))
 	}
 	return nil
 }
 
-// explain prefers the server's own account of why a block is not whole.
+// explain returns a better error for a block that cannot be read, if the server wrote one there or the file just ends.
 func (n *nativeRows) explain(err error) error {
-	_, broken := io.CopyN(io.Discard, n.in, tailSize)
+	_, readErr := io.CopyN(io.Discard, n.in, tailSize)
 	if exception := trailingException(n.in.tail); exception != nil {
 		return exception
 	}
-	if errors.Is(err, io.ErrUnexpectedEOF) && broken == io.EOF {
-		return Cut(errors.New("it ends within a Native block"))
+	if errors.Is(err, io.ErrUnexpectedEOF) && readErr == io.EOF {
+		return input.Cut(errors.New("it ends within a Native block"))
 	}
 	return err
 }
@@ -113,24 +123,26 @@ func trailingException(tail []byte) error {
 	return nil
 }
 
-// A nativeField writes the values of one block's column.
-type nativeField struct {
+// A nativeColumn writes the values of one block's column as TSV.
+type nativeColumn struct {
 	*native.Column
-	nested  bool
-	parts   []*nativeField
+	nested  bool // whether it is within an array, map or tuple
+	maxRow  int
+	parts   []*nativeColumn
 	entries entryCache
 	scratch []byte
 }
 
-func newNativeField(c *native.Column, nested bool) *nativeField {
-	f := &nativeField{Column: c, nested: nested}
+func newNativeColumn(c *native.Column, nested bool, maxRow int) *nativeColumn {
+	f := &nativeColumn{Column: c, nested: nested, maxRow: maxRow}
 	for _, part := range c.Parts {
-		f.parts = append(f.parts, newNativeField(part, true))
+		f.parts = append(f.parts, newNativeColumn(part, true, maxRow))
 	}
 	return f
 }
 
-func (f *nativeField) append(dst []byte, row int) []byte {
+// append appends a row's value. It gives up on an array once dst is longer than a row may be.
+func (f *nativeColumn) append(dst []byte, row int) []byte {
 	if f.Null(row) {
 		return appendNullField(dst, f.nested)
 	}
@@ -138,25 +150,11 @@ func (f *nativeField) append(dst []byte, row int) []byte {
 	case native.Unsigned, native.Signed, native.Float, native.Decimal, native.Bool:
 		return f.AppendText(dst, row)
 	case native.Tuple:
-		return append(f.appendMembers(append(dst, '('), row, ','), ')')
+		dst = append(dst, '(')
+		dst = f.appendMembers(dst, row, ',')
+		return append(dst, ')')
 	case native.Array, native.Map:
-		brackets := "[]"
-		if f.Kind == native.Map {
-			brackets = "{}"
-		}
-		dst = append(dst, brackets[0])
-		start, end := f.Range(row)
-		for i := start; i < end && len(dst) <= maxLine; i++ {
-			if i > start {
-				dst = append(dst, ',')
-			}
-			if f.Kind == native.Map {
-				dst = f.parts[0].appendMembers(dst, i, ':')
-			} else {
-				dst = f.parts[0].append(dst, i)
-			}
-		}
-		return append(dst, brackets[1])
+		return f.appendList(dst, row)
 	}
 	render := func(dst []byte) []byte {
 		f.scratch = f.AppendText(f.scratch[:0], row)
@@ -168,7 +166,28 @@ func (f *nativeField) append(dst []byte, row int) []byte {
 	return render(dst)
 }
 
-func (f *nativeField) appendMembers(dst []byte, row int, separator byte) []byte {
+// appendList appends a value of an Array or a Map.
+func (f *nativeColumn) appendList(dst []byte, row int) []byte {
+	brackets := "[]"
+	if f.Kind == native.Map {
+		brackets = "{}"
+	}
+	dst = append(dst, brackets[0])
+	start, end := f.Range(row)
+	for i := start; i < end && len(dst) <= f.maxRow; i++ {
+		if i > start {
+			dst = append(dst, ',')
+		}
+		if f.Kind == native.Map {
+			dst = f.parts[0].appendMembers(dst, i, ':')
+		} else {
+			dst = f.parts[0].append(dst, i)
+		}
+	}
+	return append(dst, brackets[1])
+}
+
+func (f *nativeColumn) appendMembers(dst []byte, row int, separator byte) []byte {
 	for i, part := range f.parts {
 		if i > 0 {
 			dst = append(dst, separator)

@@ -2,6 +2,7 @@ package rows
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -20,15 +21,17 @@ func isParquet(head []byte) bool { return bytes.HasPrefix(head, []byte(parquetMa
 // them. It holds a page of each column. Its header has no types, because
 // Parquet's do not say which of ClickHouse's they stand for.
 type parquetRows struct {
+	file   *parquetfile.File
 	header *Header
 	root   *parquetNode
-	file   *parquetfile.File
-	group  int   // the next row group
-	left   int64 // rows of the current one
-	fields [][]byte
+	maxRow int
+
+	nextGroup int
+	rowsLeft  int64 // in the current row group
+	fields    [][]byte
 }
 
-func openParquet(in *input.Stream) (format, error) {
+func openParquet(in *input.Stream, maxRow int) (rowReader, error) {
 	data, err := in.RandomAccess()
 	if err != nil {
 		return nil, err
@@ -40,21 +43,18 @@ func openParquet(in *input.Stream) (format, error) {
 	case !isParquet(in.Peek()):
 		return nil, errors.New("not a Parquet file")
 	case !bytes.HasSuffix(tail, []byte(parquetMagic)):
-		if err := trailingException(tail); err != nil {
-			return nil, err
-		}
-		return nil, Cut(errors.New("it lacks Parquet's footer"))
+		return nil, cmp.Or(trailingException(tail), input.Cut(errors.New("it lacks Parquet's footer")))
 	}
-	return readParquet(data)
+	return readParquet(data, maxRow)
 }
 
-func readParquet(data *io.SectionReader) (_ format, err error) {
+func readParquet(data *io.SectionReader, maxRow int) (_ rowReader, err error) {
 	defer recoverParquet(&err)
 	file, err := parquetfile.Open(data)
 	if err != nil {
 		return nil, damagedParquet(err)
 	}
-	p := &parquetRows{header: &Header{Syntax: &tsvSyntax{}}, root: &parquetNode{}, file: file}
+	p := &parquetRows{file: file, header: &Header{Syntax: &tsvSyntax{}}, root: &parquetNode{maxRow: maxRow}, maxRow: maxRow}
 	for _, c := range file.Root.Columns() {
 		p.header.Columns = append(p.header.Columns, c.Name())
 		p.root.add(c, false)
@@ -70,7 +70,7 @@ func damagedParquet(cause any) error {
 	return fmt.Errorf("the Parquet file is damaged or cannot be read: %v", cause)
 }
 
-// recoverParquet is deferred around the library, which panics on some damaged files.
+// recoverParquet turns a panic into an error, since parquet-go panics on some damaged files. It must be deferred.
 func recoverParquet(err *error) {
 	if cause := recover(); cause != nil {
 		*err = damagedParquet(cause)
@@ -79,28 +79,18 @@ func recoverParquet(err *error) {
 
 func (p *parquetRows) next(row *Row) (err error) {
 	defer recoverParquet(&err)
-	for p.left <= 0 {
-		for _, leaf := range p.root.leaves {
-			if leaf.more() {
-				return damagedParquet("a column has more rows than its group")
-			} else if leaf.err != nil {
-				return damagedParquet(leaf.err)
-			}
+	for p.rowsLeft <= 0 {
+		if err := p.startGroup(); err != nil {
+			return err
 		}
-		if p.group == p.file.Groups() {
-			return io.EOF
-		}
-		for _, leaf := range p.root.leaves {
-			leaf.chunk, leaf.entries = p.file.Chunk(p.group, leaf.column), nil
-		}
-		p.left, p.group = p.file.Rows(p.group), p.group+1
 	}
-	p.left--
+	p.rowsLeft--
 	size := 0
 	for i, column := range p.root.children {
 		p.fields[i] = column.append(reused(p.fields[i]))
-		if size += len(p.fields[i]); size > maxLine {
-			return errLongRow
+		size += len(p.fields[i])
+		if size > p.maxRow {
+			return errLongRow(p.maxRow)
 		}
 	}
 	for _, leaf := range p.root.leaves {
@@ -108,45 +98,82 @@ func (p *parquetRows) next(row *Row) (err error) {
 			return damagedParquet(leaf.err)
 		}
 	}
-	row.Header, row.Fields = p.header, p.fields
+	row.Header = p.header
+	row.Fields = p.fields
 	return nil
 }
 
-// A parquetNode puts the values of a column's leaves together again, by their levels.
+// startGroup checks that the current row group is used up, and moves to the next one or returns io.EOF.
+func (p *parquetRows) startGroup() error {
+	for _, leaf := range p.root.leaves {
+		if leaf.hasValue() {
+			return damagedParquet("a column has more rows than its group")
+		}
+		if leaf.err != nil {
+			return damagedParquet(leaf.err)
+		}
+	}
+	if p.nextGroup == p.file.Groups() {
+		return io.EOF
+	}
+	for _, leaf := range p.root.leaves {
+		leaf.chunk = p.file.Chunk(p.nextGroup, leaf.column)
+		leaf.entries = nil
+	}
+	p.rowsLeft = p.file.Rows(p.nextGroup)
+	p.nextGroup++
+	return nil
+}
+
+// A parquetNode is a column, or a part of a nested one. Parquet stores only the
+// leaves' values, each with two levels, from which a node puts its value together again.
 type parquetNode struct {
-	optional, repeated, nested bool
-	isMap                      bool
+	repeated bool
+	nested   bool // whether it is within an array, map or tuple
+	isMap    bool
+	maxRow   int
 	// A value is present when its definition level reaches the node's, and
 	// continues the node's list when its repetition level equals the node's.
 	definition, repetition byte
 	children               []*parquetNode
-	leaves                 []*parquetLeaf
+	leaves                 []*parquetLeaf // all that are below it
 }
 
-func (parent *parquetNode) add(c *parquet.Column, nested bool) {
-	n := &parquetNode{optional: c.Optional(), repeated: c.Repeated(), nested: nested, definition: parent.definition, repetition: parent.repetition}
-	if n.optional || n.repeated {
-		n.definition++
+// add adds a child for a column of the schema, and for all that is within it.
+func (n *parquetNode) add(c *parquet.Column, nested bool) {
+	child := &parquetNode{
+		repeated:   c.Repeated(),
+		nested:     nested,
+		maxRow:     n.maxRow,
+		definition: n.definition,
+		repetition: n.repetition,
 	}
-	if n.repeated {
-		n.repetition++
+	if c.Optional() || c.Repeated() {
+		child.definition++
+	}
+	if c.Repeated() {
+		child.repetition++
 	}
 	if c.Leaf() {
-		n.leaves = []*parquetLeaf{{column: c, render: parquetRenderer(c, nested || n.repeated)}}
+		renderer := newParquetRenderer(c, nested || c.Repeated())
+		child.leaves = []*parquetLeaf{{column: c, renderer: renderer, maxRow: n.maxRow}}
 	}
-	for _, child := range c.Columns() {
-		n.add(child, true)
+	for _, inner := range c.Columns() {
+		child.add(inner, true)
 	}
-	n.isMap = n.repeated && len(n.children) == 2 && c.Name() == "key_value"
-	parent.children, parent.leaves = append(parent.children, n), append(parent.leaves, n.leaves...)
+	child.isMap = c.Repeated() && len(child.children) == 2 && c.Name() == "key_value"
+	n.children = append(n.children, child)
+	n.leaves = append(n.leaves, child.leaves...)
 }
 
+// append consumes the node's next value, and appends it as TSV.
 func (n *parquetNode) append(dst []byte) []byte {
-	first, brackets := n.leaves[0], "[]"
+	first := n.leaves[0] // its levels say whether the node is present, and where its list ends
+	brackets := "[]"
 	if n.isMap {
 		brackets = "{}"
 	}
-	if !first.need() {
+	if !first.mustHaveValue() {
 		return dst
 	}
 	if first.definition() < n.definition {
@@ -162,24 +189,30 @@ func (n *parquetNode) append(dst []byte) []byte {
 		return n.appendValue(dst)
 	}
 	dst = n.appendValue(append(dst, brackets[0]))
-	for len(dst) <= maxLine && first.more() && first.repetition() == n.repetition {
+	for len(dst) <= n.maxRow && first.hasValue() && first.repetition() == n.repetition {
 		dst = n.appendValue(append(dst, ','))
 	}
 	return append(dst, brackets[1])
 }
 
+// appendValue appends a value that is present or, for a repeated node, one element.
 func (n *parquetNode) appendValue(dst []byte) []byte {
 	switch {
 	case n.children == nil:
 		return n.leaves[0].append(dst)
 	case n.isMap:
-		return n.children[1].append(append(n.children[0].append(dst), ':'))
-	case len(n.children) == 1 && (n.repeated || n.children[0].repeated): // the two wrappers of a list
+		dst = n.children[0].append(dst)
+		dst = append(dst, ':')
+		return n.children[1].append(dst)
+	case len(n.children) == 1 && (n.repeated || n.children[0].repeated): // Parquet wraps a list's elements twice
 		return n.children[0].append(dst)
 	}
-	separator := byte('(')
-	for _, child := range n.children {
-		dst, separator = child.append(append(dst, separator)), ','
+	dst = append(dst, '(')
+	for i, child := range n.children {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		dst = child.append(dst)
 	}
 	return append(dst, ')')
 }

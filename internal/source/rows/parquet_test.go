@@ -22,7 +22,7 @@ import (
 
 // parquetAsTSV reads up to some thousands of rows.
 func parquetAsTSV(file []byte) (string, error) {
-	rows, err := readParquet(io.NewSectionReader(bytes.NewReader(file), 0, int64(len(file))))
+	rows, err := readParquet(io.NewSectionReader(bytes.NewReader(file), 0, int64(len(file))), defaultMaxRow)
 	var text []byte
 	var row Row
 	for n := 0; err == nil && n < 5000 && len(text) < 1<<20; n++ {
@@ -37,6 +37,7 @@ func parquetAsTSV(file []byte) (string, error) {
 }
 
 func TestParquetOfTheEngineIsReadAsItsTSV(t *testing.T) {
+	t.Parallel()
 	const query = `SELECT range(number % 5)::Array(UInt64) AS trace, arrayMap(x -> toString(x * number), trace) AS symbols,
 		if(number % 3, NULL, -number) AS maybe, number % 7 = 0 AS flag, map('k', [number]) AS m, (number / 4, 'it''s') AS pair,
 		toFixedString(toString(number % 10), 1) AS fixed, []::Array(String) AS none FROM numbers(3000)`
@@ -85,6 +86,7 @@ func libraryParquets(t testing.TB) (files [][]byte, want string) {
 }
 
 func TestParquetOfAnotherWriterIsRead(t *testing.T) {
+	t.Parallel()
 	files, want := libraryParquets(t)
 	for i, file := range files {
 		if got, err := parquetAsTSV(file); got != want || err != nil {
@@ -94,6 +96,7 @@ func TestParquetOfAnotherWriterIsRead(t *testing.T) {
 }
 
 func TestParquetColumnsOfNoTypeAreEmpty(t *testing.T) {
+	t.Parallel()
 	file, err := os.ReadFile("../../../testdata/nulls.parquet")
 	if err != nil {
 		t.Fatal(err)

@@ -2,7 +2,7 @@
 // compression and format. It splits rows into fields and leaves each field as
 // it was written, so that a caller decodes only what it needs.
 //
-// A format is a file here with a [format] and a [Syntax], and a line in [kinds].
+// To add a format, write a [rowReader] and a [Syntax] for it, and add a line to [families].
 package rows
 
 import (
@@ -22,8 +22,15 @@ const MaxFrames = 4096
 // ErrTooDeep is for a stack of more than [MaxFrames].
 var ErrTooDeep = fmt.Errorf("more than the limit of %d frames", MaxFrames)
 
-// A Header describes rows. The pointer changes where the columns do, as in
-// files that were concatenated.
+// defaultMaxRow limits the bytes of a row. It is some fifty times a full stack of the longest names that servers write.
+const defaultMaxRow = 32 << 20
+
+func errLongRow(maxRow int) error {
+	return fmt.Errorf("the row is longer than the limit of %s", input.Size(maxRow))
+}
+
+// A Header describes the columns of rows. Rows share one Header until the columns
+// change, as they may where files were concatenated.
 type Header struct {
 	Columns []string // as written
 	Types   []string // ClickHouse's, where the file has them
@@ -40,12 +47,12 @@ func (h *Header) Index(names ...string) int {
 	return -1
 }
 
-// plainName undoes what people do to a column's name, as in "Trace Type".
+// plainName returns a column's name as ClickHouse spells it, such as trace_type for "Trace Type".
 func plainName(name string) string {
 	return strings.ReplaceAll(strings.ToLower(strings.TrimSpace(name)), " ", "_")
 }
 
-// hasStacks tells the header of a dump from any other line.
+// hasStacks reports whether there is a column for stacks, as every dump has.
 func (h *Header) hasStacks() bool { return h.Index("trace", "symbols") >= 0 }
 
 // A Syntax decodes the fields of one format. The bytes that it returns are
@@ -73,24 +80,28 @@ type File struct {
 	name   string
 	lines  *lines // nil for a binary format
 	number int    // of the current row, from 1
-	format format
+	reader rowReader
 	row    Row
 }
 
 // Open starts to read rows in the named format or, if that is empty, in the
 // one that the content shows. The stream stays the caller's to close.
-func Open(ctx context.Context, in *input.Stream, formatName string) (*File, error) {
+func Open(ctx context.Context, in *input.Stream, format string) (*File, error) {
+	return open(ctx, in, format, defaultMaxRow)
+}
+
+func open(ctx context.Context, in *input.Stream, format string, maxRow int) (*File, error) {
 	f := &File{ctx: ctx, name: in.Name()}
-	k := kindNamed(formatName)
-	if k == nil {
-		k = binaryKind(in.Peek())
+	family := familyNamed(format)
+	if family == nil {
+		family = binaryFamily(in.Peek())
 	}
 	var err error
-	if k != nil && k.open != nil {
-		f.format, err = k.open(in)
+	if family != nil && family.open != nil {
+		f.reader, err = family.open(in, maxRow)
 	} else {
-		f.lines = newLines(in.Text())
-		f.format, err = openText(f.lines, k)
+		f.lines = newLines(in.Text(), maxRow)
+		f.reader, err = openText(f.lines, family)
 	}
 	if err != nil {
 		return nil, f.Fail(err)
@@ -102,11 +113,11 @@ func Open(ctx context.Context, in *input.Stream, formatName string) (*File, erro
 func (f *File) Next() (*Row, error) {
 	f.number++
 	if f.lines != nil {
-		f.lines.at = 0
+		f.lines.errorLine = 0
 	}
 	err := f.ctx.Err()
 	if err == nil {
-		err = f.format.next(&f.row)
+		err = f.reader.next(&f.row)
 	}
 	switch err {
 	case nil:
@@ -117,11 +128,11 @@ func (f *File) Next() (*Row, error) {
 	return nil, f.FailRow(err)
 }
 
-// FailRow is Fail for a row that is malformed, as one is that a server error broke off.
+// FailRow is Fail for a malformed row. If a server's error broke the row off, it reports that instead.
 func (f *File) FailRow(cause error) error {
 	if f.lines != nil && f.ctx.Err() == nil {
-		f.lines.at = cmp.Or(f.lines.at, f.lines.number)
-		cause = blameServer(f.lines, cause)
+		f.lines.errorLine = cmp.Or(f.lines.errorLine, f.lines.number)
+		cause = preferServerError(f.lines, cause)
 	}
 	return f.Fail(cause)
 }
@@ -134,15 +145,12 @@ func (f *File) Fail(cause error) error {
 	}
 	place := f.name
 	if f.lines != nil && f.lines.number > 0 {
-		place = fmt.Sprintf("%s, line %d", f.name, cmp.Or(f.lines.at, f.lines.number))
+		place = fmt.Sprintf("%s, line %d", f.name, cmp.Or(f.lines.errorLine, f.lines.number))
 	} else if f.number > 0 {
 		place = fmt.Sprintf("%s, row %d", f.name, f.number)
 	}
 	return fmt.Errorf("%s: %w", place, cause)
 }
-
-// Cut marks a cause as the result of a file that ends too early.
-func Cut(cause error) error { return input.Cut(cause) }
 
 // Excerpt quotes the start of some input for a message.
 func Excerpt(b []byte) string {

@@ -2,7 +2,6 @@ package rows
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -12,22 +11,25 @@ import (
 	"github.com/chtrace/chtrace/internal/core/input"
 )
 
-// maxTitle is how many lines may stand above the rows. The client echoes a query over many.
+// maxTitle is how many lines may stand above the rows. The client's echo of a query can take many.
 const maxTitle = 100
 
 var (
-	queryLine = regexp.MustCompile(`(?i)^(.*:\) |.*clickhouse.*["']|\W*)(select|with|from|(pre)?where|(group|order) by|having|limit|settings)(\s|$)`)
-	// A line with a stack or a JSON key is a damaged or unknown row, and must not be skipped as a title.
-	dataLine   = regexp.MustCompile(`\[\s*"?\d+"?\s*[,\]]|\d{6},\d{6}|','.*'\]|"\w+":|[\x00-\x08]`)
+	// queryLine matches a line of SQL, which may follow a prompt or a command.
+	queryLine = regexp.MustCompile(`(?i)^(.*:\) |.*clickhouse.*["']|\W*)` +
+		`(select|with|from|(pre)?where|(group|order) by|having|limit|settings)(\s|$)`)
+	// dataLine matches a stack or a JSON key. Such a line is a damaged or unknown row, and not a title.
+	dataLine = regexp.MustCompile(`\[\s*"?\d+"?\s*[,\]]|\d{6},\d{6}|','.*'\]|"\w+":|[\x00-\x08]`)
+	// prettyLine matches a line of a Pretty table, namesLine a list of column names, and logLine a server's log.
 	prettyLine = regexp.MustCompile(`^\s*(\x1b\[\d*m)*([┌┏]|\+-+.*\+$|(\d+\. )?[│┃|] .* [│┃|]$)`)
 	namesLine  = regexp.MustCompile(`^"?[A-Za-z_][\w.()]*"?([,;\t]"?[A-Za-z_][\w.()]*"?)+\s*$`)
 	logLine    = regexp.MustCompile(`^(\[\S+\] )?\d{4}\.\d\d\.\d\d \d\d:\d\d:\d\d\.\d+ \[ \d+ \] `)
 )
 
 var (
-	// ErrUnknown is for text that may yet be some other kind of file.
+	// ErrUnknown is the error for content that is not rows of trace_log, and may be some other kind of file.
 	ErrUnknown = errors.New("not a trace_log dump")
-	// ErrSpanLog is for the table that is most easily confused with trace_log.
+	// ErrSpanLog is the error for the table that is most easily confused with trace_log.
 	ErrSpanLog = errors.New("these are rows of system.opentelemetry_span_log, not of system.trace_log")
 )
 
@@ -36,67 +38,113 @@ func noStacks(names []string) error {
 	if h := (Header{Columns: names}); h.Index("parent_span_id") >= 0 && h.Index("operation_name") >= 0 {
 		return ErrSpanLog
 	}
-	return fmt.Errorf("%w: it has no trace or symbols column among %s", ErrUnknown, Excerpt([]byte(strings.Join(names, ", "))))
+	list := Excerpt([]byte(strings.Join(names, ", ")))
+	return fmt.Errorf("%w: it has no trace or symbols column among %s", ErrUnknown, list)
 }
 
 func recognisesText(head []byte) bool {
-	_, err := openText(newLines(bytes.NewReader(input.Text(head))), nil)
+	_, err := openText(newLines(bytes.NewReader(input.Text(head)), defaultMaxRow), nil)
 	return !errors.Is(err, ErrUnknown)
 }
 
-// openText skips what stands above the rows, and opens them as the given kind or, with nil, as any.
-func openText(in *lines, only *kind) (format, error) {
-	var first string
-	var firstNumber, namesNumber int
-	var names []string // of the first line that looks like another table's header
+// openText skips what stands above the rows, and opens them as the given family or, with nil, as any.
+func openText(in *lines, only *family) (rowReader, error) {
+	var skipped skippedLines
 	inQuery := false
 	for range maxTitle {
 		line, err := in.next()
-		if err == io.EOF && first == "" {
+		if err == io.EOF && skipped.example == "" {
 			return nil, errors.New("the file is empty")
-		} else if err == io.EOF {
+		}
+		if err == io.EOF {
 			break
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
-		first, firstNumber = cmp.Or(first, Excerpt(line)), cmp.Or(firstNumber, in.number)
-		start := line[:min(len(line), 4096)]
-		if inQuery = queryLine.Match(start) || inQuery && (line[0] == ' ' || line[0] == ')') && !prettyLine.Match(start); inQuery {
+		if skipped.example == "" {
+			skipped.setExample(in)
+		}
+		start := lineStart(line)
+		inQuery = queryLine.Match(start) || inQuery && continuesQuery(start)
+		if inQuery {
 			continue
 		}
-		if err := mistaken(start); err != nil {
+		if err := checkMistakenOutput(start); err != nil {
 			return nil, err
 		}
-		if _, err := aside(in, line); err != nil {
+		if _, err := isClientMessage(in, line); err != nil {
 			return nil, err
 		}
-		for i, k := range kinds {
-			if k.starts != nil && (only == nil || only == &kinds[i]) && k.starts(line) {
-				in.unread()
-				return k.openText(in), nil
-			}
+		if f := textFamily(line, only); f != nil {
+			in.unread()
+			return f.openText(in), nil
 		}
-		if names == nil && namesLine.Match(start) {
-			names, namesNumber = strings.FieldsFunc(string(start), func(r rune) bool { return strings.ContainsRune("\",;\t ", r) }), in.number
+		if skipped.names == nil && namesLine.Match(start) {
+			skipped.setNames(in)
 		}
 		if dataLine.Match(start) {
-			first, firstNumber = Excerpt(line), in.number
+			skipped.setExample(in)
 			break
 		}
 	}
-	if names != nil && !(&Header{Columns: names}).hasStacks() {
-		in.at = namesNumber
-		return nil, noStacks(names)
-	}
-	in.at = firstNumber
-	if only != nil {
-		return nil, fmt.Errorf("%w in the format %s: %s does not begin one with a trace or symbols column", ErrUnknown, only.name(), first)
-	}
-	return nil, fmt.Errorf("%w: %s is neither a header with a trace or symbols column nor a row of a known SELECT * layout", ErrUnknown, first)
+	return nil, skipped.explain(in, only)
 }
 
-// mistaken names what people send in place of a dump.
-func mistaken(line []byte) error {
+// continuesQuery reports whether a line below one of SQL is more of it.
+func continuesQuery(line []byte) bool {
+	return (line[0] == ' ' || line[0] == ')') && !prettyLine.Match(line)
+}
+
+// textFamily returns the text family whose rows start at a line, or nil. If only is set, no other is tried.
+func textFamily(line []byte, only *family) *family {
+	for i := range families {
+		f := &families[i]
+		if f.starts != nil && (only == nil || only == f) && f.starts(line) {
+			return f
+		}
+	}
+	return nil
+}
+
+// skippedLines remembers what can explain a text in which no rows were found.
+type skippedLines struct {
+	// example quotes the first line, or a later one that looks like a row.
+	example     string
+	exampleLine int
+	// names are those in the first line that looks like a header.
+	names     []string
+	namesLine int
+}
+
+func (s *skippedLines) setExample(in *lines) {
+	s.example = Excerpt(in.current)
+	s.exampleLine = in.number
+}
+
+func (s *skippedLines) setNames(in *lines) {
+	isSeparator := func(r rune) bool { return strings.ContainsRune("\",;\t ", r) }
+	s.names = strings.FieldsFunc(string(lineStart(in.current)), isSeparator)
+	s.namesLine = in.number
+}
+
+// explain returns the error for the text, and sets the line that it is about.
+func (s *skippedLines) explain(in *lines, only *family) error {
+	if header := (Header{Columns: s.names}); s.names != nil && !header.hasStacks() {
+		in.errorLine = s.namesLine
+		return noStacks(s.names)
+	}
+	in.errorLine = s.exampleLine
+	if only != nil {
+		return fmt.Errorf("%w in the format %s: %s does not begin one with a trace or symbols column",
+			ErrUnknown, only.name(), s.example)
+	}
+	return fmt.Errorf("%w: %s is neither a header with a trace or symbols column nor a row of a known SELECT * layout",
+		ErrUnknown, s.example)
+}
+
+// checkMistakenOutput fails for a line of something that people send in place of a dump.
+func checkMistakenOutput(line []byte) error {
 	before, _, hasReturn := bytes.Cut(bytes.TrimSpace(line), []byte("\r"))
 	switch {
 	case bytes.ContainsFunc(line, func(r rune) bool { return r < '\t' }):

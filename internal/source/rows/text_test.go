@@ -6,6 +6,7 @@ import (
 )
 
 func TestFoldedStacksAreNotTakenForRows(t *testing.T) {
+	t.Parallel()
 	for _, text := range []string{"main;trace;f 12\n", "main;trace\t12\n", "trace\t12\n", "[unknown];f 1\n"} {
 		if Recognises([]byte(text)) {
 			t.Errorf("%q was recognised", text)
@@ -20,7 +21,7 @@ func FuzzText(f *testing.F) {
 	f.Add(`{"meta":[{"name":"trace"}],"data":[["[1]"],{"trace":null}],"exception":""}[{"symbols":["a"]}]`)
 	f.Add("Row 1:\n──────\ncount(): 1 -- 1.00 million\nsym: a\n    b\n\nTotals:\ntrace: []\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		format, err := openText(newLines(strings.NewReader(text)), nil)
+		format, err := openText(newLines(strings.NewReader(text), defaultMaxRow), nil)
 		for err == nil {
 			var row Row
 			if err = format.next(&row); err != nil {

@@ -8,9 +8,9 @@ import (
 
 const tsvNames = "TSV TSVWithNames TSVWithNamesAndTypes TabSeparated TabSeparatedWithNames TabSeparatedWithNamesAndTypes"
 
-// tsv reads a row a line.
-type tsv struct {
-	heading
+// tsvRows reads one row from each line.
+type tsvRows struct {
+	headerTracker
 	in     *lines
 	widths []int // of the latest row's fields
 }
@@ -18,46 +18,55 @@ type tsv struct {
 func startsTSV(line []byte) bool {
 	var row Row
 	splitTabs(&row, line)
-	return begins(&tsvSyntax{}, row.Fields) || bytes.Contains(line, []byte("\"\t")) && startsCSV(line)
+	if beginsDump(&tsvSyntax{}, row.Fields) {
+		return true
+	}
+	// A spreadsheet may have quoted the fields.
+	return bytes.Contains(line, []byte("\"\t")) && startsCSV(line)
 }
 
-func openTSV(in *lines) format {
+func openTSV(in *lines) rowReader {
 	if quoted := csvFor(in, in.current); quoted != nil && in.current[0] == '"' {
 		return quoted
 	}
-	return &tsv{in: in, heading: heading{syntax: &tsvSyntax{}}}
+	return &tsvRows{in: in, headerTracker: headerTracker{syntax: &tsvSyntax{}}}
 }
 
-func (t *tsv) next(row *Row) error {
+func (t *tsvRows) next(row *Row) error {
 	for {
 		line, err := t.in.next()
 		if err != nil {
 			return err
 		}
-		if t.split(row, line); len(row.Fields) == 1 && line[0] != '[' {
-			if skip, err := aside(t.in, line); err != nil {
+		t.split(row, line)
+		if len(row.Fields) == 1 && line[0] != '[' {
+			skip, err := isClientMessage(t.in, line)
+			if err != nil {
 				return err
-			} else if skip {
+			}
+			if skip {
 				continue
 			}
 		}
 		row.MayBeCut = t.in.unended
-		if isRow, err := t.take(row); isRow || err != nil {
+		if isData, err := t.accept(row); isData || err != nil {
 			return err
 		}
 	}
 }
 
 // split is splitTabs, sped up by a guess: most fields are as wide as in the row above.
-// A guess may skip a tab, which one count over the line shows.
-func (t *tsv) split(row *Row, line []byte) {
+// A wrong guess may jump over a tab. The line then runs out of tabs, and is split without guessing.
+func (t *tsvRows) split(row *Row, line []byte) {
 	if tabs := bytes.Count(line, []byte("\t")); tabs != len(t.widths) {
 		t.widths = make([]int, min(tabs, maxColumns+1))
 	}
-	fields, start := slices.Grow(row.Fields[:0], len(t.widths)+1)[:len(t.widths)+1], 0
+	fields := slices.Grow(row.Fields[:0], len(t.widths)+1)[:len(t.widths)+1]
+	start := 0
 	for i, width := range t.widths {
 		if start+width >= len(line) || line[start+width] != '\t' {
-			if width = bytes.IndexByte(line[start:], '\t'); width < 0 {
+			width = bytes.IndexByte(line[start:], '\t')
+			if width < 0 {
 				clear(t.widths)
 				splitTabs(row, line)
 				return
@@ -71,6 +80,7 @@ func (t *tsv) split(row *Row, line []byte) {
 	row.Fields = fields
 }
 
+// splitTabs sets the row's fields from a line. It stops splitting once there are too many.
 func splitTabs(row *Row, line []byte) {
 	fields := row.Fields[:0]
 	for len(fields) <= maxColumns {
@@ -78,7 +88,8 @@ func splitTabs(row *Row, line []byte) {
 		if i < 0 {
 			break
 		}
-		fields, line = append(fields, unquoted(line[:i])), line[i+1:]
+		fields = append(fields, unquoted(line[:i]))
+		line = line[i+1:]
 	}
 	row.Fields = append(fields, unquoted(line))
 }
@@ -129,20 +140,24 @@ func (s *tsvSyntax) Elements(field []byte, each func([]byte) error) error {
 	rest = bytes.TrimSpace(rest[1 : len(rest)-1])
 	for more := len(rest) > 0; more; {
 		var element []byte
-		if rest = bytes.TrimSpace(rest); len(rest) > 0 && rest[0] == '\'' {
+		rest = bytes.TrimSpace(rest)
+		if len(rest) > 0 && rest[0] == '\'' {
 			end := closingQuote(rest)
 			if end < 0 {
 				return errNoArray
 			}
 			element = s.unescape(rest[1:end])
-			if rest, more = bytes.CutPrefix(bytes.TrimSpace(rest[end+1:]), []byte(",")); !more && len(rest) > 0 {
+			rest, more = bytes.CutPrefix(bytes.TrimSpace(rest[end+1:]), []byte(","))
+			if !more && len(rest) > 0 {
 				return errNoArray
 			}
 		} else {
 			element, rest, more = bytes.Cut(rest, []byte(","))
-			if element = bytes.TrimSpace(element); len(element) == 0 {
+			element = bytes.TrimSpace(element)
+			if len(element) == 0 {
 				return errNoArray
-			} else if string(element) == "NULL" {
+			}
+			if string(element) == "NULL" {
 				element = nil
 			}
 		}
@@ -166,6 +181,7 @@ func closingQuote(b []byte) int {
 	return -1
 }
 
+// controls maps the letter after a backslash to its control character.
 var controls = map[byte]byte{'0': 0, 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
 
 // appendUnescaped undoes the escapes that ClickHouse writes.
@@ -179,6 +195,8 @@ func appendUnescaped(dst, b []byte) []byte {
 		if control, ok := controls[c]; ok {
 			c = control
 		}
-		dst, b = append(append(dst, b[:i]...), c), b[i+2:]
+		dst = append(dst, b[:i]...)
+		dst = append(dst, c)
+		b = b[i+2:]
 	}
 }

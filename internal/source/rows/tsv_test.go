@@ -17,6 +17,7 @@ func elements(s Syntax, field string) ([]string, error) {
 }
 
 func TestTSVArrays(t *testing.T) {
+	t.Parallel()
 	for field, want := range map[string][]string{
 		`[]`:              nil,
 		`[1,22]`:          {"1", "22"},
@@ -32,6 +33,7 @@ func TestTSVArrays(t *testing.T) {
 }
 
 func TestBrokenTSVArraysAreRefused(t *testing.T) {
+	t.Parallel()
 	for _, field := range []string{``, `[`, `1]`, `[1,2`, `[1,]`, `[,1]`, `['a]`, `['a\']`, `['a''b']`, `['a',]`} {
 		if got, err := elements(&tsvSyntax{}, field); err == nil {
 			t.Errorf("%s: got %q", field, got)
@@ -58,7 +60,7 @@ func FuzzTSVRoundTrip(f *testing.F) {
 func FuzzGuessedWidthsSplitAsAScanDoes(f *testing.F) {
 	f.Add("abc\t1\tx\na\t2\tyz\n\t\t\na\tb\tc\td\nabc\tdef\n\"[1,2]\"\t\"[3]\"")
 	f.Fuzz(func(t *testing.T, text string) {
-		var reader tsv
+		var reader tsvRows
 		var got, want Row
 		for line := range bytes.SplitSeq([]byte(text), []byte("\n")) {
 			reader.split(&got, line)

@@ -2,80 +2,101 @@ package rows
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/chtrace/chtrace/internal/core/input"
 )
 
 var (
-	rowTitle = regexp.MustCompile(`^(\s*)(Row \d+|Totals|Min|Max):\s*$`)
-	rule     = regexp.MustCompile(`^\s*(─+|-+)\s*$`)
-	// A column's name is a word or a call. A frame has no colon and space after one.
+	// rowTitle matches the line above a row or a summary. Its groups are the indentation and the title.
+	rowTitle  = regexp.MustCompile(`^(\s*)(Row \d+|Totals|Min|Max):\s*$`)
+	underline = regexp.MustCompile(`^\s*(─+|-+)\s*$`)
+	// fieldStart matches a column's name, which is a word or a call. A frame has no colon and space after one.
 	fieldStart = regexp.MustCompile(`^([A-Za-z_][\w.]*(?:\(.*?\))?):(?:[ \t\x{a0}]+|$)`)
-	numberTip  = regexp.MustCompile(`^(-?\d+) +-- [-\d.]+ \w+$`)
-	colour     = regexp.MustCompile(`\x1b\[[\d;]*m`)
+	// numberTip matches a number with the client's readable form after it, as in "1000000 -- 1.00 million".
+	numberTip = regexp.MustCompile(`^(-?\d+) +-- [-\d.]+ \w+$`)
+	colour    = regexp.MustCompile(`\x1b\[[\d;]*m`)
 )
 
 // maxRowLines leaves room for the deepest stack, with a name and a place for each frame.
 const maxRowLines = maxColumns + 2*MaxFrames
 
-func startsVertical(line []byte) bool { return rowTitle.Match(colour.ReplaceAll(line, nil)) }
+func startsVertical(line []byte) bool { return rowTitle.Match(withoutColour(line)) }
 
-// vertical reads a row as lines of names and values, which may run over several lines.
-type vertical struct {
+// verticalRows reads a row as a title and then lines of names and values. A value may run over several lines.
+type verticalRows struct {
 	in     *lines
 	syntax plainSyntax
 	header *Header
 	names  []string // of the latest row, as written
 }
 
-func openVertical(in *lines) format { return &vertical{in: in} }
+func openVertical(in *lines) rowReader { return &verticalRows{in: in} }
 
-func (v *vertical) next(row *Row) error {
+func (v *verticalRows) next(row *Row) error {
+	for {
+		indent, title, err := v.nextTitle()
+		if err != nil {
+			return err
+		}
+		titleLine := v.in.number
+		names, ended, err := v.readFields(row, indent)
+		if err != nil {
+			return err
+		}
+		if !strings.HasPrefix(title, "Row") {
+			continue // totals or extremes
+		}
+		v.in.errorLine = titleLine
+		// The first row of another result may well have fewer columns.
+		lacksColumns := len(names) == 0 || title != "Row 1" && len(names) < len(v.names)
+		if !ended && lacksColumns {
+			text := bytes.Join(row.Fields, nil)
+			return cmp.Or(serverErrorIn(text), input.Cut(errors.New("the last row lacks some columns")))
+		}
+		v.names = names
+		row.MayBeCut = !ended && v.in.unended
+		return v.setHeader(row)
+	}
+}
+
+// nextTitle skips to the next title. Between two results stands whatever was typed.
+func (v *verticalRows) nextTitle() (indent, title string, err error) {
 	for {
 		line, err := v.in.next()
 		if err != nil {
-			return err
+			return "", "", err
 		}
-		title := rowTitle.FindStringSubmatch(string(withoutColour(line)))
-		if title == nil {
-			// Between results stands whatever was typed, but a field there has lost its row.
-			if _, err := aside(v.in, line); err != nil {
-				return err
-			} else if name := fieldStart.FindSubmatch(line); name != nil && slices.Contains(v.names, string(name[1])) {
-				return fmt.Errorf("%s belongs to no row", Excerpt(line))
-			}
-			continue
+		if match := rowTitle.FindSubmatch(withoutColour(line)); match != nil {
+			return string(match[1]), string(match[2]), nil
 		}
-		start := v.in.number
-		names, ended, err := v.fields(row, title[1])
-		if err != nil {
-			return err
-		} else if !strings.HasPrefix(title[2], "Row") {
-			continue
+		if _, err := isClientMessage(v.in, line); err != nil {
+			return "", "", err
 		}
-		v.in.at = start
-		if !ended && (len(names) == 0 || title[2] != "Row 1" && len(names) < len(v.names)) {
-			text := bytes.Join(row.Fields, nil)
-			if at := errorText.FindIndex(text); at != nil {
-				return serverError(text[at[0]:])
-			}
-			return Cut(errors.New("the last row lacks some columns"))
+		if match := fieldStart.FindSubmatch(line); match != nil && slices.Contains(v.names, string(match[1])) {
+			return "", "", fmt.Errorf("%s belongs to no row", Excerpt(line))
 		}
-		v.names, row.MayBeCut = names, !ended && v.in.unended
-		h := &Header{Syntax: &v.syntax, Columns: slices.Clone(names)}
-		if unpackStack(h, row); !h.hasStacks() {
-			return noStacks(names)
-		}
-		if v.header == nil || !slices.Equal(v.header.Columns, h.Columns) {
-			v.header = h
-		}
-		row.Header = v.header
-		return nil
 	}
+}
+
+// setHeader unpacks the row's stack, and gives the row the header of the one above if their columns are the same.
+func (v *verticalRows) setHeader(row *Row) error {
+	h := &Header{Syntax: &v.syntax, Columns: slices.Clone(v.names)}
+	unpackStack(h, row)
+	if !h.hasStacks() {
+		return noStacks(v.names)
+	}
+	if v.header == nil || !slices.Equal(v.header.Columns, h.Columns) {
+		v.header = h
+	}
+	row.Header = v.header
+	return nil
 }
 
 func withoutColour(line []byte) []byte {
@@ -85,37 +106,42 @@ func withoutColour(line []byte) []byte {
 	return colour.ReplaceAll(line, nil)
 }
 
-// fields reads one row, and reports whether something followed it.
-func (v *vertical) fields(row *Row, indent string) (names []string, ended bool, err error) {
+// readFields reads the lines below a title. It reports whether the row was ended by something other than the file's end.
+func (v *verticalRows) readFields(row *Row, indent string) (names []string, ended bool, err error) {
 	row.Fields = row.Fields[:0]
-	for size, start := 0, v.in.number; !ended; {
+	titleLine := v.in.number
+	size := 0
+	for !ended {
 		line, err := v.in.nextAny()
 		if err == io.EOF {
 			break
-		} else if err != nil {
+		}
+		size += len(line) + 1
+		switch {
+		case err != nil:
 			return nil, false, err
-		} else if size += len(line) + 1; size > maxLine {
-			return nil, false, errLongRow
-		} else if len(names) > maxColumns {
+		case size > v.in.maxRow:
+			return nil, false, errLongRow(v.in.maxRow)
+		case len(names) > maxColumns:
 			return nil, false, errWideRow
-		} else if v.in.number-start > maxRowLines {
+		case v.in.number-titleLine > maxRowLines:
 			return nil, false, fmt.Errorf("the row has more than the limit of %d lines", maxRowLines)
 		}
 		line = bytes.TrimPrefix(withoutColour(line), []byte(indent))
 		if rowTitle.Match(line) {
 			v.in.unread()
 			ended = true
-		} else if name := fieldStart.FindSubmatch(line[:min(len(line), 1024)]); name != nil && !errorStart.Match(line) && !chatter.Match(line) {
-			if slices.Contains(names, string(name[1])) {
-				return nil, false, fmt.Errorf("the row has the column %s twice, so a line such as \"Row 2:\" is missing", name[1])
+		} else if name, value, isField := cutField(line); isField {
+			if slices.Contains(names, name) {
+				return nil, false, fmt.Errorf("the row has the column %s twice, so a line such as \"Row 2:\" is missing", name)
 			}
-			names, row.Fields = append(names, string(name[1])), append(row.Fields, bytes.Clone(line[len(name[0]):]))
-		} else if ended, err = aside(v.in, line); err != nil {
-			return nil, false, err
-		} else if last := len(names) - 1; !ended && last >= 0 {
-			row.Fields[last] = append(append(row.Fields[last], '\n'), line...)
-		} else if !ended && len(bytes.TrimSpace(line)) > 0 && !rule.Match(line) {
-			return nil, false, fmt.Errorf("%s is not a column's name and value", Excerpt(line))
+			names = append(names, name)
+			row.Fields = append(row.Fields, bytes.Clone(value))
+		} else {
+			ended, err = v.addOtherLine(row, line)
+			if err != nil {
+				return nil, false, err
+			}
 		}
 	}
 	for i, field := range row.Fields {
@@ -125,4 +151,30 @@ func (v *vertical) fields(row *Row, indent string) (names []string, ended bool, 
 		}
 	}
 	return names, ended, nil
+}
+
+// cutField splits a line that starts a field. Errors and the client's messages also have a colon, but are no fields.
+func cutField(line []byte) (name string, value []byte, isField bool) {
+	match := fieldStart.FindSubmatch(line[:min(len(line), 1024)])
+	if match == nil || errorStart.Match(line) || clientMessage.Match(line) {
+		return "", nil, false
+	}
+	return string(match[1]), line[len(match[0]):], true
+}
+
+// addOtherLine handles a line that is neither a title nor the start of a field.
+// A message of the client ends the row, and anything else continues its last field.
+func (v *verticalRows) addOtherLine(row *Row, line []byte) (ended bool, err error) {
+	if isMessage, err := isClientMessage(v.in, line); isMessage || err != nil {
+		return isMessage, err
+	}
+	if last := len(row.Fields) - 1; last >= 0 {
+		row.Fields[last] = append(row.Fields[last], '\n')
+		row.Fields[last] = append(row.Fields[last], line...)
+		return false, nil
+	}
+	if len(bytes.TrimSpace(line)) > 0 && !underline.Match(line) {
+		return false, fmt.Errorf("%s is not a column's name and value", Excerpt(line))
+	}
+	return false, nil
 }

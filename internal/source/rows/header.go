@@ -1,0 +1,125 @@
+package rows
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/chtrace/chtrace/internal/core/human"
+	"github.com/chtrace/chtrace/internal/core/input"
+)
+
+// A headerTracker finds the header of each row, in a format whose rows are bare lists of fields.
+// A line of names, and then one of types, may stand at the top or wherever files were concatenated.
+type headerTracker struct {
+	syntax      Syntax
+	header      *Header
+	stackColumn int  // the position of a column that holds an array in every row
+	afterNames  bool // whether the previous line held the names
+}
+
+// maxColumns is far above any table's, and bounds the work on a line that is no header.
+const maxColumns = 4096
+
+var errWideRow = fmt.Errorf("the row has more than the limit of %d columns", maxColumns)
+
+// endsInCount tells a folded stack with a function called trace from a header with semicolons.
+var endsInCount = regexp.MustCompile(`(^|\s)\d+$`)
+
+// headerOf returns the header whose names the fields are, or nil unless they are those of a dump's columns.
+func headerOf(s Syntax, fields [][]byte) *Header {
+	if len(fields) == 0 || len(fields) > maxColumns {
+		return nil
+	}
+	h := &Header{Syntax: s, Columns: texts(s, fields)}
+	if !h.hasStacks() || endsInCount.MatchString(h.Columns[len(fields)-1]) {
+		return nil
+	}
+	return h
+}
+
+// texts decodes fields as names. One that is not a scalar gives an empty name.
+func texts(s Syntax, fields [][]byte) (list []string) {
+	for _, field := range fields {
+		text, _ := s.Text(field)
+		list = append(list, strings.TrimSpace(string(text)))
+	}
+	return list
+}
+
+// beginsDump reports whether fields can be the first line of a dump: its header, or a row of a known layout.
+func beginsDump(s Syntax, fields [][]byte) bool {
+	return headerOf(s, fields) != nil || layoutOf(s, fields) != nil
+}
+
+// accept reports whether the row's fields are data, and if so sets its header. It takes in lines of names and types.
+func (h *headerTracker) accept(row *Row) (isData bool, err error) {
+	fields := row.Fields
+	if len(fields) > maxColumns {
+		return false, errWideRow
+	}
+	plainlyData := h.header != nil && len(fields) == len(h.header.Columns) &&
+		bytes.HasPrefix(fields[h.stackColumn], []byte("["))
+	if !plainlyData {
+		if isData, err := h.classify(row); !isData {
+			return false, err
+		}
+	}
+	row.Header = h.header
+	h.afterNames = false
+	return true, nil
+}
+
+// classify is the slow part of accept, for a line that may hold names or types, or be the first row.
+func (h *headerTracker) classify(row *Row) (isData bool, err error) {
+	fields := row.Fields
+	if header := headerOf(h.syntax, fields); header != nil && !hasArray(fields) {
+		h.setHeader(header)
+		h.afterNames = true
+		return false, nil
+	}
+	// Only a first row may choose a layout, since a later one that is cut can fit an older layout.
+	if h.header == nil {
+		header := layoutOf(h.syntax, fields)
+		if header == nil {
+			return false, fmt.Errorf("%w: the first row is neither a header with a trace or symbols column "+
+				"nor of a known SELECT * layout", ErrUnknown)
+		}
+		h.setHeader(header)
+	}
+	if len(fields) != len(h.header.Columns) {
+		return false, h.wrongWidth(row)
+	}
+	if types := texts(h.syntax, fields); h.afterNames && strings.HasPrefix(types[h.stackColumn], "Array(") {
+		h.header.Types = types
+		h.afterNames = false
+		return false, nil
+	}
+	return true, nil
+}
+
+func (h *headerTracker) setHeader(header *Header) {
+	h.header = header
+	h.stackColumn = header.Index("trace", "symbols")
+}
+
+func hasArray(fields [][]byte) bool {
+	for _, field := range fields {
+		if bytes.HasPrefix(bytes.TrimLeft(field, `" `), []byte("[")) {
+			return true
+		}
+	}
+	return false
+}
+
+// wrongWidth returns the error for a row whose number of fields is not the header's.
+func (h *headerTracker) wrongWidth(row *Row) error {
+	got, want := len(row.Fields), len(h.header.Columns)
+	text := Excerpt(bytes.Join(row.Fields, []byte(" ")))
+	err := fmt.Errorf("the dump has %s but the row %s has %d", human.Count(want, "column"), text, got)
+	if row.MayBeCut && got < want {
+		return input.Cut(err)
+	}
+	return err
+}
