@@ -64,6 +64,7 @@ func written(t testing.TB) []byte {
 }
 
 func TestReadsWhatTheEngineWrites(t *testing.T) {
+	t.Parallel()
 	cases := [][2]string{
 		{"[]::Array(LowCardinality(String))", "[]"},
 		{"arrayMap(x -> toString(x), range(300))::Array(LowCardinality(String))", ",298,299,]"},
@@ -95,6 +96,7 @@ func TestReadsWhatTheEngineWrites(t *testing.T) {
 }
 
 func TestTheEngineReadsWhatIsWritten(t *testing.T) {
+	t.Parallel()
 	path := filepath.Join(t.TempDir(), "table")
 	if err := os.WriteFile(path, written(t), 0o600); err != nil {
 		t.Fatal(err)
@@ -105,6 +107,7 @@ func TestTheEngineReadsWhatIsWritten(t *testing.T) {
 }
 
 func TestEveryCutIsReported(t *testing.T) {
+	t.Parallel()
 	file := written(t)
 	for n := 1; n < len(file); n++ {
 		if _, err := values(file[:n]); !errors.Is(err, io.ErrUnexpectedEOF) {
@@ -113,6 +116,7 @@ func TestEveryCutIsReported(t *testing.T) {
 	}
 }
 
+// This test measures the whole process, so it cannot run in parallel.
 func TestHugeClaimsAllocateLittle(t *testing.T) {
 	block := func(columns, rows uint64, typ, data string) []byte {
 		b := append(binary.AppendUvarint(binary.AppendUvarint(nil, columns), rows), 1, 'c')
@@ -134,6 +138,58 @@ func TestHugeClaimsAllocateLittle(t *testing.T) {
 		runtime.ReadMemStats(&after)
 		if used := after.TotalAlloc - before.TotalAlloc; err == nil || used > 8<<20 {
 			t.Errorf("%s: got the error %v after allocating %d bytes", name, err, used)
+		}
+	}
+}
+
+func TestEachLimitIsNamed(t *testing.T) {
+	t.Parallel()
+	number := func(n uint64) string { return string(binary.AppendUvarint(nil, n)) }
+	label := func(s string) string { return number(uint64(len(s))) + s }
+	block := func(rows uint64, typ, data string) string {
+		return number(1) + number(rows) + label("c") + label(typ) + data
+	}
+	longColumn := label(strings.Repeat("c", 1<<10)) + label("UInt8")
+	for _, c := range []struct{ name, file, want string }{
+		{"columns", number(10_001) + number(1), "10001 columns, and the limit is 10000"},
+		{"rows", block(1<<40, "UInt8", ""), "rows, and the limit is 100000000"},
+		{"rows without columns", number(0) + number(1), "rows but no columns"},
+		{"a string", block(1, "String", number(32<<20+1)), "string, and the limit is 33554432"},
+		{"an array", block(1, "Array(UInt64)", "\x00\x00\x00\x40\x00\x00\x00\x00"), "limit of 2 GiB"},
+		{"nesting", block(1, strings.Repeat("Array(", 17)+"UInt8"+strings.Repeat(")", 17), ""), "cannot be read"},
+		{"long names", number(1024) + number(0) + strings.Repeat(longColumn, 1024), "longer than the limit of 1 MiB"},
+	} {
+		if _, err := values([]byte(c.file)); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s: got %v, want %q", c.name, err, c.want)
+		}
+	}
+}
+
+func TestMaxBlockBytesAppliesToEachBlock(t *testing.T) {
+	t.Parallel()
+	var file bytes.Buffer
+	for _, rows := range []int{100, 100, 200} {
+		if err := Write(&file, proto.InputColumn{Name: "n", Data: make(proto.ColInt64, rows)}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	r := NewReader(&file)
+	r.MaxBlockBytes = 1 << 10
+	for i, want := range []error{nil, nil, ErrTooLarge} {
+		if _, err := r.Next(); err != want {
+			t.Errorf("block %d: got %v, want %v", i, err, want)
+		}
+	}
+}
+
+func TestMalformedTypesAreUnknown(t *testing.T) {
+	t.Parallel()
+	for _, typ := range []string{
+		"Int7", "Array(Int7)", "Tuple(Int8, Int7)", "Map(String)", "FixedString(0)", "DateTime64(10)", "Decimal(5)",
+		"Enum8(a)", "Nullable(Int7)", "Nullable(Nullable(Int8))", "LowCardinality(Array(Int8))",
+	} {
+		if newColumn(typ, 0) != nil {
+			t.Errorf("%s was accepted", typ)
 		}
 	}
 }

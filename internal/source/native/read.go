@@ -19,14 +19,16 @@ import (
 const (
 	maxColumns    = 10_000
 	maxRows       = 100_000_000
-	maxLabels     = 1 << 20 // the columns' names and types, together
+	maxLabels     = 1 << 20 // the bytes of the columns' names and types, together
 	maxNesting    = 16
 	maxString     = 32 << 20
 	maxBlockBytes = 2<<30 - 1
 )
 
-// ErrTooLarge is the error for a block that claims more than [Reader.MaxBlockBytes]. It states the default.
-var ErrTooLarge = errors.New("a block is damaged, or larger than the limit of 2 GiB; export with SETTINGS max_block_size=8192")
+// ErrTooLarge is the error for a block that claims more than [Reader.MaxBlockBytes].
+// Its text states the default, so a caller that lowers the limit should reword it.
+var ErrTooLarge = errors.New("a block is damaged, or larger than the limit of 2 GiB; " +
+	"export with SETTINGS max_block_size=8192")
 
 // A Block is some rows, by column.
 type Block struct {
@@ -49,10 +51,11 @@ type Reader struct {
 
 	in      *bufio.Reader
 	block   Block
-	room    uint64 // the bytes that the block may still take
-	labels  int    // likewise for its names and types
 	scratch []byte
 	err     error // the first failure; later reads give zeros
+
+	bytesLeft      uint64 // what the current block may still take
+	labelBytesLeft int    // what its columns' names and types may still take
 }
 
 // NewReader returns a reader of uncompressed Native data.
@@ -60,26 +63,37 @@ func NewReader(r io.Reader) *Reader {
 	return &Reader{MaxBlockBytes: maxBlockBytes, in: bufio.NewReaderSize(r, 64<<10)}
 }
 
-var typeName = regexp.MustCompile(`^(U?Int\d|String$|Date|Enum\d|Array\(|LowCardinality\(|Nullable\(|Map\(|Tuple\(|FixedString\(|B?Float\d|Decimal\(|UUID$|IPv\d|Bool$|SimpleAggregateFunction\()`)
+// typeName matches the start of the types that a dump's first column is likely to have.
+var typeName = regexp.MustCompile(`^(U?Int\d|String$|Date|Enum\d|Array\(|LowCardinality\(|Nullable\(|Map\(|Tuple\(|` +
+	`FixedString\(|B?Float\d|Decimal\(|UUID$|IPv\d|Bool$|SimpleAggregateFunction\()`)
 
 // Begins reports whether the first bytes of a file, a few hundred or more, are those of a block.
+// A block starts with its numbers of columns and rows, and its first column's name and type.
 func Begins(head []byte) bool {
-	var label []byte
-	for i := range 4 { // the counts of columns and rows, then a name and a type
+	number := func() (n uint64, ok bool) {
 		n, size := binary.Uvarint(head)
-		if size <= 0 || n == 0 && i != 1 {
-			return false
-		}
-		if head = head[size:]; i >= 2 {
-			n = min(n, uint64(len(head)))
-			label, head = head[:n], head[n:]
-		}
-		// In text, any four bytes pass for lengths. A whole type must be just as long as stated.
-		if i == 3 && len(head) > 0 && newColumn(string(label), 0) == nil {
-			return false
-		}
+		head = head[max(size, 0):]
+		return n, size > 0
 	}
-	return typeName.Match(label)
+	// label returns as much of a string as head has.
+	label := func() (text []byte, ok bool) {
+		n, ok := number()
+		text = head[:min(n, uint64(len(head)))]
+		head = head[len(text):]
+		return text, ok && n > 0
+	}
+	columns, hasColumns := number()
+	_, hasRows := number()
+	_, hasName := label()
+	typ, hasType := label()
+	if !hasColumns || columns == 0 || !hasRows || !hasName || !hasType {
+		return false
+	}
+	// In text, any four bytes pass for lengths. So a type that head has in full must be a valid one.
+	if len(head) > 0 && newColumn(string(typ), 0) == nil {
+		return false
+	}
+	return typeName.Match(typ)
 }
 
 // Next returns the next block, which is valid until the next call, or io.EOF.
@@ -91,20 +105,27 @@ func (r *Reader) Next() (*Block, error) {
 	if _, err := r.in.Peek(1); err != nil {
 		return nil, err
 	}
-	r.room, r.labels = r.MaxBlockBytes, maxLabels
-	columns, rows := r.length("columns", maxColumns), r.length("rows", maxRows)
+	r.bytesLeft = r.MaxBlockBytes
+	r.labelBytesLeft = maxLabels
+	columns := r.length("columns", maxColumns)
+	rows := r.length("rows", maxRows)
 	if columns == 0 && rows > 0 {
 		r.fail(errors.New("a block is damaged: it has rows but no columns"))
 	}
-	old := r.block.Columns
+	previous := r.block.Columns
 	r.block = Block{Rows: rows}
 	for i := 0; i < columns && r.err == nil; i++ {
-		name, typ := r.label(), r.label()
+		name := r.label()
+		typ := r.label()
 		var c *Column
-		if i < len(old) && old[i].Type == typ {
-			c = old[i]
-		} else if c = newColumn(typ, 0); c == nil {
-			r.fail(unknownType(name, typ))
+		if i < len(previous) && previous[i].Type == typ {
+			c = previous[i] // for its buffers
+		} else {
+			c = newColumn(typ, 0)
+		}
+		if c == nil {
+			r.fail(fmt.Errorf("the column %.80q has the type %.80q, which cannot be read; "+
+				"leave it out with SELECT * EXCEPT", name, typ))
 			break
 		}
 		c.Name = name
@@ -120,6 +141,7 @@ func (r *Reader) Next() (*Block, error) {
 	return &r.block, nil
 }
 
+// fail records an error, which may be nil, unless there is one already.
 func (r *Reader) fail(err error) {
 	if err == io.EOF {
 		err = io.ErrUnexpectedEOF
@@ -129,6 +151,7 @@ func (r *Reader) fail(err error) {
 	}
 }
 
+// length reads a variable-length number, which counts things called "of" in messages.
 func (r *Reader) length(of string, most uint64) int {
 	if r.err != nil {
 		return 0
@@ -144,37 +167,39 @@ func (r *Reader) length(of string, most uint64) int {
 	return int(n)
 }
 
+// label reads a column's name or type.
 func (r *Reader) label() string {
 	n := r.length("bytes in a column's name or type", maxLabels)
-	if n > r.labels {
+	if n > r.labelBytesLeft {
 		r.fail(fmt.Errorf("a block's column names and types are longer than the limit of %d MiB", maxLabels>>20))
 		return ""
 	}
-	r.labels -= n
+	r.labelBytesLeft -= n
 	r.scratch = r.read(r.scratch[:0], n, 1)
 	return string(r.scratch)
 }
 
-// take charges the block for some values, and reports whether reading may go on.
-func (r *Reader) take(count, width int) bool {
+// reserve counts some values towards the block's limit, and reports whether reading may go on.
+func (r *Reader) reserve(count, width int) bool {
 	size := uint64(count) * uint64(width)
-	if size > r.room {
+	if size > r.bytesLeft {
 		r.fail(ErrTooLarge)
 	}
-	r.room -= min(size, r.room)
+	r.bytesLeft -= min(size, r.bytesLeft)
 	return r.err == nil
 }
 
 // read appends count values of a width, growing dst only as they arrive.
 func (r *Reader) read(dst []byte, count, width int) []byte {
-	if !r.take(count, width) {
+	if !r.reserve(count, width) {
 		return dst
 	}
 	for left := count * width; left > 0 && r.err == nil; {
 		step := min(left, max(len(dst), 1<<20))
 		dst = slices.Grow(dst, step)
 		n, err := io.ReadFull(r.in, dst[len(dst):len(dst)+step])
-		dst, left = dst[:len(dst)+n], left-n
+		dst = dst[:len(dst)+n]
+		left -= n
 		r.fail(err)
 	}
 	return dst
@@ -182,7 +207,8 @@ func (r *Reader) read(dst []byte, count, width int) []byte {
 
 // word reads a 64-bit count or set of flags.
 func (r *Reader) word() int {
-	if r.scratch = r.read(r.scratch[:0], 1, 8); r.err != nil {
+	r.scratch = r.read(r.scratch[:0], 1, 8)
+	if r.err != nil {
 		return 0
 	}
 	n := binary.LittleEndian.Uint64(r.scratch)
@@ -205,8 +231,12 @@ func (r *Reader) prefix(c *Column) {
 	}
 }
 
+// values replaces a column's values with those of the next rows.
 func (r *Reader) values(c *Column, rows int) {
-	c.data, c.ends, c.nulls, c.keys = c.data[:0], c.ends[:0], c.nulls[:0], c.keys[:0]
+	c.data = c.data[:0]
+	c.ends = c.ends[:0]
+	c.nulls = c.nulls[:0]
+	c.keys = c.keys[:0]
 	if c.dictionary {
 		r.dictionary(c, rows)
 		return
@@ -217,12 +247,13 @@ func (r *Reader) values(c *Column, rows int) {
 	r.plain(c, rows)
 }
 
+// plain reads values as they are stored without Nullable and LowCardinality.
 func (r *Reader) plain(c *Column, rows int) {
 	switch {
 	case c.width > 0:
 		c.data = r.read(c.data, rows, c.width)
 	case c.Kind == String:
-		r.take(rows, 8)
+		r.reserve(rows, 8)
 		for i := 0; i < rows && r.err == nil; i++ {
 			c.data = r.read(c.data, r.length("bytes in a string", maxString), 1)
 			c.ends = append(c.ends, len(c.data))
@@ -231,14 +262,15 @@ func (r *Reader) plain(c *Column, rows int) {
 		for _, part := range c.Parts {
 			r.values(part, rows)
 		}
-	default:
+	default: // an Array or Map: where each row's elements end, and then all elements
 		last := 0
 		for i := 0; i < rows && r.err == nil; i++ {
 			end := r.word()
 			if end < last {
 				r.fail(errors.New("a block is damaged: an array ends before it starts"))
 			}
-			c.ends, last = append(c.ends, end), end
+			c.ends = append(c.ends, end)
+			last = end
 		}
 		r.values(c.Parts[0], last)
 	}
@@ -249,19 +281,25 @@ func (r *Reader) dictionary(c *Column, rows int) {
 	if rows == 0 {
 		return
 	}
-	const keyWidthBits, sharedDictionary, ownDictionary = 0xff, 1 << 8, 1 << 9
+	const (
+		keyWidthBits     = 0xff // the logarithm of a key's bytes
+		sharedDictionary = 1 << 8
+		ownDictionary    = 1 << 9
+	)
 	flags := r.word()
 	if flags&keyWidthBits > 3 || flags&(sharedDictionary|ownDictionary) != ownDictionary {
 		r.fail(errDictionary)
 		return
 	}
-	entries, width := r.word(), 1<<(flags&keyWidthBits)
+	width := 1 << (flags & keyWidthBits)
+	entries := r.word()
 	r.plain(c, entries)
 	if r.word() != rows {
 		r.fail(errDictionary)
 	}
-	r.take(rows, 4)
-	if r.scratch = r.read(r.scratch[:0], rows, width); r.err != nil {
+	r.reserve(rows, 4)
+	r.scratch = r.read(r.scratch[:0], rows, width)
+	if r.err != nil {
 		return
 	}
 	c.keys = slices.Grow(c.keys, rows)

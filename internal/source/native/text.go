@@ -30,7 +30,8 @@ func (c *Column) AppendText(dst []byte, row int) []byte {
 		if c.width == 8 {
 			return AppendFloat(dst, math.Float64frombits(uint64(c.Int(row))), 64)
 		}
-		return AppendFloat(dst, float64(math.Float32frombits(uint32(c.Int(row))<<(32-8*c.width))), 32)
+		bits := uint32(c.Int(row)) << (32 - 8*c.width) // a BFloat16 is the upper half of a Float32
+		return AppendFloat(dst, float64(math.Float32frombits(bits)), 32)
 	case Date:
 		return AppendDate(dst, c.Int(row))
 	case Time:
@@ -46,6 +47,7 @@ func (c *Column) AppendText(dst []byte, row int) []byte {
 		}
 		return netip.AddrFrom16([16]byte(b)).AppendTo(dst)
 	}
+	// What is left is stored as an integer: a number, a decimal, or an enum's value that has no name.
 	start := len(dst)
 	switch {
 	case c.width > 8:
@@ -71,7 +73,8 @@ func AppendBigEndian(dst, b []byte, signed bool) []byte {
 
 // AppendFloat appends a number, with ClickHouse's words for those that are not finite.
 func AppendFloat(dst []byte, f float64, bits int) []byte {
-	return append(dst, strings.TrimPrefix(strings.ToLower(strconv.FormatFloat(f, 'g', -1, bits)), "+")...)
+	text := strings.ToLower(strconv.FormatFloat(f, 'g', -1, bits))
+	return append(dst, strings.TrimPrefix(text, "+")...)
 }
 
 // AppendDate appends the date that is some days after 1970-01-01.
@@ -83,7 +86,9 @@ func AppendDate(dst []byte, days int64) []byte {
 // digits, since ClickHouse takes a shorter number for part of a date.
 func AppendTime(dst []byte, ticks int64, scale int) []byte {
 	start := len(dst)
-	return PlacePoint(padDigits(strconv.AppendInt(dst, ticks, 10), start, 10+scale), start, scale)
+	dst = strconv.AppendInt(dst, ticks, 10)
+	dst = padDigits(dst, start, 10+scale)
+	return PlacePoint(dst, start, scale)
 }
 
 // PlacePoint divides the integer in text[start:] by 10^scale.
@@ -95,6 +100,7 @@ func PlacePoint(text []byte, start, scale int) []byte {
 	return slices.Insert(text, len(text)-scale, '.')
 }
 
+// padDigits gives the integer in text[start:] leading zeros until it has a number of digits.
 func padDigits(text []byte, start, digits int) []byte {
 	if text[start] == '-' {
 		start++

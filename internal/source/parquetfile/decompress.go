@@ -17,64 +17,77 @@ import (
 
 var errPageSize = errors.New("a page does not have the size that it claims")
 
-// An unpacker decompresses pages.
-type unpacker struct {
+// A decompressor decompresses pages into a buffer that it reuses.
+type decompressor struct {
 	zstd  *zstd.Decoder
 	plain []byte
 }
 
-// unpack returns exactly size bytes, which are valid until its next call.
-func (u *unpacker) unpack(codec format.CompressionCodec, stored []byte, size int) ([]byte, error) {
+// decompress returns exactly size bytes, which are valid until its next call.
+func (d *decompressor) decompress(codec format.CompressionCodec, stored []byte, size int) ([]byte, error) {
 	if codec == format.Uncompressed || len(stored) == 0 {
 		if len(stored) != size {
 			return nil, errPageSize
 		}
 		return stored, nil
 	}
-	u.plain = slices.Grow(u.plain[:0], size)
-	plain := u.plain[:size:size]
-	n, err := u.fill(plain, codec, stored)
+	d.plain = slices.Grow(d.plain[:0], size)
+	plain := d.plain[:size:size]
+	n, err := d.fill(plain, codec, stored)
 	if err != nil {
 		return nil, fmt.Errorf("cannot decompress a %s page: %w", codec, err)
-	} else if n != size {
+	}
+	if n != size {
 		return nil, errPageSize
 	}
 	return plain, nil
 }
 
-// fill returns the size of a page's content, and writes no more of it than fits.
-func (u *unpacker) fill(plain []byte, codec format.CompressionCodec, stored []byte) (n int, err error) {
-	var stream io.Reader
+// fill decompresses a page into plain, and writes no more than fits. It returns the size of the
+// content or, if that does not fit, some larger number.
+func (d *decompressor) fill(plain []byte, codec format.CompressionCodec, stored []byte) (int, error) {
 	switch codec {
 	case format.Lz4Raw:
 		return lz4.UncompressBlock(stored, plain)
 	case format.Snappy:
-		if n, err = snappy.DecodedLen(stored); n == len(plain) {
+		n, err := snappy.DecodedLen(stored)
+		if n == len(plain) {
 			_, err = snappy.Decode(plain, stored)
 		}
 		return n, err
 	case format.Zstd:
-		if u.zstd == nil {
-			if u.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecodeAllCapLimit(true)); err != nil {
-				return 0, err
-			}
-		}
-		decoded, err := u.zstd.DecodeAll(stored, plain[:0])
-		copy(plain, decoded)
-		return len(decoded), err
+		return d.fillFromZstd(plain, stored)
 	case format.Brotli:
-		stream = brotli.NewReader(bytes.NewReader(stored))
+		return fillFromStream(plain, brotli.NewReader(bytes.NewReader(stored)))
 	case format.Gzip:
-		if stream, err = gzip.NewReader(bytes.NewReader(stored)); err != nil {
+		stream, err := gzip.NewReader(bytes.NewReader(stored))
+		if err != nil {
 			return 0, err
 		}
-	default:
-		return 0, errors.ErrUnsupported
+		return fillFromStream(plain, stream)
 	}
-	if n, err = io.ReadFull(stream, plain); err != nil {
+	return 0, errors.ErrUnsupported
+}
+
+func (d *decompressor) fillFromZstd(plain, stored []byte) (int, error) {
+	if d.zstd == nil {
+		decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecodeAllCapLimit(true))
+		if err != nil {
+			return 0, err
+		}
+		d.zstd = decoder
+	}
+	decoded, err := d.zstd.DecodeAll(stored, plain[:0])
+	copy(plain, decoded)
+	return len(decoded), err
+}
+
+func fillFromStream(plain []byte, stream io.Reader) (int, error) {
+	n, err := io.ReadFull(stream, plain)
+	if err != nil {
 		return n, err
 	}
-	// Reading on checks the stream's checksum.
+	// Reading on checks the stream's checksum, and shows whether there is more.
 	more, err := io.Copy(io.Discard, io.LimitReader(stream, 1))
 	return n + int(more), err
 }

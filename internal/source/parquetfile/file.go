@@ -19,30 +19,45 @@ import (
 	"github.com/chtrace/chtrace/internal/core/input"
 )
 
-// The limits of a file. Sizes are those in memory.
-const (
-	maxFooter = 256 << 20 // a thousand row groups of trace_log take under half
-	maxSchema = 4096      // columns and their nested parts
-	maxPages  = 1 << 30   // the current page and the dictionary of every column, together
-)
+// limits bound what a file may make its reader allocate.
+type limits struct {
+	// footer bounds the footer, both as it is stored and in memory.
+	footer input.Size
+	// schema bounds the number of columns and of their nested parts.
+	schema int
+	// pages bounds the memory of every column's current page and dictionary, together.
+	pages input.Size
+	// expansion bounds the memory of all pages, one after another.
+	expansion input.Expansion
+}
 
-var errPages = fmt.Errorf("its pages would take more than the limit of %d GiB of memory", maxPages>>30)
+var defaultLimits = limits{
+	footer:    256 << 20, // a thousand row groups of trace_log take under half
+	schema:    4096,
+	pages:     1 << 30,
+	expansion: input.DefaultExpansion(),
+}
 
 // A File is a Parquet file whose footer has been read.
 type File struct {
 	// Root holds the columns.
 	Root *parquet.Column
 
-	data          *io.SectionReader
-	groups        []format.RowGroup
-	held, decoded int64 // the bytes that pages take now, and that all have taken
-	stored        []byte
-	unpacker      unpacker
+	data         *io.SectionReader
+	groups       []format.RowGroup
+	limits       limits
+	decompressor decompressor
+	stored       []byte // the latest page, as the file has it
+
+	inUse int64 // the bytes that pages take now
+	total int64 // the bytes that all pages so far have taken
 }
 
 // Open reads the footer of a file.
-func Open(data *io.SectionReader) (*File, error) {
-	if err := checkFooter(data); err != nil {
+func Open(data *io.SectionReader) (*File, error) { return open(data, defaultLimits) }
+
+func open(data *io.SectionReader, limits limits) (*File, error) {
+	if err := checkFooter(data, limits); err != nil {
 		return nil, err
 	}
 	file, err := parquet.OpenFile(data, data.Size(), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
@@ -56,26 +71,27 @@ func Open(data *io.SectionReader) (*File, error) {
 	if rows != file.NumRows() {
 		return nil, fmt.Errorf("it claims %d rows, and its row groups %d", file.NumRows(), rows)
 	}
-	return &File{Root: file.Root(), data: data, groups: file.Metadata().RowGroups}, nil
+	return &File{Root: file.Root(), data: data, groups: file.Metadata().RowGroups, limits: limits}, nil
 }
 
 // checkFooter fails for a footer that parquet-go could not safely be given.
-func checkFooter(data *io.SectionReader) error {
-	var trailer [8]byte
+func checkFooter(data *io.SectionReader, limits limits) error {
+	var trailer [8]byte // the footer's size, and the magic number
 	end := data.Size() - int64(len(trailer))
 	if _, err := data.ReadAt(trailer[:], end); err != nil {
 		return errors.New("it has no footer")
 	}
 	size := int64(binary.LittleEndian.Uint32(trailer[:]))
-	if size > min(end, maxFooter) {
-		return fmt.Errorf("its footer claims %d bytes, more than the file has or than the limit of %d MiB", size, maxFooter>>20)
+	if size > min(end, int64(limits.footer)) {
+		return fmt.Errorf("its footer claims %d bytes, more than the file has or than the limit of %s", size, limits.footer)
 	}
 	var footer format.FileMetaData
-	if err := decodeThrift(bufio.NewReader(io.NewSectionReader(data, end-size, size)), &footer, min(size*structCost, maxFooter)); err != nil {
+	in := bufio.NewReader(io.NewSectionReader(data, end-size, size))
+	if err := decodeThrift(in, &footer, min(size*structCost, int64(limits.footer))); err != nil {
 		return fmt.Errorf("its footer: %w", err)
 	}
-	if len(footer.Schema) > maxSchema {
-		return fmt.Errorf("it has more columns than the limit of %d", maxSchema)
+	if len(footer.Schema) > limits.schema {
+		return fmt.Errorf("it has more columns than the limit of %d", limits.schema)
 	}
 	leaves := 0
 	for _, element := range footer.Schema {
@@ -104,13 +120,22 @@ func (f *File) Chunk(group int, leaf *parquet.Column) *Chunk {
 	if meta.DictionaryPageOffset > 0 {
 		start = meta.DictionaryPageOffset
 	}
-	return &Chunk{file: f, leaf: leaf, codec: meta.Codec, in: bufio.NewReader(io.NewSectionReader(f.data, start, meta.TotalCompressedSize))}
+	in := bufio.NewReader(io.NewSectionReader(f.data, start, meta.TotalCompressedSize))
+	return &Chunk{file: f, leaf: leaf, codec: meta.Codec, in: in}
 }
 
-// hold charges for memory before it is allocated.
-func (f *File) hold(size int64) error {
-	if f.held, f.decoded = f.held+size, f.decoded+size; f.held > maxPages {
-		return errPages
+// reserve counts memory that is about to be allocated for a page, and fails if that exceeds a limit.
+func (f *File) reserve(size int64) error {
+	f.inUse += size
+	f.total += size
+	if f.inUse > int64(f.limits.pages) {
+		return fmt.Errorf("its pages would take more than the limit of %s of memory", f.limits.pages)
 	}
-	return input.DefaultExpansion().Check(f.decoded, f.data.Size())
+	return f.limits.expansion.Check(f.total, f.data.Size())
+}
+
+// release undoes the reservation of *size bytes, and zeroes it.
+func (f *File) release(size *int64) {
+	f.inUse -= *size
+	*size = 0
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 )
 
-// About the most that a decoded value takes, of heap or of stack.
+// These are about the most bytes of heap or stack that one decoded value takes.
 const (
 	structCost = 512
 	scalarCost = 16
@@ -16,9 +16,10 @@ const (
 
 var errMetadata = errors.New("it claims more entries than it can hold, or than the limit allows")
 
-// decodeThrift decodes a footer or a page header, using about as many bytes as it has room for.
-func decodeThrift(in *bufio.Reader, into any, room int64) error {
-	err := thrift.NewDecoder(&boundedThrift{new(thrift.CompactProtocol).NewReader(in), room}).Decode(into)
+// decodeThrift decodes a footer or a page header. It fails rather than take much more memory than a limit.
+func decodeThrift(in *bufio.Reader, into any, limit int64) error {
+	bounded := &boundedThrift{thriftReader: new(thrift.CompactProtocol).NewReader(in), bytesLeft: limit}
+	err := thrift.NewDecoder(bounded).Decode(into)
 	if err == io.EOF {
 		return io.ErrUnexpectedEOF
 	}
@@ -28,14 +29,16 @@ func decodeThrift(in *bufio.Reader, into any, room int64) error {
 // thriftReader is renamed for embedding, since it has a method named Reader.
 type thriftReader = thrift.Reader
 
-// A boundedThrift charges for each length before the decoder sees it.
+// A boundedThrift checks each length in the input against a limit, before the decoder allocates for it.
 type boundedThrift struct {
 	thriftReader
-	room int64
+	bytesLeft int64
 }
 
-func (b *boundedThrift) take(size int64, err error) error {
-	if b.room -= size; err == nil && b.room < 0 {
+// reserve counts memory towards the limit. It passes on err, the result of reading the size.
+func (b *boundedThrift) reserve(size int64, err error) error {
+	b.bytesLeft -= size
+	if err == nil && b.bytesLeft < 0 {
 		return errMetadata
 	}
 	return err
@@ -44,7 +47,7 @@ func (b *boundedThrift) take(size int64, err error) error {
 func (b *boundedThrift) ReadField() (thrift.Field, error) {
 	field, err := b.thriftReader.ReadField()
 	if field.Type == thrift.STRUCT {
-		err = b.take(structCost, err)
+		err = b.reserve(structCost, err)
 	}
 	return field, err
 }
@@ -55,7 +58,7 @@ func (b *boundedThrift) ReadList() (thrift.List, error) {
 	if list.Type >= thrift.LIST {
 		cost = structCost
 	}
-	return list, b.take(int64(list.Size)*cost, err)
+	return list, b.reserve(int64(list.Size)*cost, err)
 }
 
 // Parquet's metadata has no sets or maps.
@@ -65,7 +68,7 @@ func (b *boundedThrift) ReadMap() (thrift.Map, error) { return thrift.Map{}, err
 
 func (b *boundedThrift) ReadBytes() ([]byte, error) {
 	n, err := b.ReadLength()
-	if err := b.take(int64(n), err); err != nil {
+	if err := b.reserve(int64(n), err); err != nil {
 		return nil, err
 	}
 	data := make([]byte, n)

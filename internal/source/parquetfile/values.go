@@ -24,7 +24,9 @@ type Values struct {
 }
 
 func valuesOf[T any](all []T, value func(T) parquet.Value) *Values {
-	return &Values{len(all), func(i int) parquet.Value { return value(all[i]) }}
+	return &Values{count: len(all), At: func(i int) parquet.Value {
+		return value(all[i])
+	}}
 }
 
 // decodeValues copies count values out of data. It leaves out DELTA_BYTE_ARRAY,
@@ -36,16 +38,8 @@ func decodeValues(typ parquet.Type, enc format.Encoding, data []byte, count int)
 	switch enc {
 	case format.Plain, format.ByteStreamSplit:
 	case format.DeltaBinaryPacked, format.DeltaLengthByteArray:
-		var field uint64
-		rest := data
-		for range 3 { // the sizes of a block and of its parts, then the count
-			var n int
-			if field, n = binary.Uvarint(rest); n <= 0 {
-				return nil, errFewValues
-			}
-			rest = rest[n:]
-		}
-		if field != uint64(count) {
+		// The library allocates for the count in the data, so that must be the one that was reserved for.
+		if claimed, ok := deltaCount(data); !ok || claimed != uint64(count) {
 			return nil, errFewValues
 		}
 	case format.RLE: // of booleans
@@ -70,11 +64,27 @@ func decodeValues(typ parquet.Type, enc format.Encoding, data []byte, count int)
 	return values, nil
 }
 
+// deltaCount returns the number of values that delta-encoded data claims to have.
+func deltaCount(data []byte) (count uint64, ok bool) {
+	for range 3 { // the size of a block, the number of its parts, and then the count
+		var n int
+		count, n = binary.Uvarint(data)
+		if n <= 0 {
+			return 0, false
+		}
+		data = data[n:]
+	}
+	return count, true
+}
+
+// typed gives access to decoded values, according to their physical type.
 func typed(v encoding.Values) *Values {
 	switch v.Kind() {
 	case encoding.Boolean:
 		flags := v.Boolean()
-		return &Values{8 * len(flags), func(i int) parquet.Value { return parquet.BooleanValue(flags[i/8]>>(i%8)&1 != 0) }}
+		return &Values{count: 8 * len(flags), At: func(i int) parquet.Value {
+			return parquet.BooleanValue(flags[i/8]>>(i%8)&1 != 0)
+		}}
 	case encoding.Int32:
 		return valuesOf(v.Int32(), parquet.Int32Value)
 	case encoding.Int64:
@@ -87,14 +97,18 @@ func typed(v encoding.Values) *Values {
 		return valuesOf(v.Double(), parquet.DoubleValue)
 	case encoding.FixedLenByteArray:
 		data, size := v.FixedLenByteArray()
-		return &Values{len(data) / max(size, 1), func(i int) parquet.Value { return parquet.FixedLenByteArrayValue(data[i*size:][:size]) }}
+		return &Values{count: len(data) / max(size, 1), At: func(i int) parquet.Value {
+			return parquet.FixedLenByteArrayValue(data[i*size:][:size])
+		}}
 	}
 	data, offsets := v.ByteArray()
-	return &Values{len(offsets) - 1, func(i int) parquet.Value { return parquet.ByteArrayValue(data[offsets[i]:offsets[i+1]]) }}
+	return &Values{count: len(offsets) - 1, At: func(i int) parquet.Value {
+		return parquet.ByteArrayValue(data[offsets[i]:offsets[i+1]])
+	}}
 }
 
-// decodeRuns decodes count numbers of some bits each from Parquet's mixture of
-// repeated and bit-packed runs. It stops there, however long a run claims to be.
+// decodeRuns decodes count numbers of width bits each from Parquet's mixture of
+// repeated and bit-packed runs. It stops at count, however long a run claims to be.
 func decodeRuns[N byte | uint32](data []byte, count, width int) ([]N, error) {
 	if width > 32 {
 		return nil, errFewValues
@@ -105,29 +119,41 @@ func decodeRuns[N byte | uint32](data []byte, count, width int) ([]N, error) {
 		if n <= 0 {
 			return nil, errFewValues
 		}
-		length, packed := int(min(header>>1, uint64(len(rest)))), header&1 != 0
+		data = data[n:]
+		// A repeated run stores one number. A bit-packed run stores them all, and counts them in eights.
+		length := int(min(header>>1, uint64(len(rest))))
 		stored := 1
-		if packed {
+		if bitPacked := header&1 != 0; bitPacked {
 			length = min(8*length, len(rest))
 			stored = length
 		}
 		size := (stored*width + 7) / 8
-		if data = data[n:]; size > len(data) {
+		if size > len(data) {
 			return nil, errFewValues
 		}
-		var pending uint64
-		var have, at int
-		var number N
-		for i := range rest[:length] {
-			if i < stored {
-				for ; have < width; have, at = have+8, at+1 {
-					pending |= uint64(data[at]) << have
-				}
-				number, pending, have = N(pending&(1<<width-1)), pending>>width, have-width
-			}
-			rest[i] = number
+		run := rest[:length]
+		unpackBits(run[:min(stored, length)], data, width)
+		for i := stored; i < length; i++ {
+			run[i] = run[0]
 		}
-		data, rest = data[size:], rest[length:]
+		data = data[size:]
+		rest = rest[length:]
 	}
 	return numbers, nil
+}
+
+// unpackBits fills numbers from data, where each takes width bits, the least significant first.
+func unpackBits[N byte | uint32](numbers []N, data []byte, width int) {
+	var pending uint64
+	var pendingBits, next int
+	for i := range numbers {
+		for pendingBits < width {
+			pending |= uint64(data[next]) << pendingBits
+			pendingBits += 8
+			next++
+		}
+		numbers[i] = N(pending & (1<<width - 1))
+		pending >>= width
+		pendingBits -= width
+	}
 }
