@@ -4,7 +4,6 @@ import (
 	"archive/zip"
 	"bytes"
 	"context"
-	"errors"
 	"io"
 	"maps"
 	"os"
@@ -25,7 +24,7 @@ import (
 	"github.com/chtrace/chtrace/internal/testkit/testcluster"
 )
 
-// A read is a source that has been written out by hand.
+// A read is a source whose trace and events are fixed.
 type read struct {
 	trace  chtrace.Trace
 	events []chtrace.Event
@@ -92,13 +91,22 @@ func versionOneWhole() *read {
 	return r
 }
 
+// smallLimits leave room for the bundles of these tests, and not much more.
+var smallLimits = limits{manifest: 4 << 10, block: 256 << 10, base: 16 << 10, keptRatio: 10, streamedRatio: 10_000}
+
 func written(t testing.TB, src chtrace.Source, withText bool) []byte {
+	t.Helper()
+	return writtenWithin(t, src, withText, defaultLimits)
+}
+
+func writtenWithin(t testing.TB, src chtrace.Source, withText bool, limits limits) []byte {
 	t.Helper()
 	d, err := Collect(t.Context(), plan.Adapt(src), chtrace.Selection{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer d.Close()
+	d.limits = limits
 	var out bytes.Buffer
 	if err := d.Write(t.Context(), &out, withText); err != nil {
 		t.Fatal(err)
@@ -107,7 +115,11 @@ func written(t testing.TB, src chtrace.Source, withText bool) []byte {
 }
 
 func readBack(ctx context.Context, file []byte) (*Bundle, []chtrace.Event, error) {
-	b, err := Open(ctx, bytes.NewReader(file), int64(len(file)))
+	return readWithin(ctx, file, defaultLimits)
+}
+
+func readWithin(ctx context.Context, file []byte, limits limits) (*Bundle, []chtrace.Event, error) {
+	b, err := open(ctx, bytes.NewReader(file), int64(len(file)), limits)
 	if err == nil {
 		err = b.LoadRequests(ctx)
 	}
@@ -138,6 +150,7 @@ func expectRead(t *testing.T, file []byte, want *read) {
 }
 
 func TestVersionOneStaysReadable(t *testing.T) {
+	t.Parallel()
 	for name, want := range map[string]*read{"bundle-v1": versionOne(), "bundle-v1-whole": versionOneWhole()} {
 		file, err := os.ReadFile("../../../testdata/" + name + ".chtrace")
 		if err != nil {
@@ -148,6 +161,7 @@ func TestVersionOneStaysReadable(t *testing.T) {
 }
 
 func TestTheDocsNameEveryColumn(t *testing.T) {
+	t.Parallel()
 	docs, err := os.ReadFile("../../../docs/bundles.md")
 	if err != nil {
 		t.Fatal(err)
@@ -173,12 +187,19 @@ func TestTheDocsNameEveryColumn(t *testing.T) {
 }
 
 func TestTextsThatShrinkVeryWellAreReadBack(t *testing.T) {
+	t.Parallel()
 	src := versionOne()
 	for i := range 60 {
-		text := strconv.Itoa(i) + strings.Repeat(" ", 1<<20)
+		text := strconv.Itoa(i) + strings.Repeat(" ", 2<<10)
 		src.trace.Queries = append(src.trace.Queries, &chtrace.Query{Replica: src.trace.Queries[0].Replica, Log: &chtrace.QueryLog{Text: text}})
 	}
-	file := written(t, src, true)
+	if _, _, err := readWithin(t.Context(), written(t, src, true), smallLimits); err == nil {
+		t.Fatal("the texts are within the limits even without padding")
+	}
+	file := writtenWithin(t, src, true, smallLimits)
+	if _, _, err := readWithin(t.Context(), file, smallLimits); err != nil {
+		t.Fatal(err)
+	}
 	expectRead(t, file, src)
 
 	z, err := zip.NewReader(bytes.NewReader(file), int64(len(file)))
@@ -195,6 +216,7 @@ func TestTextsThatShrinkVeryWellAreReadBack(t *testing.T) {
 }
 
 func TestRowsSurviveAtAnyBlockBoundary(t *testing.T) {
+	t.Parallel()
 	for _, n := range []int{6, traceLog.blockRows, traceLog.blockRows + 1} {
 		src := versionOneWhole()
 		src.events = slices.Repeat(src.events, n)[:n]
@@ -249,6 +271,7 @@ func packed(t testing.TB, all map[string][]byte) []byte {
 }
 
 func TestTextAndUsersStayOut(t *testing.T) {
+	t.Parallel()
 	src := versionOne()
 	for _, message := range []string{`GRANT SELECT ON system.query_log TO 'the \' analyst'. Then retry.`, "Failed (the analyst: Not enough privileges. Ask)."} {
 		src.trace.Notices = append(src.trace.Notices, chtrace.Notice{Code: "c", Message: message})
@@ -264,6 +287,7 @@ func TestTextAndUsersStayOut(t *testing.T) {
 }
 
 func TestAdditionsAreIgnored(t *testing.T) {
+	t.Parallel()
 	all := members(t, written(t, versionOne(), true))
 	all["later"+tableSuffix] = []byte("anything")
 	all[manifestName] = bytes.Replace(all[manifestName], []byte("{"), []byte(`{"later": [1],`), 1)
@@ -278,10 +302,24 @@ func TestAdditionsAreIgnored(t *testing.T) {
 }
 
 func TestBadBundlesAreRefused(t *testing.T) {
+	t.Parallel()
 	type files = map[string][]byte
 	replace := func(name, old, new string) func(files) {
 		return func(f files) { f[name] = bytes.Replace(f[name], []byte(old), []byte(new), 1) }
 	}
+	good := written(t, versionOneWhole(), true)
+	replaceTable := func(name string, columns ...proto.InputColumn) func(files) {
+		var block bytes.Buffer
+		if err := native.Write(&block, columns...); err != nil {
+			t.Fatal(err)
+		}
+		return func(f files) { f[name+tableSuffix] = block.Bytes() }
+	}
+	zeros := func(size int) proto.InputColumn {
+		return proto.InputColumn{Name: "zeros", Data: make(proto.ColUInt8, size)}
+	}
+	deepStack := new(proto.ColUInt32).Array()
+	deepStack.Append(make([]uint32, maxFrames+1))
 	lastByte := func(name string) func(files) { return func(f files) { f[name][len(f[name])-1] = 0xff } }
 	for _, tt := range []struct {
 		name, want string
@@ -290,7 +328,7 @@ func TestBadBundlesAreRefused(t *testing.T) {
 		{"newer", "format version 2", func(f files) { f[manifestName] = []byte(`{"rows": 5, "format": "chtrace", "version": 2}`) }},
 		{"another zip", "not a bundle", func(f files) { delete(f, manifestName) }},
 		{"another manifest", "not a bundle", replace(manifestName, "chtrace", "other")},
-		{"huge manifest", "limit", func(f files) { f[manifestName] = make([]byte, maxManifest+1) }},
+		{"huge manifest", "limit of 4 KiB", func(f files) { f[manifestName] = make([]byte, smallLimits.manifest+1) }},
 		{"escaping name", "leads outside", func(f files) { f["../x"] = nil }},
 		{"missing table", "frames.native.zst", func(f files) { delete(f, "frames"+tableSuffix) }},
 		{"lost rows", "7 rows", replace(manifestName, `"trace_log": 6`, `"trace_log": 7`)},
@@ -300,16 +338,19 @@ func TestBadBundlesAreRefused(t *testing.T) {
 		{"query out of range", "does not exist", lastByte("trace_log" + tableSuffix)},
 		{"frame out of range", "does not exist", lastByte("stacks" + tableSuffix)},
 		{"endless empty blocks", "trace_log", func(f files) { f["trace_log"+tableSuffix] = make([]byte, 1<<20) }},
-		{"huge expansion", "decompresses to more", func(f files) {
-			var block bytes.Buffer
-			native.Write(&block, proto.InputColumn{Name: "zeros", Data: new(make(proto.ColUInt64, 6<<20))})
-			f["runs"+tableSuffix] = block.Bytes()
-		}},
+		{"absolute name", "leads outside", func(f files) { f["/x"] = nil }},
+		{"huge expansion", "decompresses to more", replaceTable("runs", zeros(200<<10))},
+		{"huge block", "more than 256 KiB in one block", replaceTable("trace_log", zeros(257<<10))},
+		{"deep stack", "more frames than the limit of 4096", replaceTable("stacks",
+			proto.InputColumn{Name: "stack_index", Data: proto.ColUInt32{0}},
+			proto.InputColumn{Name: "run_index", Data: proto.ColUInt32{0}},
+			proto.InputColumn{Name: "frames", Data: deepStack})},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			all := members(t, written(t, versionOneWhole(), true))
+			all := members(t, good)
 			tt.spoil(all)
-			if _, _, err := readBack(t.Context(), packed(t, all)); err == nil || !strings.Contains(err.Error(), tt.want) {
+			_, _, err := readWithin(t.Context(), packed(t, all), smallLimits)
+			if err == nil || !strings.Contains(err.Error(), tt.want) {
 				t.Errorf("got %v, want %q", err, tt.want)
 			}
 		})
@@ -317,18 +358,21 @@ func TestBadBundlesAreRefused(t *testing.T) {
 }
 
 func TestDistinctTextsOfRowsAreBounded(t *testing.T) {
+	t.Parallel()
 	src := versionOne()
 	for i := range 60 {
 		e := src.events[0]
-		e.Kind = strconv.Itoa(i) + strings.Repeat(" ", 1<<20)
+		e.Kind = strconv.Itoa(i) + strings.Repeat(" ", 2<<10)
 		src.events = append(src.events, e)
 	}
-	if _, _, err := readBack(t.Context(), written(t, src, true)); !errors.Is(err, errTooLarge) {
+	_, _, err := readWithin(t.Context(), writtenWithin(t, src, true, smallLimits), smallLimits)
+	if err == nil || !strings.Contains(err.Error(), "trace_log.native.zst: it decompresses to more") {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestDamageNeverChangesTheRows(t *testing.T) {
+	t.Parallel()
 	want := versionOne()
 	file := written(t, want, true)
 	for i := 0; i < len(file); i += 7 {

@@ -10,13 +10,15 @@ import (
 
 const (
 	formatName = "chtrace"
-	// version rises only when an older reader would misread a bundle. New tables, columns and keys do not raise it.
+	// version rises only when an older reader would misread a bundle.
+	// New tables, columns and keys do not raise it.
 	version = 1
 
 	manifestName = "manifest.json"
 	tableSuffix  = ".native.zst"
 )
 
+// A manifest is the content of manifest.json.
 type manifest struct {
 	Format  string `json:"format"`
 	Version int    `json:"version"`
@@ -41,6 +43,8 @@ var (
 	refused = regexp.MustCompile(`[^(]*: Not enough privileges`)
 )
 
+// withoutUser replaces the user's name in a notice's message.
 func withoutUser(message string) string {
-	return refused.ReplaceAllString(grantee.ReplaceAllString(message, "${1}<user>"), "<user>: Not enough privileges")
+	message = grantee.ReplaceAllString(message, "${1}<user>")
+	return refused.ReplaceAllString(message, "<user>: Not enough privileges")
 }

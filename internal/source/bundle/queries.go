@@ -6,6 +6,7 @@ import (
 	"github.com/chtrace/chtrace/chtrace"
 )
 
+// A queryRow is a row of the table queries. log is empty unless logged is set.
 type queryRow struct {
 	chtrace.Query
 	index     uint32
@@ -16,7 +17,7 @@ type queryRow struct {
 	phases    pairs[int64]
 }
 
-var queryTable = table[queryRow]{"queries", 256, []column[queryRow]{
+var queryTable = table[queryRow]{name: "queries", blockRows: 256, columns: []column[queryRow]{
 	field("query_index", u32, func(r *queryRow) *uint32 { return &r.index }),
 	field("hostname", text, func(r *queryRow) *string { return &r.replica }),
 	field("query_id", text, func(r *queryRow) *string { return &r.ID }),
@@ -40,24 +41,28 @@ var queryTable = table[queryRow]{"queries", 256, []column[queryRow]{
 	field("user", text, func(r *queryRow) *string { return &r.log.User }),
 	field("query", text, func(r *queryRow) *string { return &r.log.Text }),
 	field("query_shape", text, func(r *queryRow) *string { return &r.log.Shape }),
-	added(field("exception_name", text, func(r *queryRow) *string { return &r.log.ErrorName })),
-	added(field("read_rows", i64, func(r *queryRow) *int64 { return &r.log.ReadRows })),
-	added(field("read_bytes", i64, func(r *queryRow) *int64 { return &r.log.ReadBytes })),
-	added(field("thread_id", u64, func(r *queryRow) *uint64 { return &r.log.Thread })),
-	added(field("uses", i64, func(r *queryRow) *int64 { return &r.log.Uses })),
-	added(field("phase_names", array(text), func(r *queryRow) *[]string { return &r.phases.keys })),
-	added(field("phase_ns", array(i64), func(r *queryRow) *[]int64 { return &r.phases.values })),
-	added(field("no_id", boolean, func(r *queryRow) *bool { return &r.NoID })),
+	optional(field("exception_name", text, func(r *queryRow) *string { return &r.log.ErrorName })),
+	optional(field("read_rows", i64, func(r *queryRow) *int64 { return &r.log.ReadRows })),
+	optional(field("read_bytes", i64, func(r *queryRow) *int64 { return &r.log.ReadBytes })),
+	optional(field("thread_id", u64, func(r *queryRow) *uint64 { return &r.log.Thread })),
+	optional(field("uses", i64, func(r *queryRow) *int64 { return &r.log.Uses })),
+	optional(field("phase_names", array(text), func(r *queryRow) *[]string { return &r.phases.keys })),
+	optional(field("phase_ns", array(i64), func(r *queryRow) *[]int64 { return &r.phases.values })),
+	optional(field("no_id", boolean, func(r *queryRow) *bool { return &r.NoID })),
 }}
 
 func newQueryRow(index uint32, q *chtrace.Query, withText bool) queryRow {
 	r := queryRow{Query: *q, index: index, replica: q.Replica.Name}
 	if q.Log != nil {
-		r.logged, r.log, r.errorCode = true, *q.Log, int64(q.Log.ErrorCode)
+		r.logged = true
+		r.log = *q.Log
+		r.errorCode = int64(q.Log.ErrorCode)
 		r.phases = toPairs(q.Log.Phases)
 	}
 	if !withText {
-		r.log.User, r.log.Text, r.log.Shape = "", "", ""
+		r.log.User = ""
+		r.log.Text = ""
+		r.log.Shape = ""
 	}
 	return r
 }
@@ -87,7 +92,7 @@ type threadRow struct {
 	name string
 }
 
-var threadTable = table[threadRow]{"threads", 4096, []column[threadRow]{
+var threadTable = table[threadRow]{name: "threads", blockRows: 4096, columns: []column[threadRow]{
 	field("hostname", text, func(r *threadRow) *string { return &r.replica }),
 	field("thread_id", u64, func(r *threadRow) *uint64 { return &r.id }),
 	field("thread_name", text, func(r *threadRow) *string { return &r.name }),

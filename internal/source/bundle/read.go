@@ -3,6 +3,7 @@ package bundle
 import (
 	"archive/zip"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -30,8 +31,9 @@ type Bundle struct {
 	Metrics []chtrace.Metric
 
 	size        int64
+	limits      limits
 	members     map[string]*zip.File
-	rows        map[string]int64
+	rows        map[string]int64 // by table, as the manifest states them
 	replicas    map[string]*chtrace.Replica
 	runs        []*chtrace.Run
 	frames      []*chtrace.Frame
@@ -40,67 +42,97 @@ type Bundle struct {
 
 // Open checks a bundle's manifest, and loads what its rows refer to.
 func Open(ctx context.Context, file io.ReaderAt, size int64) (*Bundle, error) {
-	z, err := zip.NewReader(file, size)
+	return open(ctx, file, size, defaultLimits)
+}
+
+func open(ctx context.Context, file io.ReaderAt, size int64, limits limits) (*Bundle, error) {
+	members, err := listMembers(file, size)
 	if err != nil {
 		return nil, damaged("its list of contents", err)
 	}
-	b := &Bundle{size: size, members: map[string]*zip.File{}, replicas: map[string]*chtrace.Replica{}, threadNames: map[threadKey]string{}}
-	for _, f := range z.File {
-		if !f.Mode().IsDir() && (!fs.ValidPath(f.Name) || b.members[f.Name] != nil) {
-			return nil, damaged("its list of contents", fmt.Errorf("the name %.80q is repeated, or leads outside the bundle", f.Name))
-		}
-		b.members[f.Name] = f
+	b := &Bundle{
+		size:        size,
+		limits:      limits,
+		members:     members,
+		replicas:    map[string]*chtrace.Replica{},
+		threadNames: map[threadKey]string{},
 	}
-	err = b.readManifest()
-	if err == nil {
-		err = scan(ctx, b, runTable, b.addRun)
+	if err := b.readManifest(); err != nil {
+		return nil, err
 	}
-	if err == nil {
-		err = scan(ctx, b, frameTable, b.addFrame)
-	}
-	if err == nil {
-		err = scan(ctx, b, stackTable, b.addStack)
-	}
-	if err == nil {
-		err = scan(ctx, b, queryTable, b.addQuery)
-	}
-	if err == nil {
-		err = scan(ctx, b, threadTable, b.addThread)
-	}
-	if err != nil {
+	if err := b.loadTables(ctx); err != nil {
 		return nil, err
 	}
 	return b, nil
 }
 
+// listMembers returns the files in a zip, by name.
+func listMembers(file io.ReaderAt, size int64) (map[string]*zip.File, error) {
+	z, err := zip.NewReader(file, size)
+	if err != nil {
+		return nil, err
+	}
+	members := map[string]*zip.File{}
+	for _, f := range z.File {
+		badName := !fs.ValidPath(f.Name) || members[f.Name] != nil
+		if badName && !f.Mode().IsDir() {
+			return nil, fmt.Errorf("the name %.80q is repeated, or leads outside the bundle", f.Name)
+		}
+		members[f.Name] = f
+	}
+	return members, nil
+}
+
+// loadTables loads the tables that every bundle has, each after those that it refers to.
+func (b *Bundle) loadTables(ctx context.Context) error {
+	if err := scan(ctx, b, runTable, b.addRun); err != nil {
+		return err
+	}
+	if err := scan(ctx, b, frameTable, b.addFrame); err != nil {
+		return err
+	}
+	if err := scan(ctx, b, stackTable, b.addStack); err != nil {
+		return err
+	}
+	if err := scan(ctx, b, queryTable, b.addQuery); err != nil {
+		return err
+	}
+	return scan(ctx, b, threadTable, b.addThread)
+}
+
 // LoadRequests loads the spans and metrics, which some bundles lack.
-func (b *Bundle) LoadRequests(ctx context.Context) (err error) {
+func (b *Bundle) LoadRequests(ctx context.Context) error {
 	if b.has(spanTable.name) {
-		err = scan(ctx, b, spanTable, b.addSpan)
+		if err := scan(ctx, b, spanTable, b.addSpan); err != nil {
+			return err
+		}
 	}
-	if err == nil && b.has(metricTable.name) {
-		err = scan(ctx, b, metricTable, b.addMetric)
+	if b.has(metricTable.name) {
+		return scan(ctx, b, metricTable, b.addMetric)
 	}
-	return err
+	return nil
 }
 
 func (b *Bundle) has(table string) bool {
 	return b.rows[table] != 0 || b.members[table+tableSuffix] != nil
 }
 
+// damaged returns the error for a part of a bundle that cannot be read.
 func damaged(part string, cause error) error {
-	return fmt.Errorf("the bundle is cut short or damaged, in %s: %w. Copy it again, or make a new one with chtrace dump", part, cause)
+	return fmt.Errorf("the bundle is cut short or damaged, in %s: %w. "+
+		"Copy it again, or make a new one with chtrace dump", part, cause)
 }
 
-var errOtherZip = errors.New("this zip is not a bundle from chtrace dump. If it holds a dump or a bundle, unpack that first")
+var errOtherZip = errors.New("this zip is not a bundle from chtrace dump. " +
+	"If it holds a dump or a bundle, unpack that first")
 
 func (b *Bundle) readManifest() error {
 	f := b.members[manifestName]
 	if f == nil {
 		return errOtherZip
 	}
-	if f.UncompressedSize64 > maxManifest {
-		return damaged(manifestName, fmt.Errorf("it is larger than the limit of %d MiB", maxManifest>>20))
+	if f.UncompressedSize64 > uint64(b.limits.manifest) {
+		return damaged(manifestName, fmt.Errorf("it is larger than the limit of %s", b.limits.manifest))
 	}
 	in, err := f.Open()
 	if err != nil {
@@ -115,19 +147,23 @@ func (b *Bundle) readManifest() error {
 	var m manifest
 	switch err := json.Unmarshal(data, &m); {
 	case m.Format == formatName && m.Version > version:
-		return fmt.Errorf("the bundle has format version %d, and this chtrace reads up to version %d. Upgrade chtrace", m.Version, version)
+		return fmt.Errorf("the bundle has format version %d, and this chtrace reads up to version %d. Upgrade chtrace",
+			m.Version, version)
 	case err != nil:
 		return damaged(manifestName, err)
 	case m.Format != formatName || m.Version < 1:
 		return errOtherZip
 	}
-	b.QueryText, b.Types, b.rows = m.QueryText, m.Types, m.Rows
+	b.QueryText = m.QueryText
+	b.Types = m.Types
+	b.rows = m.Rows
 	for _, n := range m.Notices {
 		b.Notices = append(b.Notices, chtrace.Notice(n))
 	}
 	return nil
 }
 
+// scan visits the rows of one of a bundle's tables. It reports any error, even visit's, as damage.
 func scan[R any](ctx context.Context, b *Bundle, t table[R], visit func(*R) error) error {
 	name := t.name + tableSuffix
 	member := b.members[name]
@@ -135,12 +171,12 @@ func scan[R any](ctx context.Context, b *Bundle, t table[R], visit func(*R) erro
 		return damaged(name, fs.ErrNotExist)
 	}
 	in, err := member.Open()
-	if err == nil {
-		defer in.Close()
-		stored := int64(min(member.CompressedSize64, uint64(b.size)))
-		err = t.read(ctx, in, b.rows[t.name], budgetFor(t.name, stored), visit)
-	}
 	if err != nil {
+		return damaged(name, err)
+	}
+	defer in.Close()
+	stored := int64(min(member.CompressedSize64, uint64(b.size))) // the zip's own claim may be false
+	if err := t.read(ctx, in, b.rows[t.name], b.limits.budgetFor(t.name, stored), visit); err != nil {
 		return damaged(name, err)
 	}
 	return nil
@@ -153,31 +189,36 @@ func (b *Bundle) replica(name string) *chtrace.Replica {
 	return b.replicas[name]
 }
 
-// Events visits every row, as under [chtrace.EachRow]. Its Thread and Probe
-// are reused with it. An error from visit is returned as it is.
+// Events visits every row, as under [chtrace.EachRow]. The event, its Thread and
+// its Probe are reused. An error from visit is returned as it is.
 func (b *Bundle) Events(ctx context.Context, visit func(*chtrace.Event) error) error {
 	var e chtrace.Event
 	var thread chtrace.Thread
 	var probe chtrace.Probe
-	var stopped error
-	err := scan(ctx, b, spooled, func(r *eventRow) error {
-		if int(r.stack) >= len(b.Stacks) || int(r.query) >= len(b.Queries) || b.Stacks[r.stack].Run.Replica != b.Queries[r.query].Replica {
+	var visitErr error
+	err := scan(ctx, b, traceLogCore, func(r *eventRow) error {
+		if int(r.stack) >= len(b.Stacks) || int(r.query) >= len(b.Queries) {
+			return errIndex
+		}
+		stack, query := b.Stacks[r.stack], b.Queries[r.query]
+		if stack.Run.Replica != query.Replica {
 			return errIndex
 		}
 		if r.count < 0 || r.time > math.MaxInt64 || r.typ == "" {
 			return errors.New("a row has an impossible count, time or type")
 		}
+		name := b.threadNames[threadKey{replica: query.Replica.Name, id: r.thread}]
+		thread = chtrace.Thread{Replica: query.Replica, ID: r.thread, Name: name}
 		e = r.toEvent()
-		e.Stack, e.Query, e.Thread = b.Stacks[r.stack], b.Queries[r.query], &thread
-		thread = chtrace.Thread{Replica: e.Query.Replica, ID: r.thread, Name: b.threadNames[threadKey{e.Query.Replica.Name, r.thread}]}
+		e.Stack = stack
+		e.Query = query
+		e.Thread = &thread
 		if e.Type == chtrace.Instrumentation {
-			probe, e.Probe = chtrace.Probe{Function: r.function, Handler: r.handler}, &probe
+			probe = chtrace.Probe{Function: r.function, Handler: r.handler}
+			e.Probe = &probe
 		}
-		stopped = visit(&e)
-		return stopped
+		visitErr = visit(&e)
+		return visitErr
 	})
-	if stopped != nil {
-		return stopped
-	}
-	return err
+	return cmp.Or(visitErr, err)
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/chtrace/chtrace/chtrace"
 )
 
-// pairs is a map as two arrays, in order of key.
+// pairs stores a map as two arrays, in order of key.
 type pairs[V any] struct {
 	keys   []string
 	values []V
@@ -44,7 +44,7 @@ type spanRow struct {
 	attributes pairs[string]
 }
 
-var spanTable = table[spanRow]{"spans", 4096, []column[spanRow]{
+var spanTable = table[spanRow]{name: "spans", blockRows: 4096, columns: []column[spanRow]{
 	field("query_index", u32, func(r *spanRow) *uint32 { return &r.query }),
 	field("trace_id", text, func(r *spanRow) *string { return &r.trace }),
 	field("span_id", u64, func(r *spanRow) *uint64 { return &r.ID }),
@@ -61,7 +61,8 @@ func (b *Bundle) addSpan(r *spanRow) (err error) {
 	if int(r.query) >= len(b.Queries) {
 		return errIndex
 	}
-	s, q := r.Span, b.Queries[r.query]
+	s := r.Span
+	q := b.Queries[r.query]
 	id, err := hex.DecodeString(r.trace)
 	if err != nil || len(id) != len(s.TraceID) {
 		return errors.New("a span's trace id is not 32 hex digits")
@@ -78,7 +79,7 @@ type metricRow struct {
 	events pairs[int64]
 }
 
-var metricTable = table[metricRow]{"metrics", 4096, []column[metricRow]{
+var metricTable = table[metricRow]{name: "metrics", blockRows: 4096, columns: []column[metricRow]{
 	field("query_index", u32, func(r *metricRow) *uint32 { return &r.query }),
 	field("time_ns", i64, func(r *metricRow) *int64 { return &r.Time }),
 	field("memory_usage", i64, func(r *metricRow) *int64 { return &r.Memory }),
@@ -97,11 +98,18 @@ func (b *Bundle) addMetric(r *metricRow) (err error) {
 	return err
 }
 
+// writeRequests writes the spans and the metrics.
 func (d *Draft) writeRequests(z *archive) {
 	writeTable(z, spanTable, func(add func(*spanRow) error) error {
 		for i, q := range d.queries.values {
 			for _, s := range q.Spans {
-				if err := add(&spanRow{s, uint32(i), hex.EncodeToString(s.TraceID[:]), toPairs(s.Attributes)}); err != nil {
+				row := spanRow{
+					Span:       s,
+					query:      uint32(i),
+					trace:      hex.EncodeToString(s.TraceID[:]),
+					attributes: toPairs(s.Attributes),
+				}
+				if err := add(&row); err != nil {
 					return err
 				}
 			}
@@ -109,6 +117,6 @@ func (d *Draft) writeRequests(z *archive) {
 		return nil
 	})
 	writeAll(z, metricTable, d.Trace.Metrics, func(_ uint32, m chtrace.Metric) metricRow {
-		return metricRow{m, d.queries.numbers[m.Query], toPairs(m.Events)}
+		return metricRow{Metric: m, query: d.queries.numbers[m.Query], events: toPairs(m.Events)}
 	})
 }

@@ -14,7 +14,7 @@ type runRow struct {
 	start, end       time.Time
 }
 
-var runTable = table[runRow]{"runs", 4096, []column[runRow]{
+var runTable = table[runRow]{name: "runs", blockRows: 4096, columns: []column[runRow]{
 	field("run_index", u32, func(r *runRow) *uint32 { return &r.index }),
 	field("hostname", text, func(r *runRow) *string { return &r.replica }),
 	field("build_id", text, func(r *runRow) *string { return &r.buildID }),
@@ -32,7 +32,7 @@ type frameRow struct {
 	lines            []int64
 }
 
-var frameTable = table[frameRow]{"frames", 4096, []column[frameRow]{
+var frameTable = table[frameRow]{name: "frames", blockRows: 4096, columns: []column[frameRow]{
 	field("frame_index", u32, func(r *frameRow) *uint32 { return &r.index }),
 	field("run_index", u32, func(r *frameRow) *uint32 { return &r.run }),
 	field("address", u64, func(r *frameRow) *uint64 { return &r.address }),
@@ -48,7 +48,7 @@ type stackRow struct {
 	frames     []uint32
 }
 
-var stackTable = table[stackRow]{"stacks", 4096, []column[stackRow]{
+var stackTable = table[stackRow]{name: "stacks", blockRows: 4096, columns: []column[stackRow]{
 	field("stack_index", u32, func(r *stackRow) *uint32 { return &r.index }),
 	field("run_index", u32, func(r *stackRow) *uint32 { return &r.run }),
 	field("frames", array(u32), func(r *stackRow) *[]uint32 { return &r.frames }),
@@ -72,14 +72,29 @@ func writeStacks(z *archive, t *chtrace.Trace) {
 		return r
 	})
 	writeAll(z, frameTable, frameList.values, func(i uint32, f *chtrace.Frame) frameRow {
-		r := frameRow{index: i, run: runList.number(f.Run), address: f.Address, interrupted: f.Interrupted, object: f.Object}
+		r := frameRow{
+			index:       i,
+			run:         runList.number(f.Run),
+			address:     f.Address,
+			interrupted: f.Interrupted,
+			object:      f.Object,
+		}
 		for _, l := range f.Lines {
-			r.functions, r.files, r.lines = append(r.functions, l.Function), append(r.files, l.File), append(r.lines, int64(l.Line))
+			r.functions = append(r.functions, l.Function)
+			r.files = append(r.files, l.File)
+			r.lines = append(r.lines, int64(l.Line))
 		}
 		return r
 	})
 	writeAll(z, runTable, runList.values, func(i uint32, run *chtrace.Run) runRow {
-		return runRow{i, run.Revision, run.Replica.Name, run.BuildID, run.Start, run.End}
+		return runRow{
+			index:    i,
+			replica:  run.Replica.Name,
+			buildID:  run.BuildID,
+			revision: run.Revision,
+			start:    run.Start,
+			end:      run.End,
+		}
 	})
 }
 
@@ -89,7 +104,13 @@ func (b *Bundle) addRun(r *runRow) error {
 	if int(r.index) != len(b.runs) {
 		return errIndex
 	}
-	b.runs = append(b.runs, &chtrace.Run{Replica: b.replica(r.replica), BuildID: r.buildID, Revision: r.revision, Start: r.start, End: r.end})
+	b.runs = append(b.runs, &chtrace.Run{
+		Replica:  b.replica(r.replica),
+		BuildID:  r.buildID,
+		Revision: r.revision,
+		Start:    r.start,
+		End:      r.end,
+	})
 	return nil
 }
 

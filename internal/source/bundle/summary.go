@@ -13,21 +13,23 @@ import (
 	"github.com/chtrace/chtrace/internal/core/option"
 )
 
-// Summary counts what the draft holds.
+// Summary says in a line how much the draft holds.
 func (d *Draft) Summary() string {
 	var counts []string
 	var total int64
 	for _, t := range slices.Sorted(maps.Keys(d.Rows)) {
-		counts, total = append(counts, human.Number(d.Rows[t])+" "+string(t)), total+d.Rows[t]
+		counts = append(counts, human.Number(d.Rows[t])+" "+string(t))
+		total += d.Rows[t]
 	}
 	replicas := map[*chtrace.Replica]bool{}
 	for _, run := range d.Trace.Runs {
 		replicas[run.Replica] = true
 	}
-	logged, spans := 0, 0
+	var logged, spans int
 	for _, q := range d.Trace.Queries {
 		if q.Log != nil {
-			logged, spans = logged+1, spans+len(q.Spans)
+			logged++
+			spans += len(q.Spans)
 		}
 	}
 	queries := human.Count(logged, "logged query") + " with " + human.Count(spans, "span")
@@ -45,8 +47,9 @@ func (d *Draft) Summary() string {
 // Disclosure tells the person who will pass the bundle on what it gives away.
 func (d *Draft) Disclosure(withText bool) string {
 	const always = "The bundle holds stacks, source paths, query ids, and the names of hosts, threads and tables. "
+	hasText := func(q *chtrace.Query) bool { return q.Log != nil && (q.Log.Text != "" || q.Log.User != "") }
 	switch {
-	case !slices.ContainsFunc(d.Trace.Queries, func(q *chtrace.Query) bool { return q.Log != nil && (q.Log.Text != "" || q.Log.User != "") }):
+	case !slices.ContainsFunc(d.Trace.Queries, hasText):
 		return always + "The source gave no query text."
 	case withText:
 		return always + "It also holds user names and query text, with its literals."
@@ -54,8 +57,8 @@ func (d *Draft) Disclosure(withText bool) string {
 	return always + "Query text and user names are left out; " + option.IncludeQueryText + " adds them."
 }
 
-// Notices returns those that the bundle keeps, and then the doubts about its
-// frames, which are best settled while the server is at hand.
+// Notices returns the notices that the bundle keeps, and then those about its frames.
+// The latter are shown now because frames are easiest to name while the server is at hand.
 func (d *Draft) Notices() []chtrace.Notice {
 	return slices.Concat(d.Trace.Notices, frames.Notices(d.Trace))
 }

@@ -12,13 +12,14 @@ import (
 	"github.com/chtrace/chtrace/internal/source/native"
 )
 
-// A table is the layout of the rows R.
+// A table describes one of a bundle's tables, whose rows are of the type R in memory.
 type table[R any] struct {
 	name      string
-	blockRows int
+	blockRows int // how many rows are written at a time
 	columns   []column[R]
 }
 
+// A countingWriter counts the bytes written to it.
 type countingWriter struct {
 	io.Writer
 	n int64
@@ -40,28 +41,36 @@ type tableWriter[R any] struct {
 	rows          int64
 }
 
+// create starts to write the table.
 func (t table[R]) create(w io.Writer, level zstd.EncoderLevel) (*tableWriter[R], error) {
 	tw := &tableWriter[R]{stored: countingWriter{Writer: w}, blockRows: int64(t.blockRows)}
 	out, err := zstd.NewWriter(&tw.stored, zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(1))
-	tw.out, tw.plain.Writer = out, out
-	for _, c := range t.columns {
-		data, add := c.open()
-		tw.columns = append(tw.columns, proto.InputColumn{Name: c.name, Data: data})
-		tw.appends, tw.resets = append(tw.appends, add), append(tw.resets, data)
+	if err != nil {
+		return nil, err
 	}
-	return tw, err
+	tw.out = out
+	tw.plain = countingWriter{Writer: out}
+	for _, c := range t.columns {
+		data, add := c.create()
+		tw.columns = append(tw.columns, proto.InputColumn{Name: c.name, Data: data})
+		tw.appends = append(tw.appends, add)
+		tw.resets = append(tw.resets, data)
+	}
+	return tw, nil
 }
 
 func (w *tableWriter[R]) add(r *R) error {
 	for _, add := range w.appends {
 		add(r)
 	}
-	if w.rows++; w.rows%w.blockRows == 0 {
+	w.rows++
+	if w.rows%w.blockRows == 0 {
 		return w.flush()
 	}
 	return nil
 }
 
+// flush writes the pending rows as a block.
 func (w *tableWriter[R]) flush() error {
 	err := native.Write(&w.plain, w.columns...)
 	for _, c := range w.resets {
@@ -70,7 +79,7 @@ func (w *tableWriter[R]) flush() error {
 	return err
 }
 
-// close gives even an empty table a block, which holds its structure.
+// close ends the table. Even an empty one gets a block, which records its columns.
 func (w *tableWriter[R]) close() error {
 	if w.rows == 0 || w.rows%w.blockRows != 0 {
 		return cmp.Or(w.flush(), w.out.Close())
@@ -78,62 +87,75 @@ func (w *tableWriter[R]) close() error {
 	return w.out.Close()
 }
 
-// read visits exactly the stated number of rows. The row is reused.
-func (t table[R]) read(ctx context.Context, compressed io.Reader, rows int64, room budget, visit func(*R) error) error {
+// read visits a table's rows, of which there must be exactly the stated number. The row is reused.
+func (t table[R]) read(ctx context.Context, compressed io.Reader, rows int64, b budget, visit func(*R) error) error {
 	z, err := zstd.NewReader(compressed, zstd.WithDecoderMaxWindow(maxWindow), zstd.WithDecoderConcurrency(2))
 	if err != nil {
 		return err
 	}
 	defer z.Close()
-	blocks, texts := native.NewReader(&budgeted{z, room.read}), &texts{known: map[string]string{}}
-	blocks.MaxBlockBytes = maxBlock
+	blocks := native.NewReader(&budgetReader{Reader: z, budget: b})
+	blocks.MaxBlockBytes = uint64(b.block)
+	texts := &textPool{known: map[string]string{}}
+	wrongCount := fmt.Errorf("it does not have the %d rows that the manifest states", rows)
 	for left := rows; ; {
 		block, err := blocks.Next()
 		switch {
-		case err == native.ErrTooLarge:
-			return errTooLarge
 		case err == io.EOF && left == 0:
 			return nil
-		case err == io.EOF || err == nil && (int64(block.Rows) > left || block.Rows == 0 && rows > 0):
-			return fmt.Errorf("it does not have the %d rows that the manifest states", rows)
-		case cmp.Or(err, ctx.Err()) != nil:
-			return cmp.Or(err, ctx.Err())
+		case err == io.EOF:
+			return wrongCount
+		case err == native.ErrTooLarge:
+			return b.exceeded()
+		case err != nil:
+			return err
+		case int64(block.Rows) > left:
+			return wrongCount
+		case block.Rows == 0 && rows > 0: // only an empty table has an empty block
+			return wrongCount
+		case ctx.Err() != nil:
+			return ctx.Err()
 		}
 		left -= int64(block.Rows)
-		loaded, data, err := t.match(block)
-		if err != nil {
+		if err := t.readBlock(block, texts, b, visit); err != nil {
 			return err
-		}
-		var row R
-		for i := range block.Rows {
-			for j, c := range loaded {
-				c.load(&row, cell{data[j], i, texts})
-			}
-			if texts.size > room.held {
-				return errTooLarge
-			}
-			if err := visit(&row); err != nil {
-				return err
-			}
 		}
 	}
 }
 
-// match finds the columns that are loaded. A block may have any others.
-func (t table[R]) match(block *native.Block) (loaded []column[R], data []*native.Column, err error) {
+func (t table[R]) readBlock(block *native.Block, texts *textPool, b budget, visit func(*R) error) error {
+	columns, data, err := t.match(block)
+	if err != nil {
+		return err
+	}
+	var row R
+	for i := range block.Rows {
+		for j, c := range columns {
+			c.load(&row, cell{Column: data[j], row: i, texts: texts})
+		}
+		if texts.size > b.texts {
+			return b.exceeded()
+		}
+		if err := visit(&row); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// match returns the columns to load, and the block's data for each. It ignores the block's other columns.
+func (t table[R]) match(block *native.Block) (columns []column[R], data []*native.Column, err error) {
 	for _, c := range t.columns {
-		if c.load == nil {
-			continue
-		}
-		want, _ := c.open()
 		found := block.Column(c.name)
-		if found == nil && c.optional {
+		if c.load == nil || found == nil && c.optional {
 			continue
 		}
+		want, _ := c.create()
 		if found == nil || found.Type != string(want.Type()) {
 			return nil, nil, fmt.Errorf("it has no column %s of type %s", c.name, want.Type())
 		}
-		loaded, data = append(loaded, c), append(data, found)
+		columns = append(columns, c)
+		data = append(data, found)
 	}
-	return loaded, data, nil
+	return columns, data, nil
 }

@@ -24,9 +24,10 @@ type Draft struct {
 	// Rows counts the rows that it holds.
 	Rows map[chtrace.Type]int64
 
-	types   []chtrace.Type
-	spool   *os.File
-	events  int64
+	types   []chtrace.Type // those that were selected
+	limits  limits
+	spool   *os.File // the rows, as a traceLogCore table
+	events  int64    // the number of rows in spool
 	queries numbering[*chtrace.Query]
 	threads numbering[*chtrace.Thread]
 }
@@ -39,7 +40,7 @@ func Collect(ctx context.Context, src plan.Source, sel chtrace.Selection) (*Draf
 	}
 	// Where an open file can be removed, not even a crash leaves it behind.
 	os.Remove(spool.Name())
-	d := &Draft{Rows: map[chtrace.Type]int64{}, types: sel.Types, spool: spool}
+	d := &Draft{Rows: map[chtrace.Type]int64{}, types: sel.Types, limits: defaultLimits, spool: spool}
 	if err := d.collect(ctx, src, sel); err != nil {
 		d.Close()
 		return nil, err
@@ -48,11 +49,12 @@ func Collect(ctx context.Context, src plan.Source, sel chtrace.Selection) (*Draf
 }
 
 func (d *Draft) collect(ctx context.Context, src plan.Source, sel chtrace.Selection) error {
-	out, err := spooled.create(d.spool, zstd.SpeedFastest)
+	out, err := traceLogCore.create(d.spool, zstd.SpeedFastest)
 	if err != nil {
 		return err
 	}
-	sel.Detail = chtrace.EachRow | chtrace.ByQuery | chtrace.ByThread | chtrace.QueryDetails | chtrace.Requests | chtrace.QueryMetrics
+	sel.Detail = chtrace.EachRow | chtrace.ByQuery | chtrace.ByThread |
+		chtrace.QueryDetails | chtrace.Requests | chtrace.QueryMetrics
 	var row eventRow
 	visit := func(e *chtrace.Event) error {
 		d.Rows[e.Type] += e.Count
@@ -86,30 +88,51 @@ func (d *Draft) Close() {
 
 // Write writes the bundle. Query texts, their shapes and user names are left out unless withText is set.
 func (d *Draft) Write(ctx context.Context, w io.Writer, withText bool) error {
-	z := &archive{Writer: zip.NewWriter(w), rows: map[string]int64{}}
-	writeAll(z, queryTable, d.queries.values, func(i uint32, q *chtrace.Query) queryRow { return newQueryRow(i, q, withText) })
-	names := map[threadKey]string{}
+	z := &archive{Writer: zip.NewWriter(w), limits: d.limits, rows: map[string]int64{}}
+	writeAll(z, queryTable, d.queries.values, func(i uint32, q *chtrace.Query) queryRow {
+		return newQueryRow(i, q, withText)
+	})
 	writeAll(z, threadTable, d.threads.values, func(_ uint32, t *chtrace.Thread) threadRow {
-		key := threadKey{t.Replica.Name, t.ID}
-		names[key] = t.Name
-		return threadRow{key, t.Name}
+		return threadRow{threadKey: threadKey{replica: t.Replica.Name, id: t.ID}, name: t.Name}
 	})
 	writeStacks(z, d.Trace)
 	d.writeRequests(z)
-	places := map[*chtrace.Frame]string{}
-	writeTable(z, traceLog, func(add func(*eventRow) error) error {
-		return spooled.read(ctx, io.NewSectionReader(d.spool, 0, math.MaxInt64), d.events, unlimited, func(r *eventRow) error {
-			r.describeStack(d.Trace.Stacks[r.stack], places)
-			r.of.query = d.queries.values[r.query]
-			r.of.thread = names[threadKey{r.of.query.Replica.Name, r.thread}]
-			return add(r)
-		})
-	})
+	d.writeTraceLog(ctx, z)
 	if z.err != nil {
 		return z.err
 	}
+	return cmp.Or(d.writeManifest(z, withText), z.Close())
+}
 
-	m := manifest{formatName, version, withText, append([]chtrace.Type{}, d.types...), z.rows, []storedNotice{}}
+// writeTraceLog copies the rows from the temporary file, and adds the derived columns.
+func (d *Draft) writeTraceLog(ctx context.Context, z *archive) {
+	threadNames := map[threadKey]string{}
+	for _, t := range d.threads.values {
+		threadNames[threadKey{replica: t.Replica.Name, id: t.ID}] = t.Name
+	}
+	places := map[*chtrace.Frame]string{}
+	spool := io.NewSectionReader(d.spool, 0, math.MaxInt64)
+	writeTable(z, traceLog, func(add func(*eventRow) error) error {
+		return traceLogCore.read(ctx, spool, d.events, d.limits.trustedBudget(), func(r *eventRow) error {
+			query := d.queries.values[r.query]
+			r.joinStack(d.Trace.Stacks[r.stack], places)
+			r.joined.query = query
+			r.joined.thread = threadNames[threadKey{replica: query.Replica.Name, id: r.thread}]
+			return add(r)
+		})
+	})
+}
+
+func (d *Draft) writeManifest(z *archive, withText bool) error {
+	// The lists are never nil, which JSON would write as null.
+	m := manifest{
+		Format:    formatName,
+		Version:   version,
+		QueryText: withText,
+		Types:     append([]chtrace.Type{}, d.types...),
+		Rows:      z.rows,
+		Notices:   []storedNotice{},
+	}
 	for _, n := range d.Trace.Notices {
 		if !withText {
 			n.Message = withoutUser(n.Message)
@@ -123,37 +146,44 @@ func (d *Draft) Write(ctx context.Context, w io.Writer, withText bool) error {
 	e := json.NewEncoder(out)
 	e.SetIndent("", "  ")
 	e.SetEscapeHTML(false)
-	return cmp.Or(e.Encode(m), z.Close())
+	return e.Encode(m)
 }
 
-// An archive is a bundle being written. After a failure, which it keeps, it takes no more tables.
+// An archive is a bundle being written. It keeps its first failure in err, and then ignores further tables.
 type archive struct {
 	*zip.Writer
-	rows map[string]int64
-	err  error
+	limits limits
+	rows   map[string]int64 // by table
+	err    error
 }
 
-// create gives every member the earliest time that a zip can state, so that the same input gives the same bytes.
+// create adds a member. Each gets the earliest time that a zip can state, so that the same input gives the same bytes.
 func (z *archive) create(name string) (io.Writer, error) {
-	return z.CreateHeader(&zip.FileHeader{Name: name, Method: zip.Store, Modified: time.Date(1980, 1, 1, 0, 0, 0, 0, time.UTC)})
+	earliest := time.Date(1980, 1, 1, 0, 0, 0, 0, time.UTC)
+	return z.CreateHeader(&zip.FileHeader{Name: name, Method: zip.Store, Modified: earliest})
 }
 
+// writeTable writes a table with the rows that fill adds, unless the archive has failed.
 func writeTable[R any](z *archive, t table[R], fill func(add func(*R) error) error) {
-	if z.err != nil {
-		return
+	if z.err == nil {
+		z.err = tryWriteTable(z, t, fill)
 	}
-	var member io.Writer
-	if member, z.err = z.create(t.name + tableSuffix); z.err != nil {
-		return
+}
+
+func tryWriteTable[R any](z *archive, t table[R], fill func(add func(*R) error) error) error {
+	member, err := z.create(t.name + tableSuffix)
+	if err != nil {
+		return err
 	}
-	var out *tableWriter[R]
-	if out, z.err = t.create(member, zstd.SpeedDefault); z.err != nil {
-		return
+	out, err := t.create(member, zstd.SpeedDefault)
+	if err != nil {
+		return err
 	}
-	if z.err = cmp.Or(fill(out.add), out.close()); z.err == nil {
-		z.err = pad(member, t.name, out.plain.n, out.stored.n)
+	if err := cmp.Or(fill(out.add), out.close()); err != nil {
+		return err
 	}
 	z.rows[t.name] = out.rows
+	return z.limits.pad(member, t.name, out.plain.n, out.stored.n)
 }
 
 // writeAll writes a table with a row for each value.
@@ -168,7 +198,7 @@ func writeAll[R, V any](z *archive, t table[R], values []V, row func(index uint3
 	})
 }
 
-// A numbering counts values from 0, in order of first appearance.
+// A numbering gives values numbers from 0, in order of first appearance.
 type numbering[V comparable] struct {
 	values  []V
 	numbers map[V]uint32
@@ -181,7 +211,8 @@ func (n *numbering[V]) number(v V) uint32 {
 			n.numbers = map[V]uint32{}
 		}
 		i = uint32(len(n.values))
-		n.numbers[v], n.values = i, append(n.values, v)
+		n.numbers[v] = i
+		n.values = append(n.values, v)
 	}
 	return i
 }

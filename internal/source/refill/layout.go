@@ -9,7 +9,8 @@ import (
 	"github.com/chtrace/chtrace/internal/source/rows"
 )
 
-// A gap is what follows a piece of a stored row.
+// A stored row is a series of pieces of finished text. Each is preceded by its length,
+// and followed by a gap, which says what must be written after it.
 type gap byte
 
 const (
@@ -18,71 +19,98 @@ const (
 	endOfRow
 )
 
-// A layout encodes the rows of one header. It adds the two columns where they are missing.
+// A layout encodes the rows of one header. It adds the columns symbols and lines where they are missing.
 type layout struct {
-	header       *rows.Header
-	encoding     rows.Encoding
+	header   *rows.Header
+	encoding rows.Encoding
+	// names and types are those of the output. types is nil if the input has none.
 	names, types []string
-	gaps         map[int]gap
-	before       [][]byte // the punctuation and key ahead of each field
-	fields       []func(dst, field []byte) ([]byte, error)
-	piece        []byte
+
+	// These are indexed by the output's columns.
+	gaps     map[int]gap
+	prefixes [][]byte // the punctuation and key ahead of each field
+	encoders []func(dst, field []byte) ([]byte, error)
+
+	piece []byte
 }
 
 func newLayout(h *rows.Header, encoding rows.Encoding) *layout {
-	l := &layout{header: h, encoding: encoding, names: slices.Clone(h.Columns), types: slices.Clone(h.Types), gaps: map[int]gap{}}
-	for g, name := range []string{symbolsGap: "symbols", linesGap: "lines"} {
-		i := h.Index(name)
-		if i < 0 {
-			i, l.names = len(l.names), append(l.names, name)
-			if l.types != nil {
-				l.types = append(l.types, "Array(LowCardinality(String))")
-			}
-		}
-		l.gaps[i] = gap(g)
+	l := &layout{
+		header:   h,
+		encoding: encoding,
+		names:    slices.Clone(h.Columns),
+		types:    slices.Clone(h.Types),
+		gaps:     map[int]gap{},
 	}
+	l.addGap("symbols", symbolsGap)
+	l.addGap("lines", linesGap)
 	for i := range h.Columns {
-		l.fields = append(l.fields, encoding.Column(h, i))
+		l.encoders = append(l.encoders, encoding.Column(h, i))
 	}
-	for i, name := range l.names {
-		var before []byte
-		switch {
-		case encoding == rows.JSONEachRow && i == 0:
-			before = append(encoding.AppendString([]byte{'{'}, name), ':')
-		case encoding == rows.JSONEachRow:
-			before = append(encoding.AppendString([]byte{','}, name), ':')
-		case i > 0:
-			before = []byte{'\t'}
-		}
-		l.before = append(l.before, before)
+	for i := range l.names {
+		l.prefixes = append(l.prefixes, l.prefix(i))
 	}
 	return l
 }
 
-// heading returns the lines above the rows.
-func (l *layout) heading() (text []byte) {
-	for _, line := range [][]string{l.names, l.types} {
-		if l.encoding == rows.TSV && line != nil {
-			for i, s := range line {
-				text = l.encoding.AppendString(append(text, l.before[i]...), s)
-			}
-			text = append(text, '\n')
+// addGap leaves a column to be filled in later. It is added at the end if the input lacks it.
+func (l *layout) addGap(name string, g gap) {
+	i := l.header.Index(name)
+	if i < 0 {
+		i = len(l.names)
+		l.names = append(l.names, name)
+		if l.types != nil {
+			l.types = append(l.types, "Array(LowCardinality(String))")
 		}
+	}
+	l.gaps[i] = g
+}
+
+func (l *layout) prefix(column int) []byte {
+	if l.encoding == rows.TSV {
+		if column == 0 {
+			return nil
+		}
+		return []byte{'\t'}
+	}
+	prefix := []byte{','}
+	if column == 0 {
+		prefix = []byte{'{'}
+	}
+	prefix = l.encoding.AppendString(prefix, l.names[column])
+	return append(prefix, ':')
+}
+
+// headerLines returns the lines of names and of types, which only TSV has.
+func (l *layout) headerLines() []byte {
+	if l.encoding != rows.TSV {
+		return nil
+	}
+	var text []byte
+	for _, line := range [][]string{l.names, l.types} {
+		if line == nil {
+			continue
+		}
+		for i, s := range line {
+			text = append(text, l.prefixes[i]...)
+			text = l.encoding.AppendString(text, s)
+		}
+		text = append(text, '\n')
 	}
 	return text
 }
 
-// appendRecord stores a row as pieces of finished text, each with its length and the gap after it.
-func (l *layout) appendRecord(dst []byte, row *rows.Row) (_ []byte, err error) {
-	end := func(g gap) {
-		dst = append(append(binary.AppendUvarint(dst, uint64(len(l.piece))), l.piece...), byte(g))
-		l.piece = l.piece[:0]
-	}
-	for i, before := range l.before {
-		l.piece = append(l.piece, before...)
-		if g, ok := l.gaps[i]; ok {
-			end(g)
-		} else if l.piece, err = l.fields[i](l.piece, row.Fields[i]); err != nil {
+// appendStored appends a row in its stored form.
+func (l *layout) appendStored(dst []byte, row *rows.Row) ([]byte, error) {
+	for i, prefix := range l.prefixes {
+		l.piece = append(l.piece, prefix...)
+		if g, isGap := l.gaps[i]; isGap {
+			dst = l.endPiece(dst, g)
+			continue
+		}
+		var err error
+		l.piece, err = l.encoders[i](l.piece, row.Fields[i])
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -90,24 +118,34 @@ func (l *layout) appendRecord(dst []byte, row *rows.Row) (_ []byte, err error) {
 		l.piece = append(l.piece, '}')
 	}
 	l.piece = append(l.piece, '\n')
-	end(endOfRow)
-	return dst, nil
+	return l.endPiece(dst, endOfRow), nil
 }
 
-// readRecord appends a stored row to line, with its gaps filled.
-func readRecord(in *bufio.Reader, line []byte, fill func([]byte, gap) []byte) ([]byte, error) {
+// endPiece moves the current piece to dst.
+func (l *layout) endPiece(dst []byte, g gap) []byte {
+	dst = binary.AppendUvarint(dst, uint64(len(l.piece)))
+	dst = append(dst, l.piece...)
+	l.piece = l.piece[:0]
+	return append(dst, byte(g))
+}
+
+// readStored appends a stored row to line. fill appends the text of a gap.
+func readStored(in *bufio.Reader, line []byte, fill func([]byte, gap) []byte) ([]byte, error) {
 	for {
-		n, err := binary.ReadUvarint(in)
+		size, err := binary.ReadUvarint(in)
 		if err != nil {
 			return nil, err
 		}
-		start, end := len(line), len(line)+int(n)
-		line = slices.Grow(line, int(n)+1)[:end+1]
+		// The piece and its gap are read at once.
+		start := len(line)
+		end := start + int(size)
+		line = slices.Grow(line, int(size)+1)[:end+1]
 		if _, err := io.ReadFull(in, line[start:]); err != nil {
 			return nil, err
 		}
 		g := gap(line[end])
-		if line = line[:end]; g == endOfRow {
+		line = line[:end]
+		if g == endOfRow {
 			return line, nil
 		}
 		line = fill(line, g)

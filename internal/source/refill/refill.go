@@ -7,6 +7,7 @@ package refill
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -24,56 +25,73 @@ import (
 	"github.com/chtrace/chtrace/internal/source/rows"
 )
 
-// A Copy is rows that wait for their names. Resolve its Trace, then write it.
+// A Copy holds rows whose frames are not named yet. Resolve its Trace, and then write it.
 type Copy struct {
 	Trace *chtrace.Trace
-	Rows  int64
+	// Rows counts the rows.
+	Rows int64
 
 	encoding rows.Encoding
-	first    *layout
-	spool    *os.File
+	first    *layout  // that of the first row
+	spool    *os.File // for each row, its stack's id and its stored form; compressed
 }
 
-// Read stores the selected rows. The caller must close the copy.
-func Read(ctx context.Context, src files.Source, sel chtrace.Selection, encoding rows.Encoding) (_ *Copy, err error) {
-	c := &Copy{encoding: encoding}
-	if c.spool, err = os.CreateTemp("", "chtrace-rows-"); err != nil {
+// Read stores the selected rows, and fails if there are none. The caller must close the copy.
+func Read(ctx context.Context, src files.Source, sel chtrace.Selection, encoding rows.Encoding) (*Copy, error) {
+	spool, err := os.CreateTemp("", "chtrace-rows-")
+	if err != nil {
 		return nil, spoolError(err)
 	}
-	defer func() {
-		if err != nil {
-			c.Close()
-		}
-	}()
-	out := s2.NewWriter(c.spool)
-	var l *layout
-	var record []byte
-	c.Trace, err = src.ReadRows(ctx, sel, func(row *rows.Row, e *chtrace.Event) (err error) {
-		if l == nil || l.header != row.Header {
-			l = newLayout(row.Header, encoding)
-			if c.first == nil {
-				c.first = l
-			} else if encoding == rows.TSV && !slices.Equal(l.names, c.first.names) {
-				return errors.New("the inputs have different columns, which one TSV file cannot hold. Write a .jsonl file instead")
-			}
-		}
-		if record, err = l.appendRecord(binary.AppendUvarint(record[:0], uint64(e.Stack.ID)), row); err != nil {
-			return err
-		}
-		c.Rows++
-		_, err = out.Write(record)
-		return spoolError(err)
-	})
-	if closeErr := out.Close(); err == nil {
-		err = spoolError(closeErr)
-	}
-	if err == nil && c.Rows == 0 {
-		err = errors.New("no rows match the selection")
-	}
-	if err != nil {
+	c := &Copy{encoding: encoding, spool: spool}
+	if err := c.read(ctx, src, sel); err != nil {
+		c.Close()
 		return nil, err
 	}
 	return c, nil
+}
+
+func (c *Copy) read(ctx context.Context, src files.Source, sel chtrace.Selection) error {
+	out := s2.NewWriter(c.spool)
+	var current *layout
+	var stored []byte
+	store := func(row *rows.Row, e *chtrace.Event) (err error) {
+		if current == nil || current.header != row.Header {
+			current, err = c.layoutFor(row.Header)
+			if err != nil {
+				return err
+			}
+		}
+		stored = binary.AppendUvarint(stored[:0], uint64(e.Stack.ID))
+		stored, err = current.appendStored(stored, row)
+		if err != nil {
+			return err
+		}
+		c.Rows++
+		_, err = out.Write(stored)
+		return spoolError(err)
+	}
+	trace, err := src.ReadRows(ctx, sel, store)
+	if err := cmp.Or(err, spoolError(out.Close())); err != nil {
+		return err
+	}
+	if c.Rows == 0 {
+		return errors.New("no rows match the selection")
+	}
+	c.Trace = trace
+	return nil
+}
+
+// layoutFor returns the layout of a header's rows. It fails if they cannot share a file with the first row.
+func (c *Copy) layoutFor(h *rows.Header) (*layout, error) {
+	l := newLayout(h, c.encoding)
+	if c.first == nil {
+		c.first = l
+	}
+	if c.encoding == rows.TSV && !slices.Equal(l.names, c.first.names) {
+		return nil, errors.New("the inputs have different columns, which one TSV file cannot hold. " +
+			"Write a .jsonl file instead")
+	}
+	return l, nil
 }
 
 func spoolError(err error) error {
@@ -89,7 +107,7 @@ func (c *Copy) Close() {
 	os.Remove(c.spool.Name())
 }
 
-// Format is the name under which ClickHouse reads what Write writes.
+// Format returns the name under which ClickHouse reads what Write writes.
 func (c *Copy) Format() string {
 	switch {
 	case c.encoding == rows.JSONEachRow:
@@ -105,16 +123,18 @@ func (c *Copy) Write(w io.Writer) error {
 	if _, err := c.spool.Seek(0, io.SeekStart); err != nil {
 		return spoolError(err)
 	}
-	in, out := bufio.NewReader(s2.NewReader(c.spool)), bufio.NewWriterSize(w, 256<<10)
-	out.Write(c.first.heading())
-	names := namer{encoding: c.encoding, entries: map[*chtrace.Frame][2][]byte{}}
+	in := bufio.NewReader(s2.NewReader(c.spool))
+	out := bufio.NewWriterSize(w, 256<<10)
+	out.Write(c.first.headerLines()) // Flush reports a failure
+	names := arrayWriter{encoding: c.encoding, entries: map[*chtrace.Frame][2][]byte{}}
 	var line []byte
 	for range c.Rows {
 		id, err := binary.ReadUvarint(in)
 		if err != nil {
 			return spoolError(err)
 		}
-		line, err = readRecord(in, line[:0], func(line []byte, g gap) []byte { return names.appendArray(line, c.Trace.Stacks[id], g) })
+		fill := func(line []byte, g gap) []byte { return names.appendArray(line, c.Trace.Stacks[id], g) }
+		line, err = readStored(in, line[:0], fill)
 		if err != nil {
 			return spoolError(err)
 		}
@@ -125,33 +145,38 @@ func (c *Copy) Write(w io.Writer) error {
 	return out.Flush()
 }
 
-// A namer writes the two arrays as the server does: one entry for each
-// address, with the function that holds it and its innermost source line.
-type namer struct {
+// An arrayWriter writes the symbols and lines arrays as the server does: one entry for
+// each address, with the function that holds it and its innermost source line.
+type arrayWriter struct {
 	encoding rows.Encoding
 	view     frames.View
-	entries  map[*chtrace.Frame][2][]byte
+	entries  map[*chtrace.Frame][2][]byte // each indexed by gap
 }
 
-func (n *namer) appendArray(dst []byte, s *chtrace.Stack, g gap) []byte {
+// appendArray appends the array of a stack that belongs in a gap.
+func (w *arrayWriter) appendArray(dst []byte, s *chtrace.Stack, g gap) []byte {
 	dst = append(dst, '[')
 	for i, f := range s.Frames {
-		entry, ok := n.entries[f]
+		entries, ok := w.entries[f]
 		if !ok {
-			var symbol, place string
-			if len(f.Lines) > 0 {
-				symbol = n.view.Function(frames.Symbol(f)).Full()
-				if inner := f.Lines[0]; inner.File != "" {
-					place = inner.File + ":" + strconv.Itoa(inner.Line)
-				}
-			}
-			entry = [2][]byte{symbolsGap: n.encoding.Element(symbol), linesGap: n.encoding.Element(place)}
-			n.entries[f] = entry
+			entries = w.encode(f)
+			w.entries[f] = entries
 		}
 		if i > 0 {
 			dst = append(dst, ',')
 		}
-		dst = append(dst, entry[g]...)
+		dst = append(dst, entries[g]...)
 	}
 	return append(dst, ']')
+}
+
+func (w *arrayWriter) encode(f *chtrace.Frame) [2][]byte {
+	var symbol, place string
+	if len(f.Lines) > 0 {
+		symbol = w.view.Function(frames.Symbol(f)).Full()
+		if inner := f.Lines[0]; inner.File != "" {
+			place = inner.File + ":" + strconv.Itoa(inner.Line)
+		}
+	}
+	return [2][]byte{symbolsGap: w.encoding.Element(symbol), linesGap: w.encoding.Element(place)}
 }
