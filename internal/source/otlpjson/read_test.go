@@ -45,6 +45,7 @@ var (
 )
 
 func TestSpansJoinIntoTraces(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		name          string
 		files         []string
@@ -80,6 +81,7 @@ func TestSpansJoinIntoTraces(t *testing.T) {
 }
 
 func TestASpanWithoutTimesDoesNotStretchItsTrace(t *testing.T) {
+	t.Parallel()
 	untimed := strings.Replace(child, `,"startTimeUnixNano":"2","endTimeUnixNano":100`, "", 1)
 	requests, codes, err := read(line(untimed, spanOf(1, 0, "a", `,"startTimeUnixNano":"1700000000000000000","endTimeUnixNano":"1700000000000000009"`)))
 	if err != nil {
@@ -91,6 +93,7 @@ func TestASpanWithoutTimesDoesNotStretchItsTrace(t *testing.T) {
 }
 
 func TestEveryFieldIsKept(t *testing.T) {
+	t.Parallel()
 	requests, _, err := read(line(rich))
 	if err != nil {
 		t.Fatal(err)
@@ -109,6 +112,7 @@ func TestEveryFieldIsKept(t *testing.T) {
 }
 
 func TestBadFilesNameTheCause(t *testing.T) {
+	t.Parallel()
 	for file, want := range map[string]string{
 		line(root)[:50]:                           "cut short",
 		line(root) + line(spanOf(0, 0, "z", "")):  `batch 2: cannot read it as OTLP JSON: span "z": the spanId`,
@@ -117,6 +121,24 @@ func TestBadFilesNameTheCause(t *testing.T) {
 	} {
 		if _, _, err := read(file); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", file, err, want)
+		}
+	}
+}
+
+func TestLargeBatchesAreRefused(t *testing.T) {
+	t.Parallel()
+	const start, tooLarge = `{"resourceSpans":[{"scopeSpans":[{"spans":[`, "larger than the limit of 64 KiB"
+	limits := batchLimits{size: 64 << 10, values: 5000}
+	for _, c := range []struct{ name, text, want string }{
+		{"a string", start + `{"name":"` + strings.Repeat("x", 65<<10), tooLarge},
+		{"empty spans", start + strings.Repeat("{},", 5001), tooLarge},
+		{"nesting", start + `{"other":` + strings.Repeat("[", 11_000), "exceeded max depth"},
+		{"many small batches", strings.Repeat(line(spanOf(1, 0, "s", "")), 2000), ""},
+	} {
+		var r Reader
+		err := r.add(strings.NewReader(c.text), "f", limits)
+		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s: got %v, want %q", c.name, err, c.want)
 		}
 	}
 }

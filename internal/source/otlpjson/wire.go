@@ -75,6 +75,7 @@ func (v *anyValue) value() any {
 	return strings.TrimSpace(text.String())
 }
 
+// plain returns the value as Go values that encoding/json can write.
 func (v *anyValue) plain() any {
 	switch {
 	case v.StringValue != nil:
@@ -112,7 +113,8 @@ type integer int64
 
 func (n *integer) UnmarshalJSON(text []byte) error {
 	v, err := strconv.ParseInt(string(bytes.Trim(text, `"`)), 10, 64)
-	if *n = integer(v); err != nil && string(text) != "null" {
+	*n = integer(v)
+	if err != nil && string(text) != "null" {
 		return fmt.Errorf("%.40q is not a whole number of 64 bits", text)
 	}
 	return nil
@@ -123,7 +125,8 @@ type double float64
 
 func (d *double) UnmarshalJSON(text []byte) error {
 	v, err := strconv.ParseFloat(string(bytes.Trim(text, `"`)), 64)
-	if *d = double(v); err != nil {
+	*d = double(v)
+	if err != nil {
 		return fmt.Errorf("%.40q is not a number", text)
 	}
 	return nil
@@ -134,8 +137,12 @@ type enum integer
 
 const statusError enum = 2
 
+// enumNames lists the names of each enum, in order of value.
 var enumNames = [][]string{
-	{"SPAN_KIND_UNSPECIFIED", "SPAN_KIND_INTERNAL", "SPAN_KIND_SERVER", "SPAN_KIND_CLIENT", "SPAN_KIND_PRODUCER", "SPAN_KIND_CONSUMER"},
+	{
+		"SPAN_KIND_UNSPECIFIED", "SPAN_KIND_INTERNAL", "SPAN_KIND_SERVER",
+		"SPAN_KIND_CLIENT", "SPAN_KIND_PRODUCER", "SPAN_KIND_CONSUMER",
+	},
 	{"STATUS_CODE_UNSET", "STATUS_CODE_OK", "STATUS_CODE_ERROR"},
 }
 
@@ -152,7 +159,7 @@ func (e *enum) UnmarshalJSON(text []byte) error {
 	return nil
 }
 
-// parseID fills id, which must not come out as zero.
+// parseID decodes a field's hex digits into id. They must fill it, and not all be zero.
 func parseID(id []byte, field, text string) error {
 	if len(text) == 2*len(id) && strings.Trim(text, "0") != "" {
 		if _, err := hex.Decode(id, []byte(text)); err == nil {

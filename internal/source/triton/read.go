@@ -1,5 +1,7 @@
-// Package triton reads the trace files of the Triton inference server as
-// requests, and summarizes them in the layout of its trace_summary.py.
+// Package triton reads the trace files of the Triton inference server as requests.
+//
+// A file is one or more JSON arrays of entries. Each entry has a request's id and
+// one fact about it, and the entries of different requests are interleaved.
 package triton
 
 import (
@@ -16,62 +18,13 @@ import (
 	"github.com/chtrace/chtrace/internal/core/request"
 )
 
-var beginning = regexp.MustCompile(`^\s*(\[\s*\]\s*)*\[\s*\{[^{}\[]*"(model_name|model_version|timestamps|activity|tensor)"\s*:`)
+var beginning = regexp.MustCompile(
+	`^\s*(\[\s*\]\s*)*\[\s*\{[^{}\[]*"(model_name|model_version|timestamps|activity|tensor)"\s*:`)
 
 // Begins reports whether text starts as a trace file does.
 func Begins(head []byte) bool { return beginning.Match(head) }
 
-// A record gathers the fragments of one traced request.
-type record struct {
-	id, parentID              uint64
-	header                    bool
-	model, version, requestID string
-	stamps                    []stamp
-	start, end                int64 // of the stamps; 0 without any
-	tensors                   []request.Attribute
-	position                  int // among the records of its array
-	parent                    *record
-	children                  []*record
-}
-
-// first returns the first time of a name that the file has, or -1.
-func (r *record) first(name string) int64 {
-	for _, s := range r.stamps {
-		if s.name == name {
-			return s.ns
-		}
-	}
-	return -1
-}
-
-// excludes reports whether a fragment with the record's id must be of another request.
-func (r *record) excludes(f *fragment) bool {
-	for _, s := range f.stamps {
-		switch s.name {
-		case recvStart, waitStart:
-			if end := r.first(requestEnd); r.first(recvStart) >= 0 || r.first(waitStart) >= 0 || r.parentID != 0 || end > 0 && s.ns > end {
-				return true
-			}
-		case requestStart:
-			if r.first(requestStart) >= 0 {
-				return true
-			}
-		}
-	}
-	return f.header && r.header
-}
-
-// addStamps leaves gRPC's idle wait, and stamps that were never taken, out of the record's start and end.
-func (r *record) addStamps(stamps []stamp) {
-	r.stamps = append(r.stamps, stamps...)
-	for _, s := range stamps {
-		if s.ns > 0 && s.name != waitStart {
-			r.start, r.end = min(cmp.Or(r.start, s.ns), s.ns), max(r.end, s.ns)
-		}
-	}
-}
-
-// A File names an input.
+// A File describes an input.
 type File struct {
 	Name string // becomes each request's File
 	Host string
@@ -79,89 +32,124 @@ type File struct {
 	Selects func(id string) bool
 }
 
+// limits bound the memory that a file takes.
+type limits struct {
+	// entry bounds the bytes of one entry.
+	entry int
+	// tensorText bounds the printed values of one tensor. Once those of an array reach it too, no more are printed.
+	tensorText int
+}
+
+var defaultLimits = limits{entry: 64 << 20, tensorText: 16 << 20}
+
+// A reader gathers the entries of a file into requests.
 type reader struct {
 	File
+	limits     limits
 	place      *request.Place
+	flaws      flaws
+	earlierIDs map[uint64]bool // those of the records that were visited
+
+	// These describe the current array.
 	records    []*record
-	byID       map[uint64][]*record
-	earlier    map[uint64]bool // the ids of the arrays before this one
-	tensorText int
-	doubts     doubts
+	byID       map[uint64][]*record // several where an id was reused
+	tensorText int                  // the bytes of tensors' values so far
 }
 
 // Read visits the selected requests of a file in order of id, array by array.
 // Errors other than visit's name the file.
 func Read(in io.Reader, file File, visit func(*request.Request) error) ([]chtrace.Notice, error) {
+	return readWithin(in, file, defaultLimits, visit)
+}
+
+func readWithin(in io.Reader, file File, limits limits, visit func(*request.Request) error) ([]chtrace.Notice, error) {
 	r := &reader{
-		File: file, place: &request.Place{Service: "triton", Host: file.Host},
-		byID: map[uint64][]*record{}, earlier: map[uint64]bool{},
+		File:       file,
+		limits:     limits,
+		place:      &request.Place{Service: "triton", Host: file.Host},
+		earlierIDs: map[uint64]bool{},
+		byID:       map[uint64][]*record{},
 	}
-	s := &scanner{in: in, names: map[string]string{}}
-	var f fragment
-	open, found := false, false
+	if err := r.read(&scanner{in: in, maxEntry: limits.entry, names: map[string]string{}}, visit); err != nil {
+		return nil, err
+	}
+	return r.flaws.notices(file.Name), nil
+}
+
+func (r *reader) read(s *scanner, visit func(*request.Request) error) error {
+	var e entry
+	var inArray, foundID bool
 	for {
-		token, err := s.next(&f)
-		if err == errShort && !found {
+		token, err := s.next(&e)
+		if err == errShort && !foundID {
 			err = input.Cut(err)
 		}
 		switch {
-		case err == io.EOF && !found:
-			return nil, errors.New(file.Name + " holds no Triton traces; the server writes them when it stops, or as often as log-frequency says")
-		case err != nil && err != io.EOF && err != errShort:
-			return nil, fmt.Errorf("%s, line %d: cannot read it as a Triton trace: %w", file.Name, s.line(), err)
+		case err == io.EOF && !foundID:
+			return errors.New(r.Name + " holds no Triton traces; " +
+				"the server writes them when it stops, or as often as log-frequency says")
+		case err == io.EOF:
+			if inArray {
+				r.flaws.add(unclosedArray, wholeFile)
+			}
+			return r.flush(visit)
 		case err == errShort:
-			r.doubts.add(cut, "")
-		case err == nil && token == '{':
-			open, found = true, found || f.hasID
-			r.add(&f)
+			r.flaws.add(cutShort, wholeFile)
+			return r.flush(visit)
+		case err != nil:
+			return fmt.Errorf("%s, line %d: cannot read it as a Triton trace: %w", r.Name, s.line(), err)
+		}
+
+		if token == '{' {
+			inArray = true
+			if e.hasID {
+				foundID = true
+				r.add(&e)
+			}
 			continue
-		case open && token != ']':
-			r.doubts.add(unclosed, "")
 		}
-		open = token == '['
+		if token == '[' && inArray {
+			r.flaws.add(unclosedArray, wholeFile)
+		}
+		inArray = token == '['
 		if err := r.flush(visit); err != nil {
-			return nil, err
-		}
-		if err != nil {
-			return r.doubts.notices(file.Name), nil
+			return err
 		}
 	}
 }
 
-// maxTensorText bounds the memory that the values of an array's tensors take.
-const maxTensorText = 16 << 20
-
-func (r *reader) add(f *fragment) {
-	if !f.hasID {
-		return
+// add gives an entry to the latest record with its id, or to a new one.
+func (r *reader) add(e *entry) {
+	sameID := r.byID[e.id]
+	if len(sameID) == 0 || sameID[len(sameID)-1].excludes(e) {
+		const usualTimestamps = 12
+		rec := &record{id: e.id, position: len(r.records), timestamps: make([]timestamp, 0, usualTimestamps)}
+		r.records = append(r.records, rec)
+		sameID = append(sameID, rec)
+		r.byID[e.id] = sameID
 	}
-	same := r.byID[f.id]
-	if len(same) == 0 || same[len(same)-1].excludes(f) {
-		rec := &record{id: f.id, position: len(r.records), stamps: make([]stamp, 0, 12)}
-		same, r.records = append(same, rec), append(r.records, rec)
-		r.byID[f.id] = same
-	}
-	rec := same[len(same)-1]
-	if f.header {
-		rec.header, rec.model, rec.version, rec.requestID = true, f.model, f.version, f.requestID
-	}
-	rec.parentID = cmp.Or(f.parent, rec.parentID)
-	rec.addStamps(f.stamps)
-	if t := &f.tensor; t.activity != "" {
-		text, ok := "", false
-		if r.tensorText < maxTensorText {
-			text, ok = t.values()
-			r.tensorText += len(text)
-		}
-		if !ok {
-			text = t.outline()
-			r.doubt(noValues, rec)
-		}
-		rec.tensors = append(rec.tensors, request.Attribute{Key: t.key(len(rec.tensors)), Value: text})
+	rec := sameID[len(sameID)-1]
+	rec.add(e)
+	if e.tensor.activity != "" {
+		r.addTensor(rec, &e.tensor)
 	}
 }
 
-// flush visits the requests of an array. Only at its end is a request known to be whole.
+func (r *reader) addTensor(rec *record, t *tensor) {
+	var text string
+	var hasValues bool
+	if r.tensorText < r.limits.tensorText {
+		text, hasValues = t.values(r.limits.tensorText)
+		r.tensorText += len(text)
+	}
+	if !hasValues {
+		text = t.outline()
+		r.report(noTensorValues, rec)
+	}
+	rec.tensors = append(rec.tensors, request.Attribute{Key: t.key(len(rec.tensors)), Value: text})
+}
+
+// flush visits the requests of the current array, and forgets them. Only at its end is a request known to be whole.
 func (r *reader) flush(visit func(*request.Request) error) error {
 	records := r.records
 	if len(records) == 0 {
@@ -169,22 +157,25 @@ func (r *reader) flush(visit func(*request.Request) error) error {
 	}
 	slices.SortStableFunc(records, func(a, b *record) int { return cmp.Compare(a.id, b.id) })
 	for _, rec := range records {
-		if r.earlier[rec.id] {
-			r.doubt(reused, rec)
+		if r.earlierIDs[rec.id] {
+			r.report(reusedID, rec)
 		}
-		r.earlier[rec.id] = true
-		if rec.parent = r.parentOf(rec); rec.parent != nil {
+		r.earlierIDs[rec.id] = true
+		rec.parent = r.parentOf(rec)
+		if rec.parent != nil {
 			rec.parent.children = append(rec.parent.children, rec)
 		}
 	}
-	r.records, r.byID, r.tensorText = nil, map[uint64][]*record{}, 0
+	r.records = nil
+	r.byID = map[uint64][]*record{}
+	r.tensorText = 0
 	for i, rec := range records {
-		records[i] = nil
-		if rec.parent != nil || !r.Selects(rec.label()) {
+		records[i] = nil // so that it can be freed once it is visited
+		if rec.parent != nil || !r.Selects(rec.idText()) {
 			continue
 		}
 		if rec.end == 0 {
-			r.doubt(stampless, rec)
+			r.report(noTimestamps, rec)
 		} else if err := visit(r.request(rec)); err != nil {
 			return err
 		}
@@ -192,20 +183,23 @@ func (r *reader) flush(visit func(*request.Request) error) error {
 	return nil
 }
 
-// parentOf returns the record of a parent id. Where the id is reused, that is
-// the neighbour in the file that is nearer in time. A parent is always older,
-// and so has a lower id, which rules out cycles.
-func (r *reader) parentOf(child *record) (parent *record) {
+// parentOf returns the record of a child's parent id, or nil. If that id was reused, it is the one just
+// before or just after the child in the file, whichever is nearer in time.
+// A parent is always older, and so has a lower id, which rules out cycles.
+func (r *reader) parentOf(child *record) *record {
 	if child.parentID == 0 || child.parentID >= child.id {
 		return nil
 	}
-	same := r.byID[child.parentID]
-	after := sort.Search(len(same), func(i int) bool { return same[i].position > child.position })
-	var nearest int64
-	for _, p := range same[max(after-1, 0):min(after+1, len(same))] {
-		if away := max(p.start-child.start, child.start-p.end, 0); p.end > 0 && (parent == nil || away < nearest) {
-			parent, nearest = p, away
+	sameID := r.byID[child.parentID]
+	after := sort.Search(len(sameID), func(i int) bool { return sameID[i].position > child.position })
+	var nearest *record
+	var nearestDistance int64
+	for _, p := range sameID[max(after-1, 0):min(after+1, len(sameID))] {
+		distance := max(p.start-child.start, child.start-p.end, 0)
+		if p.end > 0 && (nearest == nil || distance < nearestDistance) {
+			nearest = p
+			nearestDistance = distance
 		}
 	}
-	return parent
+	return nearest
 }

@@ -7,18 +7,20 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/analysis/tritonsummary"
+	"github.com/chtrace/chtrace/internal/core/notice"
 	"github.com/chtrace/chtrace/internal/core/request"
 )
 
-// stamps writes a fragment for each NAME=MICROSECONDS.
+// stamps writes an entry for each NAME=MICROSECONDS.
 func stamps(id int, list string) string {
-	var fragments []string
+	var entries []string
 	for _, s := range strings.Fields(list) {
 		name, us, _ := strings.Cut(s, "=")
-		fragments = append(fragments, fmt.Sprintf(`{"id":%d,"timestamps":[{"name":%q,"ns":%s000}]}`, id, name, us))
+		entries = append(entries, fmt.Sprintf(`{"id":%d,"timestamps":[{"name":%q,"ns":%s000}]}`, id, name, us))
 	}
-	return strings.Join(fragments, ",")
+	return strings.Join(entries, ",")
 }
 
 func header(id int, model, more string) string {
@@ -29,7 +31,7 @@ func tensorOf(dtype, shape, data string) string {
 	return `{"id":1,"activity":"TENSOR_QUEUE_INPUT","tensor":{"name":"x","data":"` + data + `","shape":"` + shape + `","dtype":"` + dtype + `"}}`
 }
 
-func array(fragments ...string) string { return "[" + strings.Join(fragments, ",") + "]" }
+func array(entries ...string) string { return "[" + strings.Join(entries, ",") + "]" }
 
 const (
 	received = "HTTP_RECV_START=10 HTTP_RECV_END=12 "
@@ -93,12 +95,13 @@ var treeCases = []struct{ name, file, want, notices string }{
 	{"reversed send", array(header(1, "m", ""), stamps(1, received+handled+"HTTP_SEND_START=85 HTTP_SEND_END=0")),
 		"m (1) HTTP request:75(receive:2 " + handlerTree + ")", "reversed"},
 	{"open array", "[" + whole, "m (1) HTTP " + httpTree, "unclosed"},
-	{"cut in a fragment", "[" + whole + `,{"id":2,"timest`, "m (1) HTTP " + httpTree, "cut"},
+	{"cut in an entry", "[" + whole + `,{"id":2,"timest`, "m (1) HTTP " + httpTree, "cut"},
 	{"unescaped request id", array(header(1, "m", `,"request_id":"a"b}\"`), stamps(1, received+handled+sent)), "m (1) HTTP " + httpTree, ""},
 	{"longer than the buffer", array(whole, tensorOf("BYTES", "1", `\"`+strings.Repeat(`a"`, 1e5)+`\"`)), "m (1) HTTP " + httpTree, ""},
 }
 
-func TestFragmentsBecomeTrees(t *testing.T) {
+func TestEntriesBecomeTrees(t *testing.T) {
+	t.Parallel()
 	for _, c := range treeCases {
 		t.Run(c.name, func(t *testing.T) {
 			requests, codes, err := read(c.file)
@@ -114,6 +117,7 @@ func TestFragmentsBecomeTrees(t *testing.T) {
 }
 
 func TestBadFilesNameTheCause(t *testing.T) {
+	t.Parallel()
 	for file, want := range map[string]string{
 		"[]": "holds no Triton traces",
 		`[{"id":1,"timestamps":[{"name":"HTTP_RECV_START","ns":null}]}]`: `"null" is not`,
@@ -129,6 +133,7 @@ func TestBadFilesNameTheCause(t *testing.T) {
 }
 
 func TestTensorsPrintAsArrays(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct{ dtype, shape, data, want string }{
 		{"FP32", "2,2", "0.5,-1.25,3,10", "[[ 0.5  -1.25]\n [ 3.   10.  ]]"},
 		{"FP32", "2", "1e-05,1.5", "[1.0e-05 1.5e+00]"},
@@ -151,6 +156,7 @@ func TestTensorsPrintAsArrays(t *testing.T) {
 }
 
 func TestSummaryFigures(t *testing.T) {
+	t.Parallel()
 	const handler = "\tHandler (avg): 60.0us\n\t\tOverhead (avg): 11.0us\n\t\tQueue (avg): 4.0us\n\t\tCompute (avg): 45.0us\n" +
 		"\t\t\tInput (avg): 5.0us\n\t\t\tInfer (avg): 30.0us\n\t\t\tOutput (avg): 10.0us\n"
 	const frontend = "HTTP infer request (avg): 80.0us\n\tReceive (avg): 2.0us\n\tSend (avg): 5.0us\n\tOverhead (avg): 13.0us\n\n"
@@ -178,6 +184,51 @@ func TestSummaryFigures(t *testing.T) {
 		if err := s.Write(&got); err != nil || got.String() != "File: f\n"+c.want || len(s.Notices()) != c.notices {
 			t.Errorf("%s: got %v, %v\n%s\nwant\n%s", c.name, err, s.Notices(), &got, c.want)
 		}
+	}
+}
+
+var smallLimits = limits{entry: 16 << 10, tensorText: 1 << 10}
+
+func readSmall(text string, visit func(*request.Request) error) ([]chtrace.Notice, error) {
+	file := File{Name: "t", Selects: func(string) bool { return true }}
+	return readWithin(strings.NewReader(text), file, smallLimits, visit)
+}
+
+func TestLongEntriesAreRefused(t *testing.T) {
+	t.Parallel()
+	const start, tooLong = `[{"id":1,"model_name":"m"},{"id":1,`, "entry is longer than the limit of 16 KiB"
+	for _, c := range []struct{ name, text, want string }{
+		{"a string", start + `"model_name":"` + strings.Repeat("x", 17<<10), tooLong},
+		{"a number", start + `"parent_id":` + strings.Repeat("1", 17<<10), tooLong},
+		{"a tensor", start + `"tensor":{"data":"` + strings.Repeat("1,", 9<<10), tooLong},
+		{"nesting", start + `"other":` + strings.Repeat("[", 11_000), "exceeded max depth"},
+		{"many short entries", strings.Repeat(array(whole), 100), ""},
+	} {
+		_, err := readSmall(c.text, func(*request.Request) error { return nil })
+		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s: got %v, want %q", c.name, err, c.want)
+		}
+	}
+}
+
+func TestTensorsPastTheLimitLoseTheirValues(t *testing.T) {
+	t.Parallel()
+	ones := func(n int) string { return tensorOf("INT32", fmt.Sprint(n), strings.Repeat("1,", n-1)+"1") }
+	var got []bool
+	text := array(whole, ones(600), ones(300), ones(300), ones(1))
+	notices, err := readSmall(text, func(r *request.Request) error {
+		for i := range 4 {
+			values := r.Roots[0].Attribute(request.TensorKey(i, "QUEUE_INPUT", "x")).(string)
+			got = append(got, !strings.Contains(values, "no values"))
+		}
+		return nil
+	})
+	// The first is too long alone, and the last comes after two that are too long together.
+	if want := []bool{false, true, true, false}; err != nil || !slices.Equal(got, want) {
+		t.Errorf("got values in %v, and %v; want them in %v", got, err, want)
+	}
+	if !notice.Has(notices, notice.TritonTensorValues) {
+		t.Errorf("got the notices %v", notices)
 	}
 }
 

@@ -9,53 +9,59 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+
+	"github.com/chtrace/chtrace/internal/core/input"
 )
 
-const maxFragment = 64 << 20
-
-// errShort says that the bytes at hand end within a fragment.
+// errShort says that the bytes at hand end within an entry.
 var errShort = errors.New("it ends within an entry")
 
-// A fragment is one element of the array: a header, timestamps or a tensor.
-type fragment struct {
+// An entry is one element of the array: a header, timestamps or a tensor.
+type entry struct {
 	id, parent                uint64
-	hasID, header             bool
+	hasID, isHeader           bool
 	model, version, requestID string
-	stamps                    []stamp
+	timestamps                []timestamp
 	tensor                    tensor
 }
 
-type stamp struct {
+type timestamp struct {
 	name string
 	ns   int64
 }
 
-// A scanner reads fragments. Triton escapes nothing in tensors and request
-// ids, so a JSON library would refuse files that the server really writes.
+// A scanner reads entries. Triton escapes nothing in tensors and request ids, so a JSON
+// library would refuse files that the server really writes. After a failure, which
+// is kept in err, the methods that read parts of an entry do nothing.
 type scanner struct {
-	in    io.Reader
-	buf   []byte
-	pos   int
-	lines int // before buf
-	eof   bool
-	err   error // the first of the current fragment
-	names map[string]string
+	in       io.Reader
+	maxEntry int // the most bytes that buf may hold
+	buf      []byte
+	pos      int
+	lines    int // before buf
+	eof      bool
+	err      error
+	names    map[string]string // unescaped, by the text in the file
 }
 
+// line returns the number of the current line, from 1.
 func (s *scanner) line() int { return 1 + s.lines + bytes.Count(s.buf[:s.pos], []byte{'\n'}) }
 
-// fill drops what was consumed and reads on.
+// fill drops the bytes that were consumed, and reads at least as many again as are left.
 func (s *scanner) fill() error {
 	s.lines = s.line() - 1
-	s.buf, s.pos = s.buf[:copy(s.buf, s.buf[s.pos:])], 0
-	if len(s.buf) >= maxFragment {
-		return fmt.Errorf("an entry is longer than the limit of %d MiB; trace with level=TIMESTAMPS alone", maxFragment>>20)
+	s.buf = s.buf[:copy(s.buf, s.buf[s.pos:])]
+	s.pos = 0
+	if len(s.buf) >= s.maxEntry {
+		return fmt.Errorf("an entry is longer than the limit of %s; trace with level=TIMESTAMPS alone",
+			input.Size(s.maxEntry))
 	}
-	size := min(len(s.buf)+max(len(s.buf), 64<<10), maxFragment)
+	size := min(len(s.buf)+max(len(s.buf), 64<<10), s.maxEntry)
 	s.buf = slices.Grow(s.buf, size-len(s.buf))
 	for len(s.buf) < size && !s.eof {
 		n, err := s.in.Read(s.buf[len(s.buf):size])
-		s.buf, s.eof = s.buf[:len(s.buf)+n], err == io.EOF
+		s.buf = s.buf[:len(s.buf)+n]
+		s.eof = err == io.EOF
 		if err != nil && !s.eof {
 			return err
 		}
@@ -63,8 +69,9 @@ func (s *scanner) fill() error {
 	return nil
 }
 
-// next returns '[', ']' or, having filled f, '{'. It ends with io.EOF or errShort.
-func (s *scanner) next(f *fragment) (byte, error) {
+// next returns '[', ']' or, having read an entry into e, '{'. At the end of the file it returns
+// io.EOF, or errShort if that is within an entry.
+func (s *scanner) next(e *entry) (byte, error) {
 	for {
 		s.err = nil
 		c := s.peek()
@@ -79,47 +86,49 @@ func (s *scanner) next(f *fragment) (byte, error) {
 			s.pos++
 			return c, nil
 		}
-		s.fragment(f)
+		s.entry(e)
 		if s.err != errShort || s.eof {
 			return '{', s.err
 		}
-		s.pos = start
+		s.pos = start // to read the entry again from a fuller buffer
 		if err := s.fill(); err != nil {
 			return 0, err
 		}
 	}
 }
 
-func (s *scanner) fragment(f *fragment) {
-	*f = fragment{stamps: f.stamps[:0]}
+func (s *scanner) entry(e *entry) {
+	*e = entry{timestamps: e.timestamps[:0]}
 	s.object(func(key []byte) {
 		switch string(key) {
 		case "id":
-			f.id, f.hasID = uint64(s.number()), true
+			e.id = uint64(s.number())
+			e.hasID = true
 		case "parent_id":
 			if text := s.scalar(); string(text) != "null" {
-				f.parent = uint64(s.parse(text))
+				e.parent = uint64(s.parse(text))
 			}
 		case "model_name":
-			f.model, f.header = s.name(), true
+			e.model = s.name()
+			e.isHeader = true
 		case "model_version":
-			f.version = s.intern(s.scalar())
+			e.version = s.intern(s.scalar())
 		case "request_id":
-			f.requestID = unescape(s.loose(afterRequestID, endOfRequestID))
+			e.requestID = unescape(s.loose(afterRequestID, endOfRequestID))
 		case "activity":
-			f.tensor.activity = s.name()
+			e.tensor.activity = s.name()
 		case "tensor":
-			s.tensor(&f.tensor)
+			s.tensor(&e.tensor)
 		case "timestamps":
-			s.list('[', ']', func() { f.stamps = append(f.stamps, s.stamp()) })
+			s.list('[', ']', func() { e.timestamps = append(e.timestamps, s.timestamp()) })
 		default:
 			s.skip()
 		}
 	})
 }
 
-func (s *scanner) stamp() stamp {
-	st := stamp{ns: -1}
+func (s *scanner) timestamp() timestamp {
+	st := timestamp{ns: -1}
 	s.object(func(key []byte) {
 		switch string(key) {
 		case "name":
@@ -153,6 +162,8 @@ func (s *scanner) tensor(t *tensor) {
 	})
 }
 
+// For each of the two strings that Triton does not escape, these match from its closing quote: what may
+// follow it in any JSON, and what follows it as the server writes it.
 var (
 	afterData      = regexp.MustCompile(`^"\s*(,\s*"(shape|dtype|name)"\s*:|\}\s*[,}])`)
 	endOfData      = regexp.MustCompile(`^","shape":"[-\d,]*","dtype":"`)
@@ -160,8 +171,8 @@ var (
 	endOfRequestID = regexp.MustCompile(`^"(,"parent_id":\d+)?\}\s*(,\s*\{"id":|\]|,?\s*$)`)
 )
 
-// loose reads a string that may be unescaped. It ends where JSON says if what
-// follows fits, and else where the server's next field begins.
+// loose reads a string that may be unescaped. It ends where JSON says if the text from
+// there matches after, and otherwise at the first quote from which the text matches end.
 func (s *scanner) loose(after, end *regexp.Regexp) []byte {
 	if s.peek() != '"' {
 		return s.scalar()
@@ -171,8 +182,11 @@ func (s *scanner) loose(after, end *regexp.Regexp) []byte {
 		return text
 	}
 	for i := start; i < len(s.buf); i++ {
-		if s.buf[i] == '"' && end.Match(s.buf[i:]) && (s.eof || len(s.buf)-i > 64) {
-			s.pos, s.err = i+1, nil
+		// Near the end of the buffer, a pattern could match only because the rest is not there yet.
+		enoughFollows := s.eof || len(s.buf)-i > 64
+		if s.buf[i] == '"' && enoughFollows && end.Match(s.buf[i:]) {
+			s.pos = i + 1
+			s.err = nil
 			return s.buf[start:i]
 		}
 	}
@@ -201,6 +215,7 @@ func (s *scanner) expect(c byte) {
 	}
 }
 
+// list reads what is between two brackets, and calls element to read each of its comma-separated parts.
 func (s *scanner) list(open, end byte, element func()) {
 	s.expect(open)
 	for first := true; s.peek() != end && s.err == nil; first = false {
@@ -212,6 +227,7 @@ func (s *scanner) list(open, end byte, element func()) {
 	s.expect(end)
 }
 
+// object reads an object, and calls value to read the value of each key.
 func (s *scanner) object(value func(key []byte)) {
 	s.list('{', '}', func() {
 		key := s.quoted()
@@ -220,6 +236,7 @@ func (s *scanner) object(value func(key []byte)) {
 	})
 }
 
+// quoted reads a string, and returns it with its escapes.
 func (s *scanner) quoted() []byte {
 	s.expect('"')
 	for i := s.pos; s.err == nil; i++ {
@@ -261,17 +278,21 @@ func (s *scanner) parse(text []byte) int64 {
 	return int64(n)
 }
 
+// skip reads any JSON value.
 func (s *scanner) skip() {
-	if s.peek(); s.err != nil {
+	s.peek()
+	if s.err != nil {
 		return
 	}
 	d := json.NewDecoder(bytes.NewReader(s.buf[s.pos:]))
-	if s.err = d.Decode(new(json.RawMessage)); s.err == io.ErrUnexpectedEOF {
+	s.err = d.Decode(new(json.RawMessage))
+	if s.err == io.ErrUnexpectedEOF {
 		s.err = errShort
 	}
 	s.pos += int(d.InputOffset())
 }
 
+// name reads a string that is likely to repeat.
 func (s *scanner) name() string { return s.intern(s.quoted()) }
 
 func (s *scanner) intern(raw []byte) string {
@@ -285,10 +306,12 @@ func (s *scanner) intern(raw []byte) string {
 
 // unescape undoes JSON's escapes or, in text that is not JSON, only those of quotes.
 func unescape(raw []byte) string {
-	var text string
 	if bytes.IndexByte(raw, '\\') < 0 {
 		return string(raw)
-	} else if json.Unmarshal(slices.Concat([]byte{'"'}, raw, []byte{'"'}), &text) != nil {
+	}
+	var text string
+	quoted := slices.Concat([]byte{'"'}, raw, []byte{'"'})
+	if json.Unmarshal(quoted, &text) != nil {
 		return string(bytes.ReplaceAll(raw, []byte(`\"`), []byte(`"`)))
 	}
 	return text

@@ -10,79 +10,81 @@ import (
 	"github.com/chtrace/chtrace/internal/core/request"
 )
 
-const (
-	recvStart    = "HTTP_RECV_START"
-	waitStart    = "GRPC_WAITREAD_START"
-	waitEnd      = "GRPC_WAITREAD_END"
-	requestStart = "REQUEST_START"
-	requestEnd   = "REQUEST_END"
-	computeStart = "COMPUTE_START"
-	computeEnd   = "COMPUTE_END"
-	inputEnd     = "COMPUTE_INPUT_END"
-	outputStart  = "COMPUTE_OUTPUT_START"
+// unknown is the model and the version of a request without a header.
+const unknown = "unknown"
 
-	unknown = "unknown"
-)
-
-// ownPairs are the X of Triton's own X_START and X_END.
-var ownPairs = []string{"HTTP_RECV", "HTTP_SEND", "GRPC_WAITREAD", "GRPC_SEND", "REQUEST", "QUEUE", "COMPUTE", "COMPUTE_INPUT", "COMPUTE_OUTPUT"}
-
-func (r *record) protocol() string {
-	for _, s := range r.stamps {
-		for _, p := range []string{request.ProtocolHTTP, request.ProtocolGRPC} {
-			if strings.HasPrefix(s.name, p+"_") {
-				return p
-			}
-		}
-	}
-	return request.ProtocolNone
+// builtinPhases are the X of Triton's own timestamps X_START and X_END.
+var builtinPhases = []string{
+	"HTTP_RECV", "HTTP_SEND", "GRPC_WAITREAD", "GRPC_SEND",
+	"REQUEST", "QUEUE", "COMPUTE", "COMPUTE_INPUT", "COMPUTE_OUTPUT",
 }
 
 // A builder makes the spans of one request and its children.
 type builder struct {
 	*reader
-	protocol string
+	protocol string // of the root
 	spans    []*request.Span
-	// Of the record at hand:
-	rec  *record
-	nest []*request.Span // the spans that may hold others, outermost first
+
+	// rec is the record whose spans are being made.
+	rec *record
+	// enclosing holds those of its spans that others may lie in, outermost first.
+	enclosing []*request.Span
 }
 
+// request returns the request of a record that has no parent in the file.
 func (r *reader) request(root *record) *request.Request {
-	b := builder{reader: r, protocol: root.protocol()}
 	if root.parentID != 0 {
-		r.doubt(noParent, root)
+		r.report(noParent, root)
 	}
-	type job struct {
-		rec    *record
-		within []*request.Span
-	}
-	for jobs := []job{{rec: root}}; len(jobs) > 0; jobs = jobs[1:] {
-		b.rec, b.nest = jobs[0].rec, nil
-		b.record(jobs[0].within)
-		for _, child := range b.rec.children {
-			if child.end == 0 {
-				r.doubt(stampless, child)
-			} else {
-				jobs = append(jobs, job{child, b.nest})
-			}
-		}
-	}
+	b := builder{reader: r, protocol: root.protocol()}
+	b.addTree(root)
 	top := b.spans[0]
 	top.Kind = request.Server
 	title := fmt.Sprintf("%s (%s)", top.Attribute(request.TritonModel), top.Attribute(request.TritonVersion))
 	if b.protocol != request.ProtocolNone {
 		title += " " + b.protocol
 	}
+	// Triton has no trace ids, so one is made up that is the same in every read.
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s\x00%d\x00%d\x00%d", r.Name, root.id, root.position, top.Start))
 	return &request.Request{
-		Origin: request.Triton, ID: root.label(), File: r.Name, TraceID: [16]byte(sum[:16]),
-		Group: title, Title: title, Roots: request.Link(b.spans),
+		Origin:  request.Triton,
+		ID:      root.idText(),
+		File:    r.Name,
+		TraceID: [16]byte(sum[:16]),
+		Group:   title,
+		Title:   title,
+		Roots:   request.Link(b.spans),
 	}
 }
 
+// addTree adds the spans of a record and of its descendants, breadth first.
+func (b *builder) addTree(root *record) {
+	type pending struct {
+		rec    *record
+		within []*request.Span // its parent's enclosing spans
+	}
+	for queue := []pending{{rec: root}}; len(queue) > 0; queue = queue[1:] {
+		b.addRecord(queue[0].rec, queue[0].within)
+		for _, child := range b.rec.children {
+			if child.end == 0 {
+				b.report(noTimestamps, child)
+			} else {
+				queue = append(queue, pending{rec: child, within: b.enclosing})
+			}
+		}
+	}
+}
+
+// add adds a span. Its parent may be nil.
 func (b *builder) add(name string, parent *request.Span, start, end int64) *request.Span {
-	s := &request.Span{ID: uint64(len(b.spans) + 1), Name: name, Kind: request.Internal, Place: b.place, Start: start, End: end}
+	s := &request.Span{
+		ID:    uint64(len(b.spans) + 1),
+		Name:  name,
+		Kind:  request.Internal,
+		Place: b.place,
+		Start: start,
+		End:   end,
+	}
 	if parent != nil {
 		s.Parent = parent.ID
 	}
@@ -90,147 +92,201 @@ func (b *builder) add(name string, parent *request.Span, start, end int64) *requ
 	return s
 }
 
-// phase adds a span and returns it or, if its times are unusable, the parent.
+// phase adds a span and returns it. If its times are unusable, it reports that and returns the parent.
 func (b *builder) phase(name string, parent *request.Span, start, end int64) *request.Span {
 	switch {
-	case start >= 0 && end >= 0 && end < start:
-		b.doubt(reversed, b.rec)
-	case start < 0 || end < 0 || start == 0 && name != "receive":
-		b.doubt(missingStamps, b.rec)
+	case start < 0 || end < 0:
+		b.report(missingTimestamps, b.rec)
+	case end < start:
+		b.report(reversedPhase, b.rec)
+	case start == 0 && name != "receive": // only the first phase can start with the clock
+		b.report(missingTimestamps, b.rec)
 	default:
 		return b.add(name, parent, start, end)
 	}
 	return parent
 }
 
-// record adds the spans of the record at hand, under one of its parent's.
-func (b *builder) record(within []*request.Span) {
-	rec := b.rec
-	slices.SortStableFunc(rec.stamps, func(x, y stamp) int { return cmp.Compare(x.ns, y.ns) })
+// addRecord adds the spans of one record, under the innermost of some spans that it lies in.
+func (b *builder) addRecord(rec *record, within []*request.Span) {
+	b.rec = rec
+	slices.SortStableFunc(rec.timestamps, func(x, y timestamp) int { return cmp.Compare(x.ns, y.ns) })
 	top := b.add("request", innermost(within, rec.start, rec.end), rec.start, rec.end)
 	b.describe(top)
-	b.frontend(top)
+	b.addFrontend(top)
 
 	at := rec.first
 	handler := b.phase("handler", top, at(requestStart), at(requestEnd))
-	b.nest = []*request.Span{handler}
-	if ensemble := len(rec.children) > 0 && at(computeStart) < 0; !ensemble {
-		b.phase("queue", handler, at("QUEUE_START"), at(computeStart))
+	b.enclosing = []*request.Span{handler}
+	// An ensemble computes nothing itself: its children do.
+	isEnsemble := len(rec.children) > 0 && !rec.has(computeStart)
+	if !isEnsemble {
+		b.phase("queue", handler, at(queueStart), at(computeStart))
 		compute := b.phase("compute", handler, at(computeStart), at(computeEnd))
-		b.nest = append(b.nest, compute,
-			b.phase("input", compute, at(computeStart), at(inputEnd)),
-			b.phase("infer", compute, at(inputEnd), at(outputStart)),
-			b.phase("output", compute, at(outputStart), at(computeEnd)))
+		input := b.phase("input", compute, at(computeStart), at(inputEnd))
+		infer := b.phase("infer", compute, at(inputEnd), at(outputStart))
+		output := b.phase("output", compute, at(outputStart), at(computeEnd))
+		b.enclosing = append(b.enclosing, compute, input, infer, output)
 	}
-	b.custom()
+	b.addCustomPhases()
 }
 
+// describe gives a record's top span its attributes, and a mark for each timestamp.
 func (b *builder) describe(top *request.Span) {
 	rec := b.rec
-	if !rec.header {
-		b.doubt(noHeader, rec)
+	if !rec.hasHeader {
+		b.report(noHeader, rec)
 	}
 	top.Attributes = []request.Attribute{
-		{Key: request.TritonID, Value: int64(rec.id)}, {Key: request.TritonModel, Value: cmp.Or(rec.model, unknown)},
-		{Key: request.TritonVersion, Value: cmp.Or(rec.version, unknown)}, {Key: request.TritonProtocol, Value: b.protocol},
+		{Key: request.TritonID, Value: int64(rec.id)},
+		{Key: request.TritonModel, Value: cmp.Or(rec.model, unknown)},
+		{Key: request.TritonVersion, Value: cmp.Or(rec.version, unknown)},
+		{Key: request.TritonProtocol, Value: b.protocol},
 	}
 	if rec.parentID != 0 {
-		top.Attributes = append(top.Attributes, request.Attribute{Key: request.TritonParentID, Value: int64(rec.parentID)})
+		addAttribute(top, request.TritonParentID, int64(rec.parentID))
 	}
 	if rec.requestID != "" {
-		top.Attributes = append(top.Attributes, request.Attribute{Key: "triton.request_id", Value: rec.requestID})
+		addAttribute(top, "triton.request_id", rec.requestID)
 	}
 	top.Attributes = append(top.Attributes, rec.tensors...)
-	top.Marks = make([]request.Mark, 0, len(rec.stamps))
-	for _, s := range rec.stamps {
-		if s.name != waitStart && (s.ns > 0 || s.name == recvStart) {
-			top.Marks = append(top.Marks, request.Mark{Name: s.name, Time: s.ns})
+	top.Marks = make([]request.Mark, 0, len(rec.timestamps))
+	for _, t := range rec.timestamps {
+		wasTaken := t.ns > 0 || t.name == recvStart
+		if wasTaken && t.name != waitStart {
+			top.Marks = append(top.Marks, request.Mark{Name: t.name, Time: t.ns})
 		}
 	}
 }
 
-// frontend adds receive and send, and bounds the request by its arrival and its last response.
-func (b *builder) frontend(top *request.Span) {
-	rec, protocol := b.rec, b.rec.protocol()
+func addAttribute(s *request.Span, key string, value any) {
+	s.Attributes = append(s.Attributes, request.Attribute{Key: key, Value: value})
+}
+
+// addFrontend adds the phases receive and send. It makes the top span last from the request's
+// arrival to its last response or, if either is unknown, marks it as incomplete.
+func (b *builder) addFrontend(top *request.Span) {
+	rec := b.rec
+	protocol := rec.protocol()
 	if protocol == request.ProtocolNone {
 		return
 	}
 	arrival := rec.first(waitEnd)
 	if protocol == request.ProtocolHTTP {
 		arrival = rec.first(recvStart)
-		b.phase("receive", top, arrival, rec.first("HTTP_RECV_END"))
+		b.phase("receive", top, arrival, rec.first(recvEnd))
 	}
+	lastResponse := b.addSends(top, protocol)
+	if arrival < 0 {
+		b.report(missingTimestamps, rec)
+	}
+	if arrival >= 0 && lastResponse >= arrival {
+		top.Start = arrival
+		top.End = lastResponse
+	} else {
+		addAttribute(top, request.TritonIncomplete, true)
+	}
+}
+
+// addSends adds a phase for each response. It returns the time at which the last one ended, or -1 if that is unknown.
+func (b *builder) addSends(top *request.Span, protocol string) (lastEnd int64) {
 	var starts, ends []int64
 	sendStart, sendEnd := protocol+"_SEND_START", protocol+"_SEND_END"
-	for _, s := range rec.stamps {
-		switch s.name {
+	for _, t := range b.rec.timestamps {
+		switch t.name {
 		case sendStart:
-			starts = append(starts, s.ns)
+			starts = append(starts, t.ns)
 		case sendEnd:
-			ends = append(ends, s.ns)
+			ends = append(ends, t.ns)
 		}
 	}
-	whole := len(starts) == len(ends)
-	if !whole || len(ends) == 0 || arrival < 0 {
-		b.doubt(missingStamps, rec)
+	paired := len(starts) == len(ends)
+	if !paired || len(ends) == 0 {
+		b.report(missingTimestamps, b.rec)
 	}
-	last := int64(-1)
+	lastEnd = -1
 	for _, end := range ends {
-		// With a stamp missing, an end belongs to the latest start before it.
-		for !whole && len(starts) > 1 && starts[1] < end {
+		// With a timestamp missing, an end belongs to the latest start before it.
+		for !paired && len(starts) > 1 && starts[1] < end {
 			starts = starts[1:]
 		}
-		last = end
-		if len(starts) == 0 || !whole && starts[0] > end {
-			continue
+		lastEnd = end
+		if len(starts) == 0 || !paired && starts[0] > end {
+			continue // its start is the missing one
 		}
 		if b.phase("send", top, starts[0], end) == top {
-			last = -1
+			lastEnd = -1
 		}
 		starts = starts[1:]
 	}
-	if arrival >= 0 && last >= arrival && len(starts) == 0 {
-		top.Start, top.End = arrival, last
-	} else {
-		top.Attributes = append(top.Attributes, request.Attribute{Key: request.TritonIncomplete, Value: true})
+	if len(starts) > 0 {
+		return -1 // a response started after the last end
 	}
+	return lastEnd
 }
 
-// custom adds a span for each X_START and X_END of a backend's own.
-func (b *builder) custom() {
+// A customPhase lies between two timestamps X_START and X_END that a backend took.
+type customPhase struct {
+	name       string
+	start, end int64
+}
+
+// customPhases pairs each X_END with the latest X_START that is still open.
+func (b *builder) customPhases() []customPhase {
+	var phases []customPhase
 	open := map[string][]int64{}
-	var pairs []request.Span
-	for _, s := range b.rec.stamps {
-		if name, ok := strings.CutSuffix(s.name, "_START"); ok && !slices.Contains(ownPairs, name) {
-			open[name] = append(open[name], s.ns)
-		} else if name, ok := strings.CutSuffix(s.name, "_END"); ok && !slices.Contains(ownPairs, name) {
-			if n := len(open[name]); n > 0 {
-				pairs = append(pairs, request.Span{Name: name, Start: open[name][n-1], End: s.ns})
-				open[name] = open[name][:n-1]
-			} else {
-				b.doubt(missingStamps, b.rec)
-			}
+	for _, t := range b.rec.timestamps {
+		if name, isStart := cutCustom(t.name, "_START"); isStart {
+			open[name] = append(open[name], t.ns)
+			continue
 		}
+		name, isEnd := cutCustom(t.name, "_END")
+		if !isEnd {
+			continue
+		}
+		last := len(open[name]) - 1
+		if last < 0 {
+			b.report(missingTimestamps, b.rec)
+			continue
+		}
+		phases = append(phases, customPhase{name: name, start: open[name][last], end: t.ns})
+		open[name] = open[name][:last]
 	}
 	for _, starts := range open {
 		if len(starts) > 0 {
-			b.doubt(missingStamps, b.rec)
+			b.report(missingTimestamps, b.rec)
 		}
 	}
-	slices.SortStableFunc(pairs, func(x, y request.Span) int { return cmp.Or(cmp.Compare(x.Start, y.Start), cmp.Compare(y.End, x.End)) })
-	stack := slices.Clone(b.nest)
-	phases := len(stack)
-	for _, p := range pairs {
-		for len(stack) > phases && stack[len(stack)-1].End < p.End {
-			stack = stack[:len(stack)-1]
+	return phases
+}
+
+// cutCustom returns the phase of a timestamp's name, if the name has a suffix and the phase is not built in.
+func cutCustom(name, suffix string) (phase string, ok bool) {
+	phase, ok = strings.CutSuffix(name, suffix)
+	return phase, ok && !slices.Contains(builtinPhases, phase)
+}
+
+// addCustomPhases adds a span for each custom phase, under the innermost span that it lies in.
+func (b *builder) addCustomPhases() {
+	phases := b.customPhases()
+	slices.SortStableFunc(phases, func(x, y customPhase) int {
+		return cmp.Or(cmp.Compare(x.start, y.start), cmp.Compare(y.end, x.end))
+	})
+	// parents holds the built-in spans, and then the custom ones that are still open.
+	parents := slices.Clone(b.enclosing)
+	builtin := len(parents)
+	for _, p := range phases {
+		for len(parents) > builtin && parents[len(parents)-1].End < p.end {
+			parents = parents[:len(parents)-1]
 		}
-		s := b.add(p.Name, innermost(stack, p.Start, p.End), p.Start, p.End)
-		s.Attributes = []request.Attribute{{Key: request.TritonCustom, Value: true}}
-		stack, b.nest = append(stack, s), append(b.nest, s)
+		s := b.add(p.name, innermost(parents, p.start, p.end), p.start, p.end)
+		addAttribute(s, request.TritonCustom, true)
+		parents = append(parents, s)
+		b.enclosing = append(b.enclosing, s)
 	}
 }
 
-// innermost returns the last span that holds an interval, or else the first.
+// innermost returns the last span that an interval lies in, or else the first. It returns nil if there are no spans.
 func innermost(spans []*request.Span, start, end int64) *request.Span {
 	for i, s := range slices.Backward(spans) {
 		if i == 0 || s.Start <= start && end <= s.End {

@@ -9,13 +9,16 @@ import (
 	"github.com/chtrace/chtrace/internal/core/request"
 )
 
+// A tensor is an input or output of a request, as level=TENSORS traces it.
 type tensor struct {
 	activity, name, shape, dtype string
-	data                         []byte // as the file has it, and only until the next fragment
+	data                         []byte // as the file has it, and valid only until the next entry is read
 }
 
+// The values of a larger tensor are not shown.
 const (
-	maxCells = 1 << 23 // of a tensor whose values are shown
+	maxCells      = 1 << 23
+	maxDimensions = 32
 )
 
 // key names the attribute of a request's nth tensor.
@@ -28,13 +31,16 @@ func (t *tensor) outline() string {
 	return fmt.Sprintf("<%s, shape [%s], no values>", t.dtype, t.shape)
 }
 
-// values writes the tensor as NumPy prints an array.
-func (t *tensor) values() (text string, ok bool) {
+// values prints the tensor as NumPy prints an array. It fails if the data does not fit
+// the shape, or if the text could be longer than maxText.
+func (t *tensor) values(maxText int) (text string, ok bool) {
 	var shape []int
 	size := 1
 	for dim := range strings.FieldsFuncSeq(t.shape, func(r rune) bool { return r == ',' }) {
 		n, err := strconv.ParseUint(dim, 10, 31)
-		if size *= int(n); err != nil || size > min(len(t.data), maxCells) || len(shape) == 32 {
+		size *= int(n)
+		tooLarge := size > min(len(t.data), maxCells) || len(shape) == maxDimensions
+		if err != nil || tooLarge {
 			return "", false
 		}
 		shape = append(shape, int(n))
@@ -46,9 +52,10 @@ func (t *tensor) values() (text string, ok bool) {
 	if len(cells) != size || len(t.data) == 0 {
 		return "", false
 	}
-	return formatArray(cells, shape, t.dtype)
+	return formatArray(cells, shape, t.dtype, maxText)
 }
 
+// cells splits the data into the text of each value. There should be size of them.
 func (t *tensor) cells(size int) []string {
 	if t.dtype == "UINT8" || t.dtype == "INT8" {
 		// The server writes these as characters, not as numbers.
@@ -59,8 +66,10 @@ func (t *tensor) cells(size int) []string {
 		}
 	}
 	text := unescape(t.data)
-	if t.dtype == "BYTES" && len(text) >= 2 && text[0] == '"' && text[len(text)-1] == '"' {
-		if text = text[1 : len(text)-1]; size == 1 {
+	isQuoted := len(text) >= 2 && text[0] == '"' && text[len(text)-1] == '"'
+	if t.dtype == "BYTES" && isQuoted {
+		text = text[1 : len(text)-1]
+		if size == 1 {
 			return []string{text}
 		}
 		return strings.SplitN(text, `","`, size+1)
@@ -68,6 +77,7 @@ func (t *tensor) cells(size int) []string {
 	return strings.SplitN(text, ",", size+1)
 }
 
+// byteCells returns the numbers of bytes that have a comma between each two.
 func byteCells(raw []byte, signed bool) (cells []string) {
 	cells = make([]string, 0, len(raw)/2+1)
 	for i := 0; i < len(raw); i += 2 {
