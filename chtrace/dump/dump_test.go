@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/klauspost/compress/gzip"
@@ -114,6 +115,7 @@ Future h/ab/7 "q" thread=5New n=1 size=0 at=500 ptr=0 cpu=4 <nil> exit=false dur
 `
 
 func TestFilesAsPeopleSaveThemGiveTheSameEvents(t *testing.T) {
+	t.Parallel()
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
 	if err != nil {
 		t.Fatal(err)
@@ -144,6 +146,7 @@ func TestFilesAsPeopleSaveThemGiveTheSameEvents(t *testing.T) {
 }
 
 func TestSparseColumnsAreEnough(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		name, content string
 		types         []chtrace.Type
@@ -174,6 +177,7 @@ func TestSparseColumnsAreEnough(t *testing.T) {
 }
 
 func TestSelection(t *testing.T) {
+	t.Parallel()
 	long := strings.Repeat("x", 120)
 	// A row's size is its number.
 	path := write(t, "d.tsv", tabs(`size|hostname|timestamp_ns|thread_id|trace_type|query_id|trace
@@ -221,6 +225,7 @@ func TestSelection(t *testing.T) {
 }
 
 func TestRowsOfOtherTypesAreCountedAndNameThreads(t *testing.T) {
+	t.Parallel()
 	path := write(t, "d.tsv", clean)
 	for detail, want := range map[chtrace.Detail]string{0: "0", chtrace.ByThread: "5New", chtrace.EachRow: "5New"} {
 		events, trace := read(t, chtrace.Selection{Types: []chtrace.Type{chtrace.Instrumentation}, Detail: detail}, path)
@@ -231,6 +236,7 @@ func TestRowsOfOtherTypesAreCountedAndNameThreads(t *testing.T) {
 }
 
 func TestOneHostInSeveralFilesSharesItsStacks(t *testing.T) {
+	t.Parallel()
 	events, trace := read(t, eachRow,
 		write(t, "a", tabs("hostname|trace|symbols\nh|[1]|['f']\n")),
 		write(t, "b", `{"hostname":"h","trace":["1"],"symbols":["f"]}`))
@@ -240,6 +246,7 @@ func TestOneHostInSeveralFilesSharesItsStacks(t *testing.T) {
 }
 
 func TestFilesOfOneNameAreDistinctReplicas(t *testing.T) {
+	t.Parallel()
 	_, trace := read(t, eachRow, write(t, "d", "trace\n[1]\n"), write(t, "d", "trace\n[1]\n"))
 	if len(trace.Runs) != 2 || trace.Runs[0].Replica.Name == trace.Runs[1].Replica.Name {
 		t.Errorf("got runs %v", trace.Runs)
@@ -247,6 +254,7 @@ func TestFilesOfOneNameAreDistinctReplicas(t *testing.T) {
 }
 
 func TestBadFilesNameTheLineAndTheCause(t *testing.T) {
+	t.Parallel()
 	gz, zst := compress(t, "gzip", clean), compress(t, "zstd", clean)
 	type S = chtrace.Selection
 	for _, c := range []struct {
@@ -297,6 +305,7 @@ func TestBadFilesNameTheLineAndTheCause(t *testing.T) {
 }
 
 func TestImpossibleRequestsAreRefused(t *testing.T) {
+	t.Parallel()
 	path := write(t, "d", "trace\n[1]\n")
 	type S = chtrace.Selection
 	for _, c := range []struct {
@@ -322,6 +331,7 @@ func TestImpossibleRequestsAreRefused(t *testing.T) {
 }
 
 func TestVisitorsErrorEndsTheRead(t *testing.T) {
+	t.Parallel()
 	stop, calls := errors.New("stop"), 0
 	_, err := Files(write(t, "d", clean)).Read(t.Context(), eachRow, func(*chtrace.Event) error { calls++; return stop })
 	if err != stop || calls != 1 {
@@ -341,6 +351,7 @@ func pipeStdin(t *testing.T) *os.File {
 	return w
 }
 
+// Files promises the process's own stdin, so this test replaces that and cannot run in parallel.
 func TestStdinIsRead(t *testing.T) {
 	w := pipeStdin(t)
 	_, err := w.WriteString(compress(t, "zstd", "trace\n[1]\n"))
@@ -353,12 +364,18 @@ func TestStdinIsRead(t *testing.T) {
 }
 
 func TestCancellingEndsAWaitForStdin(t *testing.T) {
-	pipeStdin(t)
-	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
-	defer cancel()
-	if _, err := Files("-").Read(ctx, eachRow, nil); !errors.Is(err, context.DeadlineExceeded) {
-		t.Errorf("got %v", err)
-	}
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		stdin, silent := io.Pipe()
+		defer silent.Close()
+		src := Files("-").(*source)
+		src.Stdin = stdin
+		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+		defer cancel()
+		if _, err := src.Read(ctx, eachRow, nil); !errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("got %v", err)
+		}
+	})
 }
 
 func TestKnownRowsAllocateNothing(t *testing.T) {

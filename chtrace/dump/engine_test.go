@@ -2,6 +2,7 @@ package dump
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -13,6 +14,7 @@ import (
 const workloadRows = "../../testdata/workload/rows.tsv.zst"
 
 func TestEveryFormatThatTheEngineWritesGivesTheSameEvents(t *testing.T) {
+	t.Parallel()
 	const awkward = "'\"\\\t\n\r\x00\b\f\\N/é,] "
 	events, _ := read(t, eachRow, workloadRows)
 	if len(events) < 1000 {
@@ -23,7 +25,7 @@ func TestEveryFormatThatTheEngineWritesGivesTheSameEvents(t *testing.T) {
 	}
 	want := strings.ReplaceAll(describe(events), "{Work::", "{"+awkward)
 
-	for _, format := range []string{
+	formats := []string{
 		"TSVWithNames",
 		"TSVWithNamesAndTypes",
 		"CSVWithNamesAndTypes",
@@ -34,17 +36,31 @@ func TestEveryFormatThatTheEngineWritesGivesTheSameEvents(t *testing.T) {
 		"TSVWithNames SETTINGS output_format_tsv_crlf_end_of_line=1",
 		"JSONEachRow SETTINGS output_format_json_quote_64bit_integers=1",
 		"JSONEachRow SETTINGS output_format_json_quote_64bit_integers=0",
-	} {
+	}
+	// One run of the engine writes them all.
+	dir := t.TempDir()
+	script := fmt.Sprintf(`CREATE TABLE renamed ENGINE = Memory AS
+		WITH s -> if(startsWith(s, 'Work::'), unhex('%[1]x') || substring(s, 7), s) AS rename
+		SELECT * REPLACE (
+			query_id || unhex('%[1]x') AS query_id,
+			arrayMap(x -> rename(x), symbols) AS symbols,
+			rename(function_name) AS function_name)
+		FROM file('%[2]s', TSVWithNamesAndTypes);`, awkward, workloadRows)
+	for i, format := range formats {
+		script += fmt.Sprintf("SELECT * FROM renamed INTO OUTFILE '%s/%d' FORMAT %s;\n", dir, i, format)
+	}
+	testcluster.Local(t, "--max_threads=1", "--query", script)
+
+	contents := map[string]bool{}
+	for i, format := range formats {
+		content, err := os.ReadFile(fmt.Sprint(dir, "/", i))
+		if err != nil || contents[string(content)] {
+			t.Fatalf("%s was not written, or its settings had no effect: %v", format, err)
+		}
+		contents[string(content)] = true
 		t.Run(format, func(t *testing.T) {
-			out := testcluster.Local(t, "--query", fmt.Sprintf(`
-				WITH s -> if(startsWith(s, 'Work::'), unhex('%[1]x') || substring(s, 7), s) AS rename
-				SELECT * REPLACE (
-					query_id || unhex('%[1]x') AS query_id,
-					arrayMap(x -> rename(x), symbols) AS symbols,
-					rename(function_name) AS function_name)
-				FROM file('%[2]s', TSVWithNamesAndTypes)
-				SETTINGS max_threads=1 FORMAT %[3]s`, awkward, workloadRows, format))
-			got, trace := read(t, eachRow, write(t, "dump", string(out)))
+			t.Parallel()
+			got, trace := read(t, eachRow, fmt.Sprint(dir, "/", i))
 			if got := describe(got); got != want {
 				gotLines, wantLines := strings.Split(got, "\n"), strings.Split(want, "\n")
 				i := max(0, slices.IndexFunc(gotLines, func(l string) bool { return !slices.Contains(wantLines, l) }))
@@ -58,6 +74,7 @@ func TestEveryFormatThatTheEngineWritesGivesTheSameEvents(t *testing.T) {
 }
 
 func TestTotalsAreTheEngines(t *testing.T) {
+	t.Parallel()
 	want := testcluster.Local(t, "--query", `
 		SELECT toString(trace_type) AS t, count(), sum(size + increment), uniqExact(trace), sum(ifNull(duration_nanoseconds, 0))
 		FROM file('`+workloadRows+`', TSVWithNamesAndTypes) GROUP BY t ORDER BY t FORMAT TSV`)

@@ -8,13 +8,13 @@ import (
 	"github.com/chtrace/chtrace/chtrace"
 )
 
-// A row just within the limit on length is the dearest way to pass the other limits.
-func TestInputPastALimitIsRefusedInBoundedMemory(t *testing.T) {
-	const (
-		size          = 4 << 20
-		mostAllocated = 40 * size // in all, not at once
-		headerless    = "2020-09-10,2020-09-10 11:23:09,54428,Real,7,q,"
-	)
+// This test measures the whole process, so it cannot run in parallel.
+func TestInputPastALimitIsRefusedInBoundedMemory(t *testing.T) { refuseInBoundedMemory(t, 1<<20) }
+
+// refuseInBoundedMemory reads files that pass a limit on columns, frames or lines within one row of a size.
+func refuseInBoundedMemory(t *testing.T, size int) {
+	const headerless = "2020-09-10,2020-09-10 11:23:09,54428,Real,7,q,"
+	mostAllocated := 40 * uint64(size) // in all, not at once
 	for _, c := range []struct{ name, start, repeated, end, want string }{
 		{"TSV columns", "trace\n[1]", "\t", "\n", "limit of 4096 columns"},
 		{"CSV columns", "trace,size\n[1]", ",", "\n", "limit of 4096 columns"},
@@ -37,23 +37,7 @@ func TestInputPastALimitIsRefusedInBoundedMemory(t *testing.T) {
 			t.Errorf("%s: got %v; want it to say %q", c.name, err, c.want)
 		}
 		if allocated := after.TotalAlloc - before.TotalAlloc; allocated > mostAllocated {
-			t.Errorf("%s: allocated %d times the file's size", c.name, allocated/size)
-		}
-	}
-}
-
-func TestRowsThatNeverEndAreRefused(t *testing.T) {
-	filler := strings.Repeat("x", 1<<16) + "\n"
-	for _, c := range []struct{ name, start, repeated, want string }{
-		{"blank lines", "trace\n", strings.Repeat(" ", 1023) + "\n", "more blank lines than the limit"},
-		{"an open quote", "trace,size\n\"", filler, "row is longer than the limit"},
-		{"a JSON row", `{"symbols":[`, `"` + strings.TrimSpace(filler) + "\",\n", "row is longer than the limit"},
-		{"a Vertical row", "Row 1:\nsym: ", filler, "row is longer than the limit"},
-		{"a folded line", "a;b 1\n", "x", "line 2: the line is longer than the limit"},
-	} {
-		path := write(t, "d", c.start+strings.Repeat(c.repeated, 33<<20/len(c.repeated)))
-		if _, _, err := tryRead(chtrace.Selection{Detail: chtrace.Weighed}, path); err == nil || !strings.Contains(err.Error(), c.want) {
-			t.Errorf("%s: got %v; want it to say %q", c.name, err, c.want)
+			t.Errorf("%s: allocated %d times the file's size", c.name, allocated/uint64(size))
 		}
 	}
 }

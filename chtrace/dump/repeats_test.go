@@ -10,6 +10,7 @@ import (
 
 // The reader reuses what the row above decoded to, which must never show.
 func TestARowReadsTheSameAfterAnyOther(t *testing.T) {
+	t.Parallel()
 	const header = "hostname|build_id|revision|trace_type|thread_id|query_id|trace|symbols|lines|size|memory_context\n"
 	choices := [][]string{{"a", "bb"}, {"", "AB"}, {"1", "22"}, {"CPU", "Memory"}, {"5", "66"}, {"", "q"},
 		{"[1]", "[22]"}, {"['f']", "['gg']"}, {"['a:1']", "['b:22']"}, {"9223372036854775807", "-1"}, {"Global", "Process"}}
@@ -39,6 +40,7 @@ func TestARowReadsTheSameAfterAnyOther(t *testing.T) {
 }
 
 func TestNumbersJustOutOfRangeAreRefused(t *testing.T) {
+	t.Parallel()
 	for _, size := range []string{"9223372036854775808", "9999999999999999999", "18446744073709551617", "1:"} {
 		if events, _, err := tryRead(eachRow, write(t, "d", "size\ttrace\n"+size+"\t[1]\n")); err == nil {
 			t.Errorf("%s: got %s", size, describe(events))

@@ -27,6 +27,7 @@ var twoRows = map[string]string{
 }
 
 func TestWhatSurroundsTheRowsChangesNothing(t *testing.T) {
+	t.Parallel()
 	events, _ := read(t, eachRow, write(t, "d", twoRows["TSV"]))
 	want := describe(events)
 	for format, text := range twoRows {
@@ -46,6 +47,7 @@ func TestWhatSurroundsTheRowsChangesNothing(t *testing.T) {
 }
 
 func TestAServerErrorFailsEveryFormat(t *testing.T) {
+	t.Parallel()
 	for format, text := range twoRows {
 		for name, content := range map[string]string{
 			"plain":      text + serverError,
@@ -63,6 +65,7 @@ func TestAServerErrorFailsEveryFormat(t *testing.T) {
 }
 
 func TestACutRowFailsEveryFormat(t *testing.T) {
+	t.Parallel()
 	for format, text := range twoRows {
 		_, _, err := tryRead(eachRow, write(t, "d", text[:strings.LastIndex(text, "3166432")+3]))
 		if err == nil || !strings.Contains(err.Error(), "cut short") {
@@ -72,6 +75,7 @@ func TestACutRowFailsEveryFormat(t *testing.T) {
 }
 
 func TestHeaderlessRowsOfEveryRelease(t *testing.T) {
+	t.Parallel()
 	const (
 		seconds = "2020-09-10|2020-09-10 11:23:09|"
 		nanos   = seconds + "2020-09-10 11:23:09.872924|1599762189872924510|54440|Real|"
@@ -102,6 +106,7 @@ func TestHeaderlessRowsOfEveryRelease(t *testing.T) {
 }
 
 func TestPastedStacksWeighTheirCount(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ stack, want string }{
 		"names and places": {"wait\n    a.cpp:3\n\n    /bin/ch\nDB::run(int)\n    \nclone\n    /libc.so", " 0![{wait a.cpp 3}] 0[]/bin/ch 0[{DB::run(int)  0}] 0[{clone  0}]/libc.so\n"},
 		"names":            {"wait\n\nf()::{lambda()#1}", " 0![{wait  0}] 0[] 0[{f()::{lambda()#1}  0}]\n"},
@@ -115,6 +120,7 @@ func TestPastedStacksWeighTheirCount(t *testing.T) {
 }
 
 func TestGroupedMemoryRowsWeighTheirSum(t *testing.T) {
+	t.Parallel()
 	events, _ := read(t, chtrace.Selection{}, write(t, "d", tabs("trace_type|trace|count()|sum(size)\nMemory|[1]|2|64\n")))
 	if e := events[0]; e.Count != 2 || e.Size != 64 {
 		t.Errorf("got %s", describe(events))
@@ -122,6 +128,7 @@ func TestGroupedMemoryRowsWeighTheirSum(t *testing.T) {
 }
 
 func TestDoubtfulTextIsRefused(t *testing.T) {
+	t.Parallel()
 	const old = "2020-09-10|2020-09-10 11:23:09|54433|Real|7|q|[1,2]"
 	for _, c := range []struct{ name, content, want string }{
 		{"server log", "2024.01.02 03:04:05.678901 [ 12 ] {} <Debug> Application: up 1\n", "line 1: this is a server's text log"},
