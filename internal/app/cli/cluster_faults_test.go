@@ -24,7 +24,7 @@ func startBreakable(t *testing.T, dead int, settings map[string]string) *breakab
 	b, options := &breakable{}, testcluster.Options{DeadReplicas: dead}
 	options.Nodes, options.Settings = 2, map[string]string{"max_block_size": "500"}
 	maps.Copy(options.Settings, settings)
-	options.Route = func(index int, n *testcluster.Node) int {
+	options.ClusterPort = func(index int, n *testcluster.Node) int {
 		if index == 0 {
 			return n.TCPPort
 		}

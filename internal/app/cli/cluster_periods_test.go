@@ -12,6 +12,11 @@ import (
 
 func TestClusterWeighsEachQueryByItsPeriod(t *testing.T) {
 	t.Parallel()
+	checkPeriods(t, quickSuite)
+}
+
+// The quick suite's mixed case has every kind of period that the slow suite reads alone.
+func checkPeriods(t *testing.T, running suite) {
 	first, second := borrowNodes(t)
 	const cpu = "query_profiler_cpu_time_period_ns"
 	ids := map[string]string{"absent": rand.Text(), "background": ""}
@@ -29,22 +34,26 @@ func TestClusterWeighsEachQueryByItsPeriod(t *testing.T) {
 	const ms, s = time.Millisecond, time.Second
 	all := times{"changed": 30 * ms, "twin": 30 * ms, "stock": 3 * s, "tiny": 3 * ms, "off": 3 * s, "absent": 2 * s, "background": 20 * s}
 	for _, tt := range []struct {
+		suite          suite
 		name           string
 		args           []string
 		want           times
 		assumed, mixed bool
 	}{
-		{"changed", []string{ids["changed"]}, times{"changed": 30 * ms}, false, false},
-		{"real time", []string{ids["changed"], "--type", "real"}, times{"changed": 30 * ms}, false, false},
-		{"default", []string{ids["stock"]}, times{"stock": 3 * s}, false, false},
-		{"below a millisecond", []string{ids["tiny"]}, times{"tiny": 3 * ms}, false, false},
-		{"off", []string{ids["off"]}, times{"off": 3 * s}, true, false},
-		{"not logged", []string{ids["absent"]}, times{"absent": 2 * s}, true, false},
-		{"background", []string{"--id-match", "^$"}, times{"background": 20 * s}, true, false},
-		{"overridden", []string{ids["off"], "--period", "5ms"}, times{"off": 15 * ms}, false, false},
-		{"mixed", nil, all, true, true},
-		{"mixed and labelled", []string{"--labels", "query"}, all, true, true},
+		{quickSuite, "changed", []string{ids["changed"]}, times{"changed": 30 * ms}, false, false},
+		{quickSuite, "real time", []string{ids["changed"], "--type", "real"}, times{"changed": 30 * ms}, false, false},
+		{slowSuite, "default", []string{ids["stock"]}, times{"stock": 3 * s}, false, false},
+		{slowSuite, "below a millisecond", []string{ids["tiny"]}, times{"tiny": 3 * ms}, false, false},
+		{slowSuite, "off", []string{ids["off"]}, times{"off": 3 * s}, true, false},
+		{slowSuite, "not logged", []string{ids["absent"]}, times{"absent": 2 * s}, true, false},
+		{slowSuite, "background", []string{"--id-match", "^$"}, times{"background": 20 * s}, true, false},
+		{quickSuite, "overridden", []string{ids["off"], "--period", "5ms"}, times{"off": 15 * ms}, false, false},
+		{slowSuite, "mixed", nil, all, true, true},
+		{quickSuite, "mixed and labelled", []string{"--labels", "query"}, all, true, true},
 	} {
+		if tt.suite != running {
+			continue
+		}
 		t.Run(tt.name, func(t *testing.T) {
 			p, stderr := pprofOutput(t, append(tt.args, "--dsn", first.DSN())...)
 			got, labels := times{}, map[string]bool{}

@@ -37,6 +37,11 @@ func TestSlowClusterSelectsExactly(t *testing.T) {
 	checkSelections(t, slowSuite)
 }
 
+func TestSlowClusterWeighsEachQueryByItsPeriod(t *testing.T) {
+	t.Parallel()
+	checkPeriods(t, slowSuite)
+}
+
 func TestSlowClusterAndFileAgree(t *testing.T) {
 	t.Parallel()
 	checkClusterAndFileAgree(t, slowSuite)

@@ -24,7 +24,7 @@ func TestSlowStrictChecksEveryTypeForALostReplica(t *testing.T) {
 	}
 	// The read-only user cannot undo this setting, so a read goes on without the replica and does not fail.
 	skipping := map[string]string{"skip_unavailable_shards": "1"}
-	nodes := testcluster.Start(t, testcluster.Options{Nodes: 2, Route: throughLink, Settings: skipping}).Nodes
+	nodes := testcluster.Start(t, testcluster.Options{Nodes: 2, ClusterPort: throughLink, Settings: skipping}).Nodes
 	for _, n := range nodes {
 		insertSamples(t, n, samples{id: "q", leaf: "f", count: 2}, samples{id: "q", leaf: "g", count: 3, typ: "Real"})
 	}

@@ -18,7 +18,7 @@ import (
 // SecretPassword is the password of the user "secret".
 const SecretPassword = "s3cret-Pa55word"
 
-// Options describes a cluster. The zero value is one node with every log.
+// Options describes a cluster. The zero value is one node with every log that chtrace reads.
 //
 // Each node has the users "default" (no password, all rights), "secret" (the same, with
 // SecretPassword) and "reader" (no password, readonly=1). Its time zone is UTC.
@@ -27,8 +27,8 @@ type Options struct {
 	Nodes int
 	// DeadReplicas adds replicas that refuse connections to the last shard.
 	DeadReplicas int
-	// Route, if set, gives the port at which the cluster "default" reaches a node, such as that of a [Link].
-	Route func(index int, n *Node) int
+	// ClusterPort, if set, gives the port at which the cluster "default" reaches a node, such as that of a [Link].
+	ClusterPort func(index int, n *Node) int
 	// Config holds, by node index, XML elements to merge into the node's <clickhouse> element.
 	Config map[int]string
 	// OmitLogs names, by node index, the logs that the node does not have, such as "trace_log".
@@ -95,6 +95,7 @@ func Launch(opts Options) (*Cluster, error) {
 
 func (c *Cluster) launch(e engine, opts Options) error {
 	count := max(opts.Nodes, 1)
+	// Each node has a native and an HTTP port. The dead replicas' ports come last.
 	ports, err := c.ports.reserve(2*count + opts.DeadReplicas)
 	if err != nil {
 		return err
@@ -106,8 +107,9 @@ func (c *Cluster) launch(e engine, opts Options) error {
 	}
 
 	for i, n := range c.Nodes {
-		if n.ClusterPort = n.TCPPort; opts.Route != nil {
-			n.ClusterPort = opts.Route(i, n)
+		n.ClusterPort = n.TCPPort
+		if opts.ClusterPort != nil {
+			n.ClusterPort = opts.ClusterPort(i, n)
 		}
 	}
 
@@ -115,7 +117,8 @@ func (c *Cluster) launch(e engine, opts Options) error {
 	var wg sync.WaitGroup
 	for i, n := range c.Nodes {
 		wg.Go(func() {
-			if errs[i] = c.writeConfig(i, opts); errs[i] == nil {
+			errs[i] = c.writeConfig(i, opts)
+			if errs[i] == nil {
 				errs[i] = n.start()
 			}
 		})

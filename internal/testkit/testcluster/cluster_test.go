@@ -20,6 +20,7 @@ import (
 )
 
 func TestCluster(t *testing.T) {
+	t.Parallel()
 	c := Start(t, Options{
 		Nodes:        2,
 		DeadReplicas: 1,
@@ -119,6 +120,7 @@ func TestCluster(t *testing.T) {
 }
 
 func TestANodeOutlivesABrokenConnection(t *testing.T) {
+	t.Parallel()
 	n := Start(t, Options{}).Nodes[0]
 	conn, err := net.Dial("tcp", fmt.Sprint("127.0.0.1:", n.TCPPort))
 	if err != nil {
@@ -135,6 +137,7 @@ func TestANodeOutlivesABrokenConnection(t *testing.T) {
 }
 
 func TestACrashIsToldFromAStop(t *testing.T) {
+	t.Parallel()
 	n := Start(t, Options{}).Nodes[0]
 	running := n.crash()
 	n.process.Kill()
@@ -147,6 +150,7 @@ func TestACrashIsToldFromAStop(t *testing.T) {
 }
 
 func TestLocalReturnsTheOutputUntouched(t *testing.T) {
+	t.Parallel()
 	for _, tt := range []struct{ sql, want string }{
 		{"SELECT 1, 'a'", "1\ta\n"},
 		{"SELECT toUInt16(1) FORMAT RowBinary", "\x01\x00"},
@@ -172,6 +176,7 @@ func helperProcess(t *testing.T, env ...string) *exec.Cmd {
 }
 
 func TestNodesDieWithTheTestProcess(t *testing.T) {
+	t.Parallel()
 	cmd := helperProcess(t)
 	out, err := cmd.StdoutPipe()
 	if err != nil {
@@ -201,6 +206,7 @@ func TestNodesDieWithTheTestProcess(t *testing.T) {
 }
 
 func TestAMissingEngineFailsWithInstructions(t *testing.T) {
+	t.Parallel()
 	empty := t.TempDir()
 	out, err := helperProcess(t, "PATH="+empty, "HOME="+empty, "XDG_CACHE_HOME="+empty, binaryVariable+"=").CombinedOutput()
 	if err == nil || !strings.Contains(string(out), "Install npm") {
@@ -209,6 +215,7 @@ func TestAMissingEngineFailsWithInstructions(t *testing.T) {
 }
 
 func TestAnAlteredDownloadIsRefused(t *testing.T) {
+	t.Parallel()
 	if err := verifySHA256("launcher/main.c", engineSHA256); err == nil || !strings.Contains(err.Error(), engineSHA256) {
 		t.Errorf("got %v, want an error that names the expected checksum", err)
 	}

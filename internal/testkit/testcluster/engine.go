@@ -53,6 +53,8 @@ var findEngine = sync.OnceValues(func() (engine, error) {
 	return engine{path: path}, nil
 })
 
+// buildLauncher returns the path of a small program that runs the engine's library. It fetches and compiles
+// what the cache lacks.
 func buildLauncher() (string, error) {
 	if runtime.GOOS != "linux" || runtime.GOARCH != "amd64" {
 		return "", fmt.Errorf("%s does not run on %s/%s", enginePackage, runtime.GOOS, runtime.GOARCH)

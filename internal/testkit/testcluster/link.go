@@ -2,13 +2,12 @@ package testcluster
 
 import (
 	"bytes"
-	"fmt"
 	"net"
 	"sync"
 	"testing"
 )
 
-// A Fault says when and how a [Link] breaks.
+// A Fault says when and how a [Link] breaks. The zero value closes its connections at once.
 type Fault struct {
 	// Statement counts, from 1, the statements that the link carries. It breaks
 	// before the server sees that one or, with 0, at once. All connections break together.
@@ -23,27 +22,33 @@ type Fault struct {
 	Other *Link
 }
 
-// A Link carries connections to a loopback port, and breaks on demand.
+// A Link is a TCP proxy to a loopback port that breaks on demand.
 type Link struct {
 	// Port is the link's own port on 127.0.0.1.
 	Port int
 
+	serverPort int
+	marker     []byte
+
 	mu         sync.Mutex
-	fault      *Fault
-	statements int
+	fault      *Fault // nil unless the link is armed
+	statements int    // since it was armed
 	broken     bool
 	clients    map[net.Conn]bool
 }
 
-// NewLink stands before a port until the test ends. It knows a statement by a text that is sent with each.
+// NewLink forwards connections to a port until the test ends.
+// It counts a statement each time that a client sends the marker, such as a prefix of query ids.
 func NewLink(t testing.TB, port int, marker string) *Link {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
+	listener := listen(t)
+	l := &Link{
+		Port:       listener.Addr().(*net.TCPAddr).Port,
+		serverPort: port,
+		marker:     []byte(marker),
+		clients:    map[net.Conn]bool{},
 	}
-	l := &Link{Port: listener.Addr().(*net.TCPAddr).Port, clients: map[net.Conn]bool{}}
-	serve(t, listener, func(client net.Conn) { l.carry(client, port, []byte(marker)) })
+	serve(listener, l.handle)
 	t.Cleanup(func() { l.Mend() })
 	return l
 }
@@ -52,24 +57,103 @@ func NewLink(t testing.TB, port int, marker string) *Link {
 func (l *Link) Arm(f Fault) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.fault, l.statements = &f, 0; f.Statement == 0 && f.Bytes == 0 {
-		l.snap()
+	l.fault = &f
+	l.statements = 0
+	if f.Statement == 0 && f.Bytes == 0 {
+		l.applyFault()
 	}
 }
 
-// Mend takes the fault away, and reports whether it had struck.
+// Mend takes the fault away, and reports whether it had broken this link.
 func (l *Link) Mend() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	struck := l.broken
-	if struck {
+	wasBroken := l.broken
+	if wasBroken {
 		l.closeClients()
 	}
-	l.fault, l.broken = nil, false
-	return struck
+	l.fault = nil
+	l.broken = false
+	return wasBroken
 }
 
-func (l *Link) snap() {
+// handle serves one connection.
+func (l *Link) handle(client net.Conn) {
+	l.mu.Lock()
+	broken := l.broken
+	stalled := broken && l.fault.Stall
+	l.clients[client] = true
+	l.mu.Unlock()
+	if stalled {
+		return // Mend closes the connection.
+	}
+	defer client.Close()
+	if broken {
+		return
+	}
+	server, err := dial(l.serverPort)
+	if err != nil {
+		return
+	}
+	defer server.Close()
+
+	go func() {
+		l.copy(client, client, server, l.countStatement)
+		server.Close()
+	}()
+	l.copy(client, server, client, func(answer []byte) { l.countBytes(client, answer) })
+}
+
+// copy forwards one direction of a client's connection until a read fails. It first shows each read to inspect,
+// under the lock. It drops what it reads while the link is broken, and after a break has cut this client off.
+func (l *Link) copy(client, from, to net.Conn, inspect func([]byte)) {
+	connected := func() bool { return !l.broken && l.clients[client] }
+	buffer := make([]byte, 1<<16)
+	for {
+		n, err := from.Read(buffer)
+		if err != nil {
+			return
+		}
+		l.mu.Lock()
+		if connected() {
+			inspect(buffer[:n]) // may break the link
+		}
+		forward := connected()
+		l.mu.Unlock()
+		if forward {
+			to.Write(buffer[:n]) // the reading side learns of a failure too
+		}
+	}
+}
+
+// The methods below need the lock.
+
+// countStatement looks at what a client sent, and breaks the link if that is the fault's statement.
+func (l *Link) countStatement(sent []byte) {
+	if l.fault == nil || !bytes.Contains(sent, l.marker) {
+		return
+	}
+	l.statements++
+	if l.statements == l.fault.Statement && l.fault.Bytes == 0 {
+		l.applyFault()
+	}
+}
+
+// countBytes looks at what the server answered. If that holds the fault's byte,
+// it passes on those before it and breaks the link.
+func (l *Link) countBytes(client net.Conn, answer []byte) {
+	f := l.fault
+	if f == nil || f.Bytes <= 0 || l.statements < f.Statement {
+		return
+	}
+	if len(answer) >= f.Bytes {
+		client.Write(answer[:f.Bytes-1])
+		l.applyFault()
+	}
+	f.Bytes -= len(answer)
+}
+
+func (l *Link) applyFault() {
 	if l.fault.Other != nil {
 		l.fault.Other.Arm(Fault{})
 		return
@@ -88,63 +172,4 @@ func (l *Link) closeClients() {
 		client.Close()
 	}
 	clear(l.clients)
-}
-
-func (l *Link) carry(client net.Conn, port int, marker []byte) {
-	l.mu.Lock()
-	broken := l.broken
-	stalls := broken && l.fault.Stall
-	l.clients[client] = true
-	l.mu.Unlock()
-	if stalls {
-		return
-	}
-	defer client.Close()
-	if broken {
-		return
-	}
-	server, err := net.Dial("tcp", fmt.Sprintf("127.0.0.1:%d", port))
-	if err != nil {
-		return
-	}
-	defer server.Close()
-
-	go func() {
-		l.pump(client, client, server, func(sent []byte) {
-			if l.fault != nil && bytes.Contains(sent, marker) {
-				if l.statements++; l.statements == l.fault.Statement && l.fault.Bytes == 0 {
-					l.snap()
-				}
-			}
-		})
-		server.Close()
-	}()
-	l.pump(client, server, client, func(answer []byte) {
-		if f := l.fault; f != nil && l.statements >= f.Statement && f.Bytes > 0 {
-			if len(answer) >= f.Bytes {
-				client.Write(answer[:f.Bytes-1])
-				l.snap()
-			}
-			f.Bytes -= len(answer)
-		}
-	})
-}
-
-// pump shows each read to inspect, under the lock, and passes it on unless the link has broken under the client.
-func (l *Link) pump(client, from, to net.Conn, inspect func([]byte)) {
-	for buffer := make([]byte, 1<<16); ; {
-		n, err := from.Read(buffer)
-		if err != nil {
-			return
-		}
-		l.mu.Lock()
-		if !l.broken && l.clients[client] {
-			inspect(buffer[:n])
-		}
-		passes := !l.broken && l.clients[client]
-		l.mu.Unlock()
-		if passes {
-			to.Write(buffer[:n]) // the reading side learns of a failure too
-		}
-	}
 }

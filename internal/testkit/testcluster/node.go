@@ -19,7 +19,7 @@ const startTimeout = 90 * time.Second
 type Node struct {
 	TCPPort  int
 	HTTPPort int
-	// ClusterPort is TCPPort, unless Options.Route gives another.
+	// ClusterPort is TCPPort, unless Options.ClusterPort gives another.
 	ClusterPort int
 
 	dir     string
@@ -73,6 +73,7 @@ func (n *Node) lastOutput() []byte {
 	return output[max(0, len(output)-8<<10):]
 }
 
+// start runs the engine, and waits until it has its log tables.
 func (n *Node) start() error {
 	log, err := os.Create(n.outputPath())
 	if err != nil {
@@ -88,7 +89,8 @@ func (n *Node) start() error {
 	cmd := n.engine.serve(n.dir)
 	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = n.dir, terminal, log, log
 	cmd.ExtraFiles = []*os.File{screen} // so that the terminal lasts as long as the node
-	if n.exited, err = startTied(cmd); err != nil {
+	n.exited, err = startTied(cmd)
+	if err != nil {
 		return fmt.Errorf("start ClickHouse: %w", err)
 	}
 	n.process = cmd.Process
@@ -124,7 +126,8 @@ func startTied(cmd *exec.Cmd) (chan struct{}, error) {
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	guard := exec.Command("/bin/sh", "-c", `trap '' HUP INT QUIT TERM; read -r line; kill -KILL "$0"`, strconv.Itoa(cmd.Process.Pid))
+	const killAtEOF = `trap '' HUP INT QUIT TERM; read -r line; kill -KILL "$0"`
+	guard := exec.Command("/bin/sh", "-c", killAtEOF, strconv.Itoa(cmd.Process.Pid))
 	_, err := guard.StdinPipe()
 	if err == nil {
 		err = guard.Start()

@@ -1,14 +1,15 @@
 package testcluster
 
 import (
-	"net/url"
 	"sync"
 	"testing"
 )
 
 // A Pool keeps clusters of one kind running between tests, which saves the cost of starting them.
-// It starts them when they are first needed. Its methods are safe for parallel tests, and skip the test under -short.
+// It starts them when they are first needed.
+// Its methods are safe for parallel tests, and skip the test under -short.
 type Pool struct {
+	// Options must not omit logs.
 	Options Options
 
 	sharedOnce sync.Once
@@ -96,8 +97,6 @@ func (p *Pool) takeIdle() *Cluster {
 
 // reset removes what the last borrower left.
 func (c *Cluster) reset() error {
-	// With its default tracing off, a node logs no spans of these statements either.
-	silent := url.Values{"log_queries": {"0"}, "opentelemetry_start_trace_probability": {"0"}}
 	for _, n := range c.Nodes {
 		for _, statement := range []string{
 			"SYSTEM FLUSH LOGS query_log, opentelemetry_span_log",
@@ -106,7 +105,7 @@ func (c *Cluster) reset() error {
 			"TRUNCATE TABLE system.trace_log",
 			"TRUNCATE DATABASE default",
 		} {
-			if _, err := n.Try(statement, silent); err != nil {
+			if _, err := n.Try(statement, unlogged); err != nil {
 				return err
 			}
 		}

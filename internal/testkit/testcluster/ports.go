@@ -13,10 +13,11 @@ type portSet struct{ sockets []int }
 func (s *portSet) reserve(count int) ([]int, error) {
 	ports := make([]int, count)
 	for i := range ports {
-		var err error
-		if ports[i], err = s.bind(); err != nil {
+		port, err := s.bind()
+		if err != nil {
 			return nil, fmt.Errorf("reserve a loopback port: %w", err)
 		}
+		ports[i] = port
 	}
 	if runtime.GOOS != "linux" {
 		s.release() // Only Linux lets the node share the port.
@@ -24,7 +25,9 @@ func (s *portSet) reserve(count int) ([]int, error) {
 	return ports, nil
 }
 
+// bind reserves one free port.
 func (s *portSet) bind() (int, error) {
+	// No child process may inherit the socket before it is marked close-on-exec.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
 	fd, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)

@@ -52,6 +52,7 @@ func (n *Node) Insert(t testing.TB, sql string, body io.Reader) {
 	}
 }
 
+// post sends a statement over HTTP, with the rows of an INSERT unless they are nil.
 func (n *Node) post(sql string, params url.Values, rows io.Reader) (string, error) {
 	// Otherwise an error late in a query would arrive after status 200.
 	values := url.Values{"wait_end_of_query": {"1"}}

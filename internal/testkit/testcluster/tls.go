@@ -8,7 +8,6 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
-	"fmt"
 	"io"
 	"net"
 	"os"
@@ -21,41 +20,64 @@ import (
 // and a PEM file that verifies it as 127.0.0.1 or localhost.
 func TLSProxy(t testing.TB, port int) (addr, caFile string) {
 	t.Helper()
-	cert, err := selfSigned()
+	return serveTLS(t, port, &tls.Config{})
+}
+
+// MutualTLSProxy is like TLSProxy, and admits only the client whose PEM files it returns.
+func MutualTLSProxy(t testing.TB, port int) (addr, caFile, certFile, keyFile string) {
+	t.Helper()
+	client := selfSigned(t)
+	key, err := x509.MarshalPKCS8PrivateKey(client.PrivateKey)
 	if err != nil {
 		t.Fatal(err)
 	}
-	caFile = filepath.Join(t.TempDir(), "ca.pem")
-	if err := os.WriteFile(caFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert.Certificate[0]}), 0o644); err != nil {
-		t.Fatal(err)
-	}
-	listener, err := tls.Listen("tcp", "127.0.0.1:0", &tls.Config{Certificates: []tls.Certificate{cert}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	serve(t, listener, func(conn net.Conn) { forward(conn, port) })
-	return listener.Addr().String(), caFile
+	admitted := x509.NewCertPool()
+	admitted.AddCert(client.Leaf)
+	addr, caFile = serveTLS(t, port, &tls.Config{ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: admitted})
+	return addr, caFile, writePEM(t, "CERTIFICATE", client.Leaf.Raw), writePEM(t, "PRIVATE KEY", key)
+}
+
+// serveTLS adds a new certificate to config, and forwards what it decrypts to a port.
+func serveTLS(t testing.TB, port int, config *tls.Config) (addr, caFile string) {
+	t.Helper()
+	cert := selfSigned(t)
+	config.Certificates = []tls.Certificate{cert}
+	listener := tls.NewListener(listen(t), config)
+	serve(listener, func(client net.Conn) { forward(client, port) })
+	return listener.Addr().String(), writePEM(t, "CERTIFICATE", cert.Leaf.Raw)
 }
 
 // forward copies both ways until either side closes.
-func forward(conn net.Conn, port int) {
-	defer conn.Close()
-	backend, err := net.Dial("tcp", fmt.Sprintf("127.0.0.1:%d", port))
+func forward(client net.Conn, port int) {
+	defer client.Close()
+	server, err := dial(port)
 	if err != nil {
 		return
 	}
-	defer backend.Close()
+	defer server.Close()
 	go func() {
-		io.Copy(backend, conn)
-		backend.Close()
+		io.Copy(server, client)
+		server.Close()
 	}()
-	io.Copy(conn, backend)
+	io.Copy(client, server)
 }
 
-func selfSigned() (tls.Certificate, error) {
+// writePEM saves one block in a folder of its own, and returns the file's path.
+func writePEM(t testing.TB, blockType string, der []byte) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "file.pem")
+	if err := os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: blockType, Bytes: der}), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// selfSigned makes a certificate for 127.0.0.1 and localhost that is its own authority.
+func selfSigned(t testing.TB) tls.Certificate {
+	t.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
-		return tls.Certificate{}, err
+		t.Fatal(err)
 	}
 	template := &x509.Certificate{
 		Subject:               pkix.Name{CommonName: "chtrace test"},
@@ -68,5 +90,12 @@ func selfSigned() (tls.Certificate, error) {
 		IPAddresses:           []net.IP{net.IPv4(127, 0, 0, 1)},
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, err
+	if err != nil {
+		t.Fatal(err)
+	}
+	leaf, err := x509.ParseCertificate(der)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: leaf}
 }

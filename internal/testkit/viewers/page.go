@@ -56,7 +56,8 @@ func TypeCheck(t testing.TB, pattern string) {
 	if err != nil || len(files) == 0 {
 		t.Fatalf("no scripts match %s: %v", pattern, err)
 	}
-	tsc := strings.Fields("node_modules/typescript/bin/tsc --noEmit --allowJs --checkJs --strict --skipLibCheck --target es2022 --module nodenext --moduleDetection legacy")
+	tsc := strings.Fields("node_modules/typescript/bin/tsc --noEmit --allowJs --checkJs --strict --skipLibCheck " +
+		"--target es2022 --module nodenext --moduleDetection legacy")
 	if err := download.Run(installed(t), "node", append(tsc, files...)...); err != nil {
 		t.Error(err)
 	}

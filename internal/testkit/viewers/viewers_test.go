@@ -31,6 +31,7 @@ func write(t *testing.T, name, content string) string {
 }
 
 func TestViewerPerfettoAnswersEachStatement(t *testing.T) {
+	t.Parallel()
 	got := Perfetto(t, write(t, "t.json", nested), "select name, dur from slice where depth = 0", "select count(*) as n from slice")
 	want := [][]map[string]any{{{"name": "a", "dur": 10000.0}}, {{"n": 3.0}}}
 	if !reflect.DeepEqual(got, want) {
@@ -39,6 +40,7 @@ func TestViewerPerfettoAnswersEachStatement(t *testing.T) {
 }
 
 func TestViewerSpeedscopeReportsWeightsAndWarnings(t *testing.T) {
+	t.Parallel()
 	for _, tt := range []struct {
 		name, content string
 		stacks        map[string]float64
@@ -71,6 +73,7 @@ func (r fatalRecorder) Fatalf(format string, args ...any) {
 }
 
 func TestViewerFailsTheTestOnDamage(t *testing.T) {
+	t.Parallel()
 	open, garbage := write(t, "open.json", unclosed), write(t, "garbage.json", "not a trace")
 	loader := write(t, "loader.html", `<img src="other.png">`)
 	for _, tt := range []struct {
@@ -98,5 +101,6 @@ func TestViewerFailsTheTestOnDamage(t *testing.T) {
 }
 
 func TestViewerScriptsPassTheTypeCheck(t *testing.T) {
+	t.Parallel()
 	TypeCheck(t, filepath.Join(installed(t), "*.mjs"))
 }

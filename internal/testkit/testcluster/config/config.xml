@@ -9,6 +9,8 @@
     <send_crash_reports><enabled>false</enabled></send_crash_reports>
     <mlock_executable>false</mlock_executable>
     <background_schedule_pool_size>8</background_schedule_pool_size>
+    <!-- At its default of 50 ms, this timer is most of what an idle node costs. -->
+    <memory_worker_period_ms>5000</memory_worker_period_ms>
     <!-- A full server's own samples would mix with the rows that tests insert. -->
     <global_profiler_real_time_period_ns>0</global_profiler_real_time_period_ns>
     <global_profiler_cpu_time_period_ns>0</global_profiler_cpu_time_period_ns>
@@ -30,6 +32,10 @@
         <database>system</database>
         <table>{{.}}</table>
         <reserved_size_rows>64</reserved_size_rows>
+    {{- if eq . "query_metric_log"}}
+        <!-- Its rows have over a thousand columns. A query that wants them sets query_metric_log_interval. -->
+        <collect_interval_milliseconds>0</collect_interval_milliseconds>
+    {{- end}}
     {{- if eq . "opentelemetry_span_log"}}
         <engine>ENGINE = MergeTree PARTITION BY toYYYYMM(finish_date) ORDER BY (finish_date, finish_time_us)</engine>
     {{- end}}

@@ -12,17 +12,14 @@ import (
 	"testing"
 )
 
-// Relay stands before a loopback port until the test ends, and returns its own host:port.
+// Relay forwards connections to a loopback port until the test ends, and returns its own host:port.
 // For each connection, pass copies what it likes of the server's bytes; then the client is cut off.
 func Relay(t testing.TB, port int, pass func(client io.Writer, server io.Reader)) string {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	serve(t, listener, func(client net.Conn) {
+	listener := listen(t)
+	serve(listener, func(client net.Conn) {
 		defer client.Close()
-		server, err := net.Dial("tcp", fmt.Sprintf("127.0.0.1:%d", port))
+		server, err := dial(port)
 		if err != nil {
 			return
 		}
@@ -31,19 +28,6 @@ func Relay(t testing.TB, port int, pass func(client io.Writer, server io.Reader)
 		pass(client, server)
 	})
 	return listener.Addr().String()
-}
-
-func serve(t testing.TB, listener net.Listener, handle func(net.Conn)) {
-	t.Cleanup(func() { listener.Close() })
-	go func() {
-		for {
-			conn, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			go handle(conn)
-		}
-	}()
 }
 
 // StrictProxy serves the node's HTTP interface at /clickhouse/ and nothing else, not even /ping.
@@ -60,10 +44,38 @@ func (n *Node) StrictProxy(t testing.TB) string {
 					params.Del(name)
 				}
 			}
-			r.Out.URL = &url.URL{Scheme: "http", Host: fmt.Sprint("127.0.0.1:", n.HTTPPort), Path: "/", RawQuery: params.Encode()}
+			r.Out.URL = &url.URL{Scheme: "http", Host: loopback(n.HTTPPort), Path: "/", RawQuery: params.Encode()}
 		},
 	})
 	proxy := httptest.NewServer(mux)
 	t.Cleanup(proxy.Close)
 	return proxy.URL
+}
+
+func loopback(port int) string { return fmt.Sprint("127.0.0.1:", port) }
+
+func dial(port int) (net.Conn, error) { return net.Dial("tcp", loopback(port)) }
+
+// listen opens a free loopback port until the test ends.
+func listen(t testing.TB) net.Listener {
+	t.Helper()
+	listener, err := net.Listen("tcp", loopback(0))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { listener.Close() })
+	return listener
+}
+
+// serve handles each connection in a goroutine of its own until the listener is closed. It returns at once.
+func serve(listener net.Listener, handle func(net.Conn)) {
+	go func() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go handle(conn)
+		}
+	}()
 }
