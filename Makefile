@@ -2,7 +2,16 @@ GOTESTFLAGS ?=
 STATICCHECK := go run honnef.co/go/tools/cmd/staticcheck@v0.8.2
 APICHECK := go run -C tools/apicheck .
 
-.PHONY: build dist test test-viewers test-collector test-live fuzz lint lint-api api bench fixtures
+# Many tests wait for the engine or for a child process, so more run at once than a small machine has cores.
+PARALLEL ?= 8
+# make lint vets every file.
+GOTEST = go test -timeout 20m -vet=off -parallel $(PARALLEL) $(GOTESTFLAGS)
+ALLTAGS := slow,viewers,collector,live
+
+# Names the packages that have a test whose name starts with $(1). Linking the others' tests would only cost time.
+packages_with = $(sort $(dir $(shell grep -rl --include='*_test.go' '^func $(1)' .)))
+
+.PHONY: build dist test test-slow test-race test-viewers test-collector test-live cover fuzz lint lint-api api bench fixtures
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/chtrace ./cmd/chtrace
@@ -12,19 +21,36 @@ dist:
 	tools/dist/build.sh $(TARGETS)
 
 test:
-	go test -timeout 45m $(GOTESTFLAGS) ./...
-	go test -C tools/apicheck $(GOTESTFLAGS) ./...
+	$(GOTEST) ./...
+	go test -C tools/apicheck -vet=off $(GOTESTFLAGS) ./...
+
+test-slow:
+	$(GOTEST) -tags slow -run '^TestSlow' $(call packages_with,TestSlow)
+
+# The packages that start goroutines or are called from several. The commands run without the engine.
+RACE := ./internal/app/web ./internal/core/input ./internal/export/... ./internal/source/conn \
+	./internal/symbols/addr2line ./internal/symbols/debugfile ./symbolize
+test-race:
+	CGO_ENABLED=1 $(GOTEST) -race $(RACE)
+	CGO_ENABLED=1 $(GOTEST) -race -short ./internal/app/cli
 
 test-viewers:
-	go test -timeout 45m $(GOTESTFLAGS) -tags viewers -run TestViewer ./...
+	$(GOTEST) -parallel 2 -tags viewers -run '^TestViewer' $(call packages_with,TestViewer)
 
+# The Collector's speed does not matter, and it compiles sooner without optimization or debug information.
+# The standard library keeps the default flags, with which it is in the build cache already.
 test-collector:
-	go build -C tools/collector -o ../../bin/collector .
-	go test -timeout 45m $(GOTESTFLAGS) -count=1 -tags collector -run TestCollector ./internal/app/cli
+	go build -C tools/collector -gcflags='all=-N -l -dwarf=false' -gcflags=std= -ldflags='-s -w' -o ../../bin/collector .
+	$(GOTEST) -count=1 -tags collector -run '^TestCollector' ./internal/app/cli
 
 test-live:
 	@test -n "$$CHTRACE_TEST_DSN" || { echo "Set CHTRACE_TEST_DSN to a server, such as clickhouse://127.0.0.1:9000 after docker compose up." >&2; exit 2; }
-	go test -timeout 45m $(GOTESTFLAGS) -count=1 -tags live -run TestLive ./...
+	$(GOTEST) -count=1 -tags live -run '^TestLive' $(call packages_with,TestLive)
+
+cover:
+	@mkdir -p bin
+	$(GOTEST) -tags slow -coverpkg=./... -coverprofile=bin/cover.out ./...
+	@go tool cover -func=bin/cover.out | tail -n 1
 
 FUZZTIME ?= 2m
 fuzz:
@@ -33,14 +59,13 @@ fuzz:
 		go test -short -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 2s ./$${file%/*} || status=1; \
 	done; exit $$status; }
 
+# No file is left out by a tag, so one pass with all of them sees every file.
 lint: lint-api
 	@files=$$(gofmt -l .) && test -z "$$files" || { echo "Run gofmt -w on:" $$files >&2; exit 1; }
-	go vet ./...
-	go vet -tags viewers,collector,live ./...
+	go vet -tags $(ALLTAGS) ./...
 	go vet -C tools/apicheck ./...
 	go vet -C tools/collector ./...
-	$(STATICCHECK) ./...
-	$(STATICCHECK) -tags viewers,collector,live ./...
+	$(STATICCHECK) -tags $(ALLTAGS) ./...
 
 lint-api:
 	$(APICHECK) ../.. ../../api/go.txt
