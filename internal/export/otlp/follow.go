@@ -63,7 +63,9 @@ type Follower struct {
 
 // Follow returns a follower that resumes from the state file at path. If there is no such
 // file, it starts at the selection's Since, or else now. The caller must call Close.
-func (e *Export) Follow(path string, owner follow.Owner, delays Delays, notify func([]chtrace.Notice)) (*Follower, error) {
+func (e *Export) Follow(
+	path string, owner follow.Owner, delays Delays, notify func([]chtrace.Notice),
+) (*Follower, error) {
 	file, saved, err := follow.Open[state](path, owner)
 	if err != nil {
 		return nil, err
@@ -247,7 +249,8 @@ func (f *Follower) forgetEndlessQueries(until int64) {
 	}
 	if len(endless) > 0 {
 		f.report(notice.New(notice.OTLPNoEnd,
-			"query_log still has no end for %s. A query is sent when it ends; if its server crashed, export it by its id.",
+			"query_log still has no end for %s. "+
+				"A query is sent when it ends; if its server crashed, export it by its id.",
 			human.List(endless)))
 	}
 }

@@ -68,7 +68,8 @@ func (r Rule) policies() []policy {
 	}
 	if len(r.Services) > 0 {
 		// string_attribute would also match a span's own attribute of this name.
-		add("ottl_condition", "error_mode: ignore, span: [%s]", equalsAny(`resource.attributes["service.name"]`, r.Services))
+		const serviceName = `resource.attributes["service.name"]`
+		add("ottl_condition", "error_mode: ignore, span: [%s]", equalsAny(serviceName, r.Services))
 	}
 	if len(r.Operations) > 0 {
 		add("ottl_condition", "error_mode: ignore, span: [%s]", equalsAny("span.name", r.Operations))

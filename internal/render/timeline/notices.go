@@ -33,7 +33,8 @@ func (t *Timeline) addNotice(code notice.Code, format string, args ...any) {
 func (t *Timeline) addReadNotices(c *collector) {
 	t.Notices = slices.Concat(t.Trace.Notices, t.forest.Notices)
 	if !c.hasSyntheticSpans {
-		t.Notices = slices.DeleteFunc(t.Notices, func(n chtrace.Notice) bool { return notice.Is(n, notice.TimesFromRows) })
+		aboutSyntheticSpans := func(n chtrace.Notice) bool { return notice.Is(n, notice.TimesFromRows) }
+		t.Notices = slices.DeleteFunc(t.Notices, aboutSyntheticSpans)
 	}
 	if c.rowsWithoutTime > 0 {
 		t.addNotice(notice.RowsWithoutTime, "The timeline leaves out %s without a time. Export timestamp_ns too.",
