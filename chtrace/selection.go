@@ -27,7 +27,7 @@ type Selection struct {
 	Replicas []string
 	// Threads selects threads by id.
 	Threads []uint64
-	// Types selects trace types.
+	// Types selects trace types, by their names in any letter case.
 	Types []Type
 
 	// Detail says which rows must stay apart.

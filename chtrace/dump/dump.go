@@ -28,6 +28,8 @@ func Files(paths ...string) chtrace.Source {
 // source adds the public Read method to the internal source.
 type source struct{ files.Source }
 
-func (s *source) Read(ctx context.Context, sel chtrace.Selection, visit func(*chtrace.Event) error) (*chtrace.Trace, error) {
+func (s *source) Read(
+	ctx context.Context, sel chtrace.Selection, visit func(*chtrace.Event) error,
+) (*chtrace.Trace, error) {
 	return plan.Read(ctx, s.Source, sel, visit)
 }

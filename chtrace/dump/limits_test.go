@@ -9,12 +9,15 @@ import (
 )
 
 // This test measures the whole process, so it cannot run in parallel.
-func TestInputPastALimitIsRefusedInBoundedMemory(t *testing.T) { refuseInBoundedMemory(t, 1<<20) }
+func TestInputPastALimitIsRefusedInBoundedMemory(t *testing.T) {
+	// A file this small is parsed twice in full: once to recognise its format, and once to read it.
+	refuseInBoundedMemory(t, 256<<10, 2*40)
+}
 
 // refuseInBoundedMemory reads files that pass a limit on columns, frames or lines within one row of a size.
-func refuseInBoundedMemory(t *testing.T, size int) {
+func refuseInBoundedMemory(t *testing.T, size int, mostPerByte uint64) {
 	const headerless = "2020-09-10,2020-09-10 11:23:09,54428,Real,7,q,"
-	mostAllocated := 40 * uint64(size) // in all, not at once
+	mostAllocated := mostPerByte * uint64(size) // in all, not at once
 	for _, c := range []struct{ name, start, repeated, end, want string }{
 		{"TSV columns", "trace\n[1]", "\t", "\n", "limit of 4096 columns"},
 		{"CSV columns", "trace,size\n[1]", ",", "\n", "limit of 4096 columns"},

@@ -198,15 +198,18 @@ func parseFoldedFrame(text string) *foldedFrame {
 		last := strings.LastIndexByte(f.symbol, '#')
 		switch end := f.symbol[last+1:]; {
 		case placePattern.MatchString(before):
-			f.place, f.symbol = before, after
+			f.place = before
+			f.symbol = after
 		case end == "" || placePattern.MatchString(end):
-			f.symbol, f.place = f.symbol[:last], end
+			f.symbol = f.symbol[:last]
+			f.place = end
 		case before == "":
 			f.symbol = after
 		}
 	}
 	if address, unnamed := shownAddress(f.symbol); unnamed {
-		f.address, f.symbol = address, ""
+		f.address = address
+		f.symbol = ""
 	}
 	switch short := frames.ShortName(f.symbol); {
 	case rows.StartsThread(short) || slices.Contains(outerFunctions, short):

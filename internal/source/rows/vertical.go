@@ -133,7 +133,8 @@ func (v *verticalRows) readFields(row *Row, indent string) (names []string, ende
 			ended = true
 		} else if name, value, isField := cutField(line); isField {
 			if slices.Contains(names, name) {
-				return nil, false, fmt.Errorf("the row has the column %s twice, so a line such as \"Row 2:\" is missing", name)
+				return nil, false, fmt.Errorf("the row has the column %s twice, "+
+					"so a line such as \"Row 2:\" is missing", name)
 			}
 			names = append(names, name)
 			row.Fields = append(row.Fields, bytes.Clone(value))
