@@ -146,6 +146,19 @@ func TestMistakesNameTheirPlaceAndNoPassword(t *testing.T) {
 	}
 }
 
+func TestRelativePathsStartFromTheEnvironmentsFolder(t *testing.T) {
+	t.Parallel()
+	environment := env.Env{Dir: t.TempDir()}
+	if err := os.WriteFile(environment.Path("c.yaml"), []byte("host: h\nsecure: 1"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	// Only a file that was found can turn TLS on, and only one that was found is said to hold no certificate.
+	_, err := Resolve(environment, Flags{"config-file": "c.yaml", "ca-file": "c.yaml"})
+	if err == nil || !strings.Contains(err.Error(), "c.yaml holds no certificate") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestSearchOrderIsTheClients(t *testing.T) {
 	t.Parallel()
 	for xdg, second := range map[string]string{"": "/h/.config/clickhouse/config", "/x": "/x/clickhouse/config"} {

@@ -35,7 +35,8 @@ func (s *settings) setTLS(o *clickhouse.Options, secure bool) error {
 	o.TLS = nil
 	for _, flag := range []string{"ca-file", "cert-file", "key-file"} {
 		if s.flags[flag] != "" {
-			return UsageError{fmt.Errorf("%s is for TLS. Add "+option.Secure+", or use an https:// DSN", option.Named(flag))}
+			return UsageError{fmt.Errorf("%s is for TLS. Add "+option.Secure+", or use an https:// DSN",
+				option.Named(flag))}
 		}
 	}
 	return nil

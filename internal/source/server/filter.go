@@ -29,7 +29,11 @@ type logArgs struct {
 func (l logSchemas) args(t *topology) logArgs {
 	database, _ := t.traceTable()
 	return logArgs{
-		logNames:           logNames{Database: database, TraceTables: l.traceLog.pattern(), QueryTables: l.queryLog.pattern()},
+		logNames: logNames{
+			Database:    database,
+			TraceTables: l.traceLog.pattern(),
+			QueryTables: l.queryLog.pattern(),
+		},
 		Trace:              l.traceLog.columns,
 		Log:                l.queryLog.columns,
 		SymbolsOnEveryNode: len(l.traceLog.nodesWith("symbols")) == len(t.traceNodes.nodes),

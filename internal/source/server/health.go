@@ -151,7 +151,8 @@ func (h *Health) checkReplicas(ctx context.Context, servers *dispatcher, logs lo
 			SymbolsColumn: hasSymbols[hash],
 		}
 	}
-	h.Replicas = slices.SortedFunc(maps.Values(byNode), func(a, b *ReplicaHealth) int { return cmp.Compare(a.Name, b.Name) })
+	byName := func(a, b *ReplicaHealth) int { return cmp.Compare(a.Name, b.Name) }
+	h.Replicas = slices.SortedFunc(maps.Values(byNode), byName)
 
 	recent := newSelection(plan.Plan{}, servers.now()).rowFilter(logs.args(servers.topology), nil)
 	for _, check := range replicaChecks {
