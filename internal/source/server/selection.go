@@ -54,7 +54,7 @@ func newSelection(p plan.Plan, now time.Time) *selection {
 			s.chosen[id] = true
 		}
 	}
-	if p.Since.IsZero() && len(p.QueryIDs) == 0 && !p.Last {
+	if usesDefaultWindow(p.Selection) {
 		s.usesDefaultWindow = true
 		end := p.Until
 		if end.IsZero() {
@@ -63,6 +63,10 @@ func newSelection(p plan.Plan, now time.Time) *selection {
 		s.Since = end.Add(-defaultWindow)
 	}
 	return s
+}
+
+func usesDefaultWindow(sel chtrace.Selection) bool {
+	return sel.Since.IsZero() && len(sel.QueryIDs) == 0 && !sel.Last
 }
 
 // has reports whether any of some details is asked for.
@@ -107,6 +111,7 @@ func (s *selection) rowFilter(logs logArgs, present *present) rowFilter {
 		Probes:      s.has(chtrace.EachRow) && s.wantsType(chtrace.Instrumentation),
 	}
 	if s.Until.IsZero() && present != nil {
+		f.Window = true
 		f.Until = nanoseconds(present.lastRow)
 	}
 	return f

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -19,13 +20,25 @@ type snapshot struct {
 	lock lock
 	// flushes holds the one flush of each log, by the log's name.
 	flushes map[string]flushResult
-	// present is set by the first read that has no Until of its own.
-	present *present
+	// presents holds what "now" meant to the first read of each selection that has no Until.
+	presents map[openSelection]*present
 	// lastQueries holds the id that each search for the last query found.
 	lastQueries map[querySearch]string
 }
 
-// A present says what "now" means to the reads of a snapshot. Both times are by the servers' clocks.
+// An openSelection is a comparable form of a selection without an Until, apart from its types and detail.
+// All selections that use the default window share the zero value, so "the last 15 minutes" has one meaning.
+type openSelection string
+
+func openSelectionOf(sel chtrace.Selection) openSelection {
+	if usesDefaultWindow(sel) {
+		return ""
+	}
+	return openSelection(fmt.Sprintf("%v %q %q %v %v",
+		searchOf(sel), serverPattern(sel.IDMatch), sel.Replicas, sel.Threads, sel.Children))
+}
+
+// A present says what "now" means to the reads of one selection. Both times are by the servers' clocks.
 type present struct {
 	// now is the time that the default window is measured back from.
 	now time.Time
@@ -47,13 +60,14 @@ type snapshotState struct {
 // Snapshot implements [plan.Source]. It sends no statement: the first read decides what the snapshot shows.
 //
 // Each log is flushed by the first read that needs it, and never again. Later reads with no
-// Until of their own keep the first one's default window, and a window that is open at its
-// end gets no newer rows. A selection's last query stays the one that was first found.
+// Until of their own keep the first one's default window, and a selection that is read
+// again gets no newer rows, even of a query that still runs. A selection's last query stays the one that was first found.
 func (c *Client) Snapshot() plan.Source {
 	return &snapshot{
 		client:      c,
 		lock:        newLock(),
 		flushes:     map[string]flushResult{},
+		presents:    map[openSelection]*present{},
 		lastQueries: map[querySearch]string{},
 	}
 }
@@ -86,7 +100,7 @@ func (s *snapshot) selectRows(ctx context.Context, p plan.Plan) (*reading, error
 		return nil, err
 	}
 	search := searchOf(p.Selection)
-	state := snapshotState{unflushed: unflushed, present: s.present, lastQuery: s.lastQueries[search]}
+	state := snapshotState{unflushed: unflushed, present: s.presentOf(p), lastQuery: s.lastQueries[search]}
 	setsPresent := p.Until.IsZero() && state.present == nil
 	setsLastQuery := p.Last && state.lastQuery == ""
 	if !setsPresent && !setsLastQuery {
@@ -102,7 +116,7 @@ func (s *snapshot) selectRows(ctx context.Context, p plan.Plan) (*reading, error
 		return nil, err
 	}
 	if setsPresent {
-		s.present = &present{now: r.now, lastRow: later(r.now, r.counts.lastRowTime())}
+		s.presents[openSelectionOf(p.Selection)] = &present{now: r.now, lastRow: later(r.now, r.counts.lastRowTime())}
 	}
 	if setsLastQuery {
 		s.lastQueries[search] = r.sel.lastQuery
@@ -143,11 +157,18 @@ func (s *snapshot) flush(ctx context.Context, p plan.Plan) (*chtrace.Notice, err
 		flushedLongAgo = flushedLongAgo || time.Since(result.at) > writtenAfter
 	}
 	// A read that ends at the snapshot's present needs nothing newer than the flush.
-	endsAtPresent := p.Until.IsZero() && s.present != nil
-	if flushedLongAgo && !endsAtPresent {
+	if flushedLongAgo && s.presentOf(p) == nil {
 		return notFlushed("The logs were last flushed over a minute ago."), nil
 	}
 	return nil, nil
+}
+
+// presentOf returns where an earlier read has ended a plan's selection, or nil.
+func (s *snapshot) presentOf(p plan.Plan) *present {
+	if !p.Until.IsZero() {
+		return nil
+	}
+	return s.presents[openSelectionOf(p.Selection)]
 }
 
 func (s *snapshot) wasFlushed(log string) bool {

@@ -229,13 +229,17 @@ func TestSnapshotsOfARealServer(t *testing.T) {
 		window := chtrace.Selection{IDMatch: regexp.MustCompile("^steady")}
 		since, until := window, window
 		since.Since = time.Now().Add(-time.Hour)
+		byID := chtrace.Selection{QueryIDs: []string{"steady"}}
 		until.Until = time.Now().Add(10 * time.Minute)
 		snapshot := e.client.Snapshot()
 		flushes := e.countFlushes(t, func() {
-			expectRows(t, "the first read", snapshot, window, 1)
+			for _, sel := range []chtrace.Selection{window, since, byID} {
+				expectRows(t, "the first read", snapshot, sel, 1)
+			}
 			e.insert(t, "steady", chtrace.CPU, now)
 			expectRows(t, "the default window", snapshot, window, 1)
 			expectRows(t, "with Since", snapshot, since, 1)
+			expectRows(t, "a query that still runs", snapshot, byID, 1)
 			expectRows(t, "with Until", snapshot, until, 2)
 		})
 		if flushes != 1 {
@@ -253,6 +257,7 @@ func TestSnapshotsOfARealServer(t *testing.T) {
 		e.insert(t, "skewed", chtrace.Real, now+" + INTERVAL 11 MINUTE")
 		sel.Types = []chtrace.Type{chtrace.Real}
 		expectRows(t, "the other type", snapshot, sel, 1)
+		expectRows(t, "another selection", snapshot, chtrace.Selection{QueryIDs: []string{"skewed"}}, 3)
 	})
 
 	t.Run("the last query stays the same", func(t *testing.T) {
