@@ -357,6 +357,43 @@ func TestBadBundlesAreRefused(t *testing.T) {
 	}
 }
 
+func TestMembersThatAskForTooMuchAreRefused(t *testing.T) {
+	t.Parallel()
+	good := written(t, versionOne(), true)
+	original, err := zip.NewReader(bytes.NewReader(good), int64(len(good)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range []struct {
+		name, member, content string
+		claimedSize           uint64
+		want                  string
+	}{
+		{"a manifest that hides its size", manifestName, strings.Repeat(" ", 5<<10), 2, "in manifest.json: zip:"},
+		{"a deep manifest", manifestName, strings.Repeat("[", 11_000), 11_000, "exceeded max depth"},
+		{"a zstd window of 2 GiB", "runs" + tableSuffix, "\x28\xb5\x2f\xfd\x00\xa8\x09\x00\x00x", 10, "window size exceeded"},
+	} {
+		var file bytes.Buffer
+		z := zip.NewWriter(&file)
+		for _, f := range original.File {
+			if f.Name != c.member {
+				z.Copy(f)
+			}
+		}
+		w, err := z.CreateRaw(&zip.FileHeader{
+			Name: c.member, UncompressedSize64: c.claimedSize, CompressedSize64: uint64(len(c.content)),
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		io.WriteString(w, c.content)
+		z.Close()
+		if _, _, err := readBack(t.Context(), file.Bytes()); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s: got %v, want %q", c.name, err, c.want)
+		}
+	}
+}
+
 func TestDistinctTextsOfRowsAreBounded(t *testing.T) {
 	t.Parallel()
 	src := versionOne()

@@ -86,9 +86,13 @@ func cutCount(entry []byte) (stack []byte, count int64, ok bool) {
 }
 
 var (
+	// framesPattern matches text that is surely a stack: frames joined by semicolons, a C++ name or an address.
 	framesPattern = regexp.MustCompile(`[^\s'];[^\s';]|^\S*::\S*$|^0x[0-9a-f]+$|^\[unknown]$`)
-	wordsPattern  = regexp.MustCompile(`^(?i:(\S* ?:\) )?(select|with) )|^[^;(<]* [^;(<]*$`)
-	clientFooter  = regexp.MustCompile(`^(\d+ rows? in set\b|Peak memory usage: )`)
+	// wordsPattern matches a query, or words with spaces between them.
+	wordsPattern = regexp.MustCompile(`^(?i:(\S* ?:\) )?(select|with) )|^[^;(<]* [^;(<]*$`)
+	// clientFooter matches what clickhouse-client prints below a result.
+	clientFooter = regexp.MustCompile(`^(\d+ rows? in set\b|Peak memory usage: )`)
+	// placePattern matches a path, or a file and a line.
 	placePattern  = regexp.MustCompile(`^\.{0,2}/|^[^(){}<>#]*[^:]:\d+$`)
 	foldedEscapes = strings.NewReplacer(`\\`, `\`, `\'`, `'`, `\t`, "\t", `\n`, "\n", `\r`, "\r")
 )

@@ -47,7 +47,7 @@ type scanner struct {
 // line returns the number of the current line, from 1.
 func (s *scanner) line() int { return 1 + s.lines + bytes.Count(s.buf[:s.pos], []byte{'\n'}) }
 
-// fill drops the bytes that were consumed, and reads at least as many again as are left.
+// fill drops the bytes that were consumed, and reads on. It fails if one entry fills the largest buffer.
 func (s *scanner) fill() error {
 	s.lines = s.line() - 1
 	s.buf = s.buf[:copy(s.buf, s.buf[s.pos:])]
