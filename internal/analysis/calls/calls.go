@@ -1,9 +1,9 @@
 // Package calls rebuilds each thread's tree of calls from Instrumentation rows.
 //
 // A [Collector] keeps the rows compactly. Finishing then takes two steps for
-// each thread: pair gives Entry rows their Exits, and nest finds each call's
-// parent. Time decides wherever it can. Stacks decide between equal stamps, and
-// say how far a call without an Exit reached.
+// each thread: pair matches Entry rows with their Exits, and nest finds each
+// call's parent. Timestamps decide wherever they can. Stacks decide between
+// equal timestamps, and say how far a call without an Exit reached.
 package calls
 
 import "github.com/chtrace/chtrace/chtrace"
@@ -30,7 +30,7 @@ type Site struct {
 	Stack *chtrace.Stack
 }
 
-// A Context is what a call was entered under.
+// A Context is the query and the CPU with which a call was entered.
 type Context struct {
 	Query *chtrace.Query
 	CPU   uint32
@@ -38,7 +38,7 @@ type Context struct {
 
 // A Call is one call of a profiled function, or an instant.
 type Call struct {
-	// Start and End are wall-clock stamps in nanoseconds. They may be equal.
+	// Start and End are wall-clock timestamps in nanoseconds. They may be equal.
 	Start, End int64
 	// Duration is in nanoseconds by the server's finer clock, or -1 if unknown.
 	Duration int64
@@ -63,15 +63,22 @@ const (
 	Instant
 )
 
+// close gives the call its Exit.
+func (c *Call) close(x *exit) {
+	c.End = x.time
+	c.Duration = x.duration
+	c.Kind = Paired
+}
+
 // Incomplete reports whether one of the call's rows is missing.
 func (c *Call) Incomplete() bool { return c.Kind == NoExit || c.Kind == NoEntry }
 
 const (
-	// tick is the resolution of the stamps, in nanoseconds.
+	// tick is the resolution of the timestamps, in nanoseconds.
 	tick = 1000
-	// slack is how far a duration ordinarily strays from its two stamps.
+	// slack is how far a duration ordinarily differs from the time between its two rows.
 	slack = 2 * tick
-	// horizon bounds every search among neighbours, so that ties cost linear
-	// time. It exceeds the depth of any tree of whole stacks.
-	horizon = 64
+	// searchLimit bounds every search among neighbouring calls, so that equal timestamps
+	// cost linear time. It exceeds the depth of any tree of complete stacks.
+	searchLimit = 64
 )

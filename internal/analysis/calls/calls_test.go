@@ -134,6 +134,7 @@ func checkNesting(t *testing.T, calls []Call) {
 }
 
 func TestRowsBecomeCalls(t *testing.T) {
+	t.Parallel()
 	for _, tc := range []struct{ name, rows, want, notices string }{
 		{"nested", "+f a 1; +g ab 2; -g ab 3 1; -f a 5 4", "f1-5(g2-3)", ""},
 		{"all at one stamp", "+f a 1; +g ab 1; +h abc 1; -h abc 1 .1; -g ab 1 .2; +h ad 1; -h ad 1 .1; -f a 1 .5", "f1-1(g1-1(h1-1) h1-1)", ""},
@@ -166,6 +167,7 @@ func TestRowsBecomeCalls(t *testing.T) {
 		{"fibers cross", "+f a 1; +g b 2; -f a 5 4; -g b 9 7", "f1-5(g2-5)", "overlap"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
+			t.Parallel()
 			r := newRecorder()
 			r.script(tc.rows)
 			for seed := range uint64(10) {
@@ -183,6 +185,7 @@ func TestRowsBecomeCalls(t *testing.T) {
 }
 
 func TestPoorRowsAreReported(t *testing.T) {
+	t.Parallel()
 	for _, tc := range []struct {
 		name    string
 		spoil   func(*chtrace.Event)
@@ -194,6 +197,7 @@ func TestPoorRowsAreReported(t *testing.T) {
 		{"whole seconds", func(e *chtrace.Event) { e.Time -= e.Time % 1e9 }, "coarse-times", false},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
+			t.Parallel()
 			r := newRecorder()
 			r.script("+f a 1; -f a 2 1")
 			tc.spoil(&r.rows[0])
@@ -264,7 +268,8 @@ func ancestry(f *Forest) []string {
 	return lines
 }
 
-func TestShuffledTreesAreRebuiltOrDoubted(t *testing.T) {
+func TestShuffledTreesAreRebuiltOrCalledAmbiguous(t *testing.T) {
+	t.Parallel()
 	const seeds = 500
 	for _, tc := range []struct {
 		name, root string
@@ -281,6 +286,7 @@ func TestShuffledTreesAreRebuiltOrDoubted(t *testing.T) {
 		{"cut stacks and exceptions", strings.Repeat("r", 39), 20000, 0.05, 30},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
+			t.Parallel()
 			exact := 0
 			for seed := range uint64(seeds) {
 				p := runProgram(seed, tc.root, tc.step, tc.throws)
@@ -311,6 +317,7 @@ func TestShuffledTreesAreRebuiltOrDoubted(t *testing.T) {
 }
 
 func TestLostRowsLeaveEveryOtherRowInAProperTree(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(2000) {
 		p := runProgram(seed, strings.Repeat("r", int(seed%3)*20), 100<<(seed%7), 0.1)
 		p.rows = slices.DeleteFunc(p.rows, func(chtrace.Event) bool { return p.random.IntN(5) == 0 })

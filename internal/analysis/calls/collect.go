@@ -14,7 +14,7 @@ type Collector struct {
 	threads  map[*chtrace.Thread]*threadRows
 	sites    numbering[Site]
 	contexts numbering[Context]
-	doubts   doubts
+	counts   noticeCounts
 }
 
 type threadRows struct {
@@ -22,14 +22,16 @@ type threadRows struct {
 	exits   container.Pile[exit]
 }
 
+// An entry is an Entry row or an instant, with its site and context by number.
 type entry struct {
 	time          int64
 	site, context uint32
 }
 
+// An exit is an Exit row.
 type exit struct {
 	entry
-	duration int64
+	duration int64 // -1 if the row has none
 }
 
 // Add takes an event that was read with [chtrace.EachRow], in any order.
@@ -39,13 +41,13 @@ func (c *Collector) Add(e *chtrace.Event) {
 		return
 	}
 	if e.Time <= 0 || e.Probe == nil || e.Probe.Handler == "" {
-		c.doubts.unusable++
+		c.counts.unusableRows++
 		return
 	}
 	if e.Time%int64(time.Second) == 0 {
-		c.doubts.wholeSeconds++
+		c.counts.wholeSecondRows++
 	}
-	c.doubts.rows++
+	c.counts.rows++
 	rows := c.threads[e.Thread]
 	if rows == nil {
 		if c.threads == nil {
@@ -54,25 +56,28 @@ func (c *Collector) Add(e *chtrace.Event) {
 		rows = &threadRows{}
 		c.threads[e.Thread] = rows
 	}
-	row := entry{e.Time, c.sites.number(Site{e.Probe, e.Stack}), c.contexts.number(Context{e.Query, e.CPU})}
-	if e.Exit && profiles(e.Probe) {
+	row := entry{
+		time:    e.Time,
+		site:    c.sites.number(Site{e.Probe, e.Stack}),
+		context: c.contexts.number(Context{e.Query, e.CPU}),
+	}
+	if e.Exit && recordsCalls(e.Probe) {
 		rows.exits.Add(exit{row, e.Duration})
 	} else {
 		rows.entries.Add(row)
 	}
 }
 
-func profiles(p *chtrace.Probe) bool { return p.Handler == "profile" }
+// recordsCalls reports whether a probe writes Entry and Exit rows. The others write instants.
+func recordsCalls(p *chtrace.Probe) bool { return p.Handler == "profile" }
 
 // Finish returns the calls and empties the collector. Call it after the
-// source's Read has returned, when frames and runs are settled.
+// source's read has returned, when frames and runs are final.
 func (c *Collector) Finish() *Forest {
 	f := &Forest{}
-	var siteRank, contextRank []uint32
-	f.Sites, siteRank = c.sites.sorted(compareSites)
-	f.Contexts, contextRank = c.contexts.sorted(func(a, b Context) int {
-		return cmp.Or(cmp.Compare(a.Query.ID, b.Query.ID), cmp.Compare(a.CPU, b.CPU), cmp.Compare(a.Query.Replica.Name, b.Query.Replica.Name))
-	})
+	var indexes renumbering
+	f.Sites, indexes.sites = c.sites.sorted(compareSites)
+	f.Contexts, indexes.contexts = c.contexts.sorted(compareContexts)
 	for thread := range c.threads {
 		f.Threads = append(f.Threads, Thread{Thread: thread})
 	}
@@ -80,41 +85,73 @@ func (c *Collector) Finish() *Forest {
 		return cmp.Or(cmp.Compare(a.Replica.Name, b.Replica.Name), cmp.Compare(a.ID, b.ID))
 	})
 
-	places := locate(f.Sites)
-	nester := nester{places: places, contexts: f.Contexts, doubts: &c.doubts}
-	var exits []exit
+	positions := locate(f.Sites)
+	nester := nester{positions: positions, contexts: f.Contexts, counts: &c.counts}
+	var exits []exit // reused from thread to thread
 	for i := range f.Threads {
 		t := &f.Threads[i]
 		rows := c.threads[t.Thread]
 		delete(c.threads, t.Thread)
 
-		// The spare room is for Exits that turn out to have no Entry.
-		t.Calls = make([]Call, 0, max(rows.entries.Len(), rows.exits.Len())+min(rows.exits.Len()/8, horizon))
-		for e := range rows.entries.Drain() {
-			call := Call{Start: e.time, End: e.time, Duration: -1, Site: siteRank[e.site], Context: contextRank[e.context], Kind: NoExit}
-			if !profiles(f.Sites[call.Site].Probe) {
-				call.Kind = Instant
-			}
-			t.Calls = append(t.Calls, call)
-		}
-		if exits = exits[:0]; cap(exits) < rows.exits.Len() {
-			exits = make([]exit, 0, rows.exits.Len())
-		}
-		for x := range rows.exits.Drain() {
-			x.site, x.context = siteRank[x.site], contextRank[x.context]
-			exits = append(exits, x)
-		}
-
-		t.Calls = pair(t.Calls, exits, places, &c.doubts)
+		t.Calls = rows.takeEntries(f.Sites, indexes)
+		exits = rows.takeExits(exits, indexes)
+		t.Calls = pair(t.Calls, exits, positions, &c.counts)
 		nester.nest(t.Calls)
-		c.doubts.tally(t.Calls, places)
+		c.counts.addThread(t.Calls, positions)
 	}
-	f.Notices = c.doubts.notices()
+	f.Notices = c.counts.notices()
 	*c = Collector{}
 	return f
 }
 
-// A numbering counts distinct values in order of first appearance.
+func compareContexts(a, b Context) int {
+	return cmp.Or(
+		cmp.Compare(a.Query.ID, b.Query.ID),
+		cmp.Compare(a.CPU, b.CPU),
+		cmp.Compare(a.Query.Replica.Name, b.Query.Replica.Name),
+	)
+}
+
+// A renumbering gives the index in the forest for each number that a row holds.
+type renumbering struct{ sites, contexts []uint32 }
+
+// takeEntries turns the Entry rows into calls without an Exit, and the other handlers' rows into instants.
+func (r *threadRows) takeEntries(sites []Site, indexes renumbering) []Call {
+	// The spare room is for Exits that turn out to have no Entry.
+	spare := min(r.exits.Len()/8, searchLimit)
+	calls := make([]Call, 0, max(r.entries.Len(), r.exits.Len())+spare)
+	for e := range r.entries.Drain() {
+		call := Call{
+			Start:    e.time,
+			End:      e.time,
+			Duration: -1,
+			Site:     indexes.sites[e.site],
+			Context:  indexes.contexts[e.context],
+			Kind:     NoExit,
+		}
+		if !recordsCalls(sites[call.Site].Probe) {
+			call.Kind = Instant
+		}
+		calls = append(calls, call)
+	}
+	return calls
+}
+
+// takeExits returns the Exit rows, in the buffer if they fit.
+func (r *threadRows) takeExits(buffer []exit, indexes renumbering) []exit {
+	exits := buffer[:0]
+	if cap(exits) < r.exits.Len() {
+		exits = make([]exit, 0, r.exits.Len())
+	}
+	for x := range r.exits.Drain() {
+		x.site = indexes.sites[x.site]
+		x.context = indexes.contexts[x.context]
+		exits = append(exits, x)
+	}
+	return exits
+}
+
+// A numbering numbers distinct values from 0, in order of first appearance.
 type numbering[T comparable] map[T]uint32
 
 func (n *numbering[T]) number(v T) uint32 {

@@ -6,30 +6,34 @@ import (
 	"slices"
 )
 
-// A nester sweeps over a thread's calls, one start stamp at a time.
+// A nester finds the parents of a thread's calls, one start timestamp at a time.
 //
-// At a stamp, some open calls end, a chain of lasting calls begins, and any
-// number of brief calls begin and end. Time orders the first two. Brief calls
-// may belong to either, or to each other: see brief.go.
+// Three things may happen at one timestamp. Some open calls end. Some lasting calls
+// begin, each inside the one before. And any number of brief calls both begin and
+// end. Time orders the first two. A brief call may be inside either, or inside
+// another brief call: see brief.go.
 type nester struct {
-	places   []place
-	contexts []Context
-	doubts   *doubts
+	positions []position
+	contexts  []Context
+	counts    *noticeCounts
 
 	calls  []Call
-	placed int    // calls[:placed] are in their final order
-	open   []open // outermost first
+	placed int        // calls[:placed] are in their final order
+	open   []openCall // outermost first; an index in it is called a level
 
-	chain, brief []Call
-	hosts        []host
-	hostsAt      map[uint32]*hostRing
+	// These describe the current timestamp.
+	lasting    []Call // outermost first
+	brief      []Call // shallowest first
+	candidates []parentCandidate
+	byCallers  map[uint32]*candidateRing // by the last element of [position.path]
 }
 
-type open struct {
-	index int32
+// An openCall is a placed call that later ones may still be inside.
+type openCall struct {
+	index int32 // in nester.calls
 	// limit is the call's end or, without an Exit, the limit of its parent.
 	limit int64
-	// reached is the last stamp known to be inside the call.
+	// reached is the last timestamp known to be inside the call.
 	reached int64
 }
 
@@ -39,125 +43,168 @@ func (n *nester) nest(calls []Call) {
 		if a.Start != b.Start {
 			return cmp.Compare(a.Start, b.Start)
 		}
-		return cmp.Or(cmp.Compare(n.place(&a).depth(), n.place(&b).depth()), cmp.Compare(b.Duration, a.Duration), cmp.Compare(b.End, a.End),
-			cmp.Compare(a.Site, b.Site), cmp.Compare(a.Context, b.Context), cmp.Compare(a.Kind, b.Kind))
+		return cmp.Or(
+			cmp.Compare(n.position(&a).depth(), n.position(&b).depth()),
+			cmp.Compare(b.Duration, a.Duration),
+			cmp.Compare(b.End, a.End),
+			cmp.Compare(a.Site, b.Site),
+			cmp.Compare(a.Context, b.Context),
+			cmp.Compare(a.Kind, b.Kind),
+		)
 	})
-	n.calls, n.placed = calls, 0
+	n.calls = calls
+	n.placed = 0
 	for n.placed < len(calls) {
-		rest := calls[n.placed:]
-		count := leading(rest, func(c *Call) bool { return c.Start == rest[0].Start })
-		next := rest[count:min(count+horizon, len(rest))]
-		n.step(rest[:count], next[:leading(next, func(c *Call) bool { return c.Start == next[0].Start })])
+		tied := withFirstStart(calls[n.placed:])
+		next := withFirstStart(nearest(calls[n.placed+len(tied):]))
+		n.step(tied, next)
 	}
 	n.closeTo(0)
 }
 
-func (n *nester) place(c *Call) *place { return &n.places[c.Site] }
+// withFirstStart returns the leading calls that start together.
+func withFirstStart(calls []Call) []Call {
+	return calls[:leading(calls, func(c *Call) bool { return c.Start == calls[0].Start })]
+}
 
+func (n *nester) position(c *Call) *position { return &n.positions[c.Site] }
+
+// at returns the open call of a level.
 func (n *nester) at(level int) *Call { return &n.calls[n.open[level].index] }
 
-// holds reports whether anything but time forbids c to be inside p.
-func (n *nester) holds(p, c *Call) bool {
-	outer, inner := n.place(p), n.place(c)
-	if p.Kind == NoExit {
+// mayContain reports whether all evidence other than their times allows inner to be inside outer.
+func (n *nester) mayContain(outer, inner *Call) bool {
+	if outer.Kind == NoExit {
 		// Nothing else would end it when the thread takes up another query, or the server restarts.
-		a, b := n.contexts[p.Context].Query.ID, n.contexts[c.Context].Query.ID
-		if a != b && a != "" && b != "" {
+		outerID := n.contexts[outer.Context].Query.ID
+		innerID := n.contexts[inner.Context].Query.ID
+		if outerID != innerID && outerID != "" && innerID != "" {
 			return false
 		}
-		if a, b := outer.Stack.Run, inner.Stack.Run; a != b && a.End.Before(b.Start) {
+		outerRun := n.position(outer).Stack.Run
+		innerRun := n.position(inner).Stack.Run
+		if outerRun != innerRun && outerRun.End.Before(innerRun.Start) {
 			return false
 		}
 	}
-	return outer.holds(inner)
+	return n.position(outer).mayContain(n.position(inner))
 }
 
-// step places the calls that start at one stamp, given shallowest first.
-// next holds the first calls of the following stamp.
+// step places the calls that start at one timestamp, given shallowest first.
+// next holds the first calls of the following timestamp.
 func (n *nester) step(tied, next []Call) {
 	now := tied[0].Start
 	for len(n.open) > 0 && n.open[len(n.open)-1].limit < now {
 		n.closeTo(len(n.open) - 1)
 	}
-	n.reclaimBefore(&tied[0])
+	n.moveExitsBefore(&tied[0])
 	n.divide(tied, next)
 
-	// The first `floor` open calls hold everything that starts now.
-	floor := len(n.open)
-	for ; floor > 0; floor-- {
-		p := n.at(floor - 1)
-		if n.open[floor-1].limit == now {
-			continue
-		}
-		if p.Kind != NoExit || len(n.chain) > 0 && n.holds(p, &n.chain[0]) || len(n.chain) == 0 && n.holds(p, &tied[0]) && !n.place(p).whole() {
-			break
-		}
-	}
-	for i := range n.chain {
-		// With neither an end nor a stack, nothing orders a call among its ties.
-		if c := &n.chain[i]; c.Kind == NoExit && !n.place(c).whole() && (len(tied) > 1 || floor < len(n.open)) {
-			n.doubts.guessed(n.place(c))
+	enclosing := n.countEnclosing(&tied[0])
+	if len(tied) > 1 || enclosing < len(n.open) {
+		for i := range n.lasting {
+			// With neither an end nor a stack, nothing orders a call among the others of its timestamp.
+			if c := &n.lasting[i]; c.Kind == NoExit && !n.position(c).complete() {
+				n.counts.addGuess(n.position(c))
+			}
 		}
 	}
 	if len(n.brief) > 0 {
-		n.placeWithBrief(floor)
+		n.placeWithBrief(enclosing)
 		return
 	}
-	n.closeTo(floor)
-	for _, c := range n.chain {
+	n.closeTo(enclosing)
+	for _, c := range n.lasting {
 		n.push(c)
 	}
 }
 
-// divide sorts tied calls into the chain, outermost first, and the brief ones, shallowest first.
-func (n *nester) divide(tied, next []Call) {
-	n.chain, n.brief = n.chain[:0], n.brief[:0]
-	for _, c := range tied {
-		if c.End > c.Start {
-			n.chain = append(n.chain, c)
+// countEnclosing returns how many open calls, from the outermost on,
+// contain every call of the current timestamp. Of those, first is the shallowest.
+func (n *nester) countEnclosing(first *Call) int {
+	for level := len(n.open) - 1; level >= 0; level-- {
+		if n.open[level].limit == first.Start {
+			continue // it ends now
+		}
+		outer := n.at(level)
+		var encloses bool
+		switch {
+		case outer.Kind != NoExit:
+			encloses = true
+		case len(n.lasting) > 0:
+			encloses = n.mayContain(outer, &n.lasting[0])
+		default: // with a complete stack, it is judged for each brief call apart
+			encloses = n.mayContain(outer, first) && !n.position(outer).complete()
+		}
+		if encloses {
+			return level + 1
 		}
 	}
-	// Where the stacks give the order they outrank the ends, which may be misplaced: see reclaim.go.
-	for i := 1; i < len(n.chain); i++ {
-		if c := &n.chain[i]; !n.place(c).whole() || !n.holds(&n.chain[i-1], c) {
-			slices.SortStableFunc(n.chain, func(a, b Call) int { return cmp.Compare(b.End, a.End) })
+	return 0
+}
+
+// divide sorts the calls of one timestamp into the lasting and the brief ones.
+func (n *nester) divide(tied, next []Call) {
+	n.lasting = n.lasting[:0]
+	n.brief = n.brief[:0]
+	for _, c := range tied {
+		if c.End > c.Start {
+			n.lasting = append(n.lasting, c)
+		}
+	}
+	// Where the stacks give the order they outrank the ends, which may be misplaced: see catch.go.
+	for i := 1; i < len(n.lasting); i++ {
+		c := &n.lasting[i]
+		if !n.position(c).complete() || !n.mayContain(&n.lasting[i-1], c) {
+			slices.SortStableFunc(n.lasting, func(a, b Call) int { return cmp.Compare(b.End, a.End) })
 			break
 		}
 	}
 	for _, c := range tied {
-		if c.End == c.Start && (c.Kind != NoExit || !n.joinChain(c, next)) {
+		if c.End != c.Start {
+			continue
+		}
+		lasts := c.Kind == NoExit && n.addToLasting(c, next)
+		if !lasts {
 			n.brief = append(n.brief, c)
 		}
 	}
 }
 
-// joinChain adds a call without an Exit to the chain, if it holds something that lasts or comes later.
-func (n *nester) joinChain(c Call, next []Call) bool {
-	i := len(n.chain)
-	if n.place(&c).whole() {
-		if i > horizon {
+// addToLasting adds a call without an Exit to the lasting ones, if it
+// contains one of them or one of the next calls. It reports whether it did.
+func (n *nester) addToLasting(c Call, next []Call) bool {
+	i := len(n.lasting) // where it would go
+	if n.position(&c).complete() {
+		if i > searchLimit {
 			return false
 		}
-		i = leading(n.chain, func(l *Call) bool { return !n.holds(&c, l) })
+		i = leading(n.lasting, func(other *Call) bool { return !n.mayContain(&c, other) })
 	}
-	if i == len(n.chain) && !n.needed(&c, next) || i > 0 && !n.holds(&n.chain[i-1], &c) {
+	if i == len(n.lasting) && !n.containsNext(&c, next) {
 		return false
 	}
-	n.chain = slices.Insert(n.chain, i, c)
+	if i > 0 && !n.mayContain(&n.lasting[i-1], &c) {
+		return false
+	}
+	n.lasting = slices.Insert(n.lasting, i, c)
 	return true
 }
 
-// needed reports whether one of the next calls is inside c rather than inside another of them.
-func (n *nester) needed(c *Call, next []Call) bool {
+// containsNext reports whether one of the next calls is inside c rather than inside another of them.
+func (n *nester) containsNext(c *Call, next []Call) bool {
 	for i := range next {
-		if !n.holds(c, &next[i]) {
+		inner := &next[i]
+		if !n.mayContain(c, inner) {
 			continue
 		}
-		rival := func(r Call) bool { return n.place(&r).depth() <= n.place(c).depth() && n.holds(&r, &next[i]) }
-		if !slices.ContainsFunc(next[:i], rival) {
+		isRival := func(other Call) bool {
+			return n.position(&other).depth() <= n.position(c).depth() && n.mayContain(&other, inner)
+		}
+		if !slices.ContainsFunc(next[:i], isRival) {
 			return true
 		}
-		n.doubts.guessed(n.place(&next[i]))
+		n.counts.addGuess(n.position(inner))
 		break
 	}
 	return false
@@ -169,18 +216,26 @@ func (n *nester) push(c Call) {
 	c.Parent = -1
 	if level > 0 {
 		c.Parent = n.open[level-1].index
-		p := n.at(level - 1)
-		if p.Kind == NoExit && !n.place(&c).whole() || p.Start == c.Start && c.Kind != Instant && !n.holds(p, &c) {
-			n.doubts.guessed(n.place(&c))
+		if n.isGuess(n.at(level-1), &c) {
+			n.counts.addGuess(n.position(&c))
 		}
 	}
 	n.calls[n.placed] = c
-	n.open = append(n.open, open{index: int32(n.placed), reached: c.Start})
+	n.open = append(n.open, openCall{index: int32(n.placed), reached: c.Start})
 	n.placed++
 	n.setLimits(level)
 }
 
-func (n *nester) limitAbove(level int) int64 {
+// isGuess reports whether neither times nor stacks show that c is inside its parent.
+func (n *nester) isGuess(parent, c *Call) bool {
+	if parent.Kind == NoExit && !n.position(c).complete() {
+		return true
+	}
+	return parent.Start == c.Start && c.Kind != Instant && !n.mayContain(parent, c)
+}
+
+// parentLimit returns the time by which the call of a level must end.
+func (n *nester) parentLimit(level int) int64 {
 	if level == 0 {
 		return math.MaxInt64
 	}
@@ -190,13 +245,14 @@ func (n *nester) limitAbove(level int) int64 {
 // setLimits fits the open calls from a level inwards into their parents.
 func (n *nester) setLimits(level int) {
 	for ; level < len(n.open); level++ {
-		c, limit := n.at(level), n.limitAbove(level)
+		c := n.at(level)
+		limit := n.parentLimit(level)
 		if c.End > limit {
-			if c.Kind == Paired && n.reclaim(level, func(p *Call) bool { return p != c }) {
-				return
+			if c.Kind == Paired && n.moveExits(level, func(other *Call) bool { return other != c }) {
+				return // it has set the limits
 			}
 			c.End = limit
-			n.doubts.crossed++
+			n.counts.crossed++
 		}
 		if c.Kind != NoExit {
 			limit = c.End
@@ -205,7 +261,7 @@ func (n *nester) setLimits(level int) {
 	}
 }
 
-// closeTo leaves the outermost `level` calls open.
+// closeTo closes the open calls from a level inwards.
 func (n *nester) closeTo(level int) {
 	for len(n.open) > level {
 		last := len(n.open) - 1

@@ -7,18 +7,18 @@ import (
 	"time"
 )
 
-// maxStall is the most that a stalled thread is taken to put between a stamp
-// and the reading of the clock for a duration.
+// maxStall is the most that a stalled thread is taken to put between a
+// row's timestamp and the reading of the clock for its duration.
 const maxStall = int64(time.Second)
 
 // pair gives each Exit to its Entry, and adds a call for each Exit that has none.
 //
-// The server pops a stack of Entries for each function and copies the one it
-// finds, so within one shape the last Entry takes the first Exit.
-func pair(calls []Call, exits []exit, places []place, d *doubts) []Call {
-	// Sites are in order of shape, but the sites of one shape must mingle.
+// The server keeps a stack of Entries for each function, and writes an Exit as a copy of the Entry
+// that it pops. So among rows with the same probe and frames, the last Entry takes the first Exit.
+func pair(calls []Call, exits []exit, positions []position, counts *noticeCounts) []Call {
+	// Sites are in order of group, but the rows of one group's sites must be in one order of time.
 	slices.SortFunc(calls, func(a, b Call) int {
-		if x, y := places[a.Site].shape, places[b.Site].shape; x != y {
+		if x, y := positions[a.Site].group, positions[b.Site].group; x != y {
 			return cmp.Compare(x, y)
 		}
 		if a.Start != b.Start {
@@ -27,7 +27,7 @@ func pair(calls []Call, exits []exit, places []place, d *doubts) []Call {
 		return cmp.Or(cmp.Compare(a.Context, b.Context), cmp.Compare(a.Site, b.Site))
 	})
 	slices.SortFunc(exits, func(a, b exit) int {
-		if x, y := places[a.site].shape, places[b.site].shape; x != y {
+		if x, y := positions[a.site].group, positions[b.site].group; x != y {
 			return cmp.Compare(x, y)
 		}
 		if a.time != b.time {
@@ -36,19 +36,12 @@ func pair(calls []Call, exits []exit, places []place, d *doubts) []Call {
 		return cmp.Or(cmp.Compare(a.duration, b.duration), cmp.Compare(a.context, b.context), cmp.Compare(a.site, b.site))
 	})
 
-	p := pairer{places: places, doubts: d}
-	for c, x := calls, exits; len(x) > 0; {
-		shape := places[x[0].site].shape
-		c = c[leading(c, func(c *Call) bool { return places[c.Site].shape < shape }):]
-		nc := leading(c, func(c *Call) bool { return places[c.Site].shape == shape })
-		nx := leading(x, func(x *exit) bool { return places[x.site].shape == shape })
-		p.pairShape(c[:nc], x[:nx])
-		c, x = c[nc:], x[nx:]
+	p := pairer{positions: positions, counts: counts}
+	p.pairGroups(calls, exits)
+	if len(p.noEntry) > 0 {
+		correctStarts(p.noEntry, calls, exits, positions)
 	}
-	if len(p.strays) > 0 {
-		placeStrays(p.strays, calls, exits, places)
-	}
-	return append(calls, p.strays...)
+	return append(calls, p.noEntry...)
 }
 
 // leading counts the elements at the front of s that satisfy ok.
@@ -60,160 +53,237 @@ func leading[T any](s []T, ok func(*T) bool) int {
 	return n
 }
 
+// nearest returns as many elements from the front of s as a search may look at.
+func nearest[T any](s []T) []T { return s[:min(len(s), searchLimit)] }
+
 // start estimates when the call began. It is never before the epoch.
 func (x *exit) start() int64 { return x.time - min(max(x.duration, 0), x.time) }
 
 func distance(a, b int64) int64 { return max(a-b, b-a) }
 
+// A pairer matches the Entries and Exits of one thread.
 type pairer struct {
-	places []place
-	doubts *doubts
-	open   []*Call // Entries of the current shape that await an Exit, oldest first
-	strays []Call  // Exits without an Entry
-	ahead  outlook
+	positions []position
+	counts    *noticeCounts
+	open      []*Call // Entries of the current group that await an Exit, oldest first
+	noEntry   []Call  // the calls of Exits without an Entry
+	lookahead lookahead
 }
 
-// An outlook tells how a series of stamps with as many Entries as Exits ends.
-type outlook struct {
-	until   int64 // the stamp that ends the series
-	surplus *exit // the Exit there that needs an earlier Entry, if any
+// A lookahead remembers the result of [pairer.nextSurplusExit], which is the same for all timestamps before until.
+type lookahead struct {
+	until   int64
+	surplus *exit // may be nil
 }
 
-// pairShape pairs the rows of one shape, which are in order of time.
-func (p *pairer) pairShape(calls []Call, exits []exit) {
-	p.open, p.ahead = p.open[:0], outlook{}
+// pairGroups pairs rows that are sorted by [position.group], and then by time.
+func (p *pairer) pairGroups(calls []Call, exits []exit) {
+	for len(exits) > 0 {
+		group := p.positions[exits[0].site].group
+		withoutExits := leading(calls, func(c *Call) bool { return p.positions[c.Site].group < group })
+		calls = calls[withoutExits:]
+		entered := leading(calls, func(c *Call) bool { return p.positions[c.Site].group == group })
+		left := leading(exits, func(x *exit) bool { return p.positions[x.site].group == group })
+		p.pairGroup(calls[:entered], exits[:left])
+		calls = calls[entered:]
+		exits = exits[left:]
+	}
+}
+
+// pairGroup pairs rows with the same probe and frames, which are in order of time.
+func (p *pairer) pairGroup(calls []Call, exits []exit) {
+	p.open = p.open[:0]
+	p.lookahead = lookahead{}
 	for len(exits) > 0 {
 		now := exits[0].time
 		for len(calls) > 0 && calls[0].Start < now {
 			p.open = append(p.open, &calls[0])
 			calls = calls[1:]
 		}
-		entered, left := tied(calls, exits, now)
-		older := p.countOlder(calls, exits, entered, left)
-		// Exits are in order of duration, so the last ones end the older calls.
-		for i := left - older; i < left; i++ {
+		entered, left := countAt(calls, exits, now)
+		// Exits are in order of duration, so the first ones end the calls that began now.
+		brief := left - p.countOlder(calls, exits, entered, left)
+		for i := brief; i < left; i++ {
 			p.closeOlder(&exits[i])
 		}
-		for i := range left - older {
+		for i := range brief {
 			calls[i].close(&exits[i])
 		}
-		calls, exits = calls[left-older:], exits[left:]
+		calls = calls[brief:]
+		exits = exits[left:]
 	}
 }
 
-// tied counts the leading Entries and Exits that bear a stamp.
-func tied(calls []Call, exits []exit, stamp int64) (entered, left int) {
-	return leading(calls, func(c *Call) bool { return c.Start == stamp }), leading(exits, func(x *exit) bool { return x.time == stamp })
+// countAt counts the leading Entries and Exits that have a timestamp.
+func countAt(calls []Call, exits []exit, timestamp int64) (entered, left int) {
+	entered = leading(calls, func(c *Call) bool { return c.Start == timestamp })
+	left = leading(exits, func(x *exit) bool { return x.time == timestamp })
+	return entered, left
 }
 
-// countOlder returns how many of the tied Exits end calls that began before their stamp.
+// countOlder returns how many of the Exits at the first timestamp end calls that
+// began before it. That timestamp has entered Entries and left Exits.
 func (p *pairer) countOlder(calls []Call, exits []exit, entered, left int) int {
-	now, older := exits[0].time, max(left-entered, 0)
-	whole := p.places[exits[0].site].whole()
-	if older == left || whole && older > 0 {
+	now := exits[0].time
+	older := max(left-entered, 0)
+	// Calls with one complete stack cannot nest, so only one of them can have been open.
+	cannotNest := p.positions[exits[0].site].complete()
+	if older == left || cannotNest && older > 0 {
 		return older
 	}
-	if whole && entered == left && len(p.open) > 0 {
-		// Equal stacks cannot nest, so a later Exit that needs an Entry settles it
-		// better than a duration can, unless that Exit points at the open call.
-		began := p.open[len(p.open)-1].Start
-		if x := p.surplus(calls, exits); x != nil && (now-began <= slack || distance(x.start(), now) < distance(x.start(), began)) {
-			return 1
+	if len(p.open) == 0 {
+		return older
+	}
+	began := p.open[len(p.open)-1].Start
+	if cannotNest && entered == left {
+		// A later Exit that needs an Entry is better evidence than a
+		// duration, unless its own duration points at the open call.
+		if x := p.nextSurplusExit(calls, exits); x != nil {
+			beganNow := distance(x.start(), now) < distance(x.start(), began)
+			if beganNow || now-began <= slack {
+				return 1
+			}
 		}
 	}
-	for older < left && older < len(p.open) && !(whole && older > 0) {
+
+	limit := min(left, len(p.open))
+	if cannotNest {
+		limit = 1
+	}
+	for ; older < limit; older++ {
 		// This Exit would be the shortest of the older ones, and so end the last open call.
-		x, began := &exits[left-older-1], p.open[len(p.open)-1].Start
-		if x.duration < tick && now-began <= tick || x.duration < 0 {
-			p.doubts.guessed(&p.places[x.site])
+		x := &exits[left-older-1]
+		fitsEither := x.duration < tick && now-began <= tick
+		if fitsEither || x.duration < 0 {
+			p.counts.addGuess(&p.positions[x.site])
 		}
 		if x.duration >= 0 && distance(x.start(), now) <= distance(x.start(), began) {
 			break
 		}
-		older++
 	}
 	return older
 }
 
-// surplus looks past the stamps that have as many Entries as Exits, and returns
-// the Exit after them that has no Entry at its own stamp, if that comes next.
-func (p *pairer) surplus(calls []Call, exits []exit) *exit {
-	if exits[0].time < p.ahead.until {
-		return p.ahead.surplus
+// nextSurplusExit looks past the timestamps that have as many Entries as Exits. If the
+// next one has more Exits than Entries, it returns the longest of those, and otherwise nil.
+func (p *pairer) nextSurplusExit(calls []Call, exits []exit) *exit {
+	if exits[0].time < p.lookahead.until {
+		return p.lookahead.surplus
 	}
 	for len(exits) > 0 {
-		p.ahead = outlook{until: exits[0].time}
-		entered, left := tied(calls, exits, exits[0].time)
-		if len(calls) > 0 && calls[0].Start < exits[0].time || entered > left {
+		now := exits[0].time
+		p.lookahead = lookahead{until: now}
+		entered, left := countAt(calls, exits, now)
+		entryComesFirst := len(calls) > 0 && calls[0].Start < now
+		if entryComesFirst || entered > left {
 			break
 		}
 		if left > entered {
-			p.ahead.surplus = &exits[left-1]
+			p.lookahead.surplus = &exits[left-1]
 			break
 		}
-		calls, exits = calls[entered:], exits[left:]
+		calls = calls[entered:]
+		exits = exits[left:]
 	}
-	return p.ahead.surplus
+	return p.lookahead.surplus
 }
 
-// closeOlder gives x to the last open Entry, unless its duration shows that rows were lost.
+// closeOlder gives x to an Entry from before its timestamp, or else makes it a call without one.
 func (p *pairer) closeOlder(x *exit) {
-	i, start := len(p.open)-1, x.start()
-	if i >= 0 && x.duration >= 0 && distance(p.open[i].Start, start) > slack {
-		near := sort.Search(i, func(j int) bool { return p.open[j].Start > start+slack }) - 1
-		sameRun := p.places[p.open[i].Site].Stack.Run == p.places[x.site].Stack.Run
-		switch gap := distance(p.open[i].Start, start); {
-		case near >= 0 && p.open[near].Start >= start-slack && !p.places[x.site].whole():
-			i = near
-		case gap > maxStall, !sameRun && gap > x.duration:
-			i = -1
-		}
-	}
+	i := p.findOpen(x)
 	if i < 0 {
-		p.strays = append(p.strays, Call{Start: start, End: x.time, Duration: x.duration, Site: x.site, Context: x.context, Kind: NoEntry})
+		p.noEntry = append(p.noEntry, Call{
+			Start:    x.start(),
+			End:      x.time,
+			Duration: x.duration,
+			Site:     x.site,
+			Context:  x.context,
+			Kind:     NoEntry,
+		})
 		return
 	}
 	p.open[i].close(x)
 	p.open = p.open[:i]
 }
 
-func (c *Call) close(x *exit) { c.End, c.Duration, c.Kind = x.time, x.duration, Paired }
+// findOpen returns the index of the open Entry that x belongs to, or -1.
+// That is the last one, unless x's duration shows that rows were lost.
+func (p *pairer) findOpen(x *exit) int {
+	last := len(p.open) - 1
+	if last < 0 || x.duration < 0 {
+		return last
+	}
+	start := x.start()
+	gap := distance(p.open[last].Start, start)
+	if gap <= slack {
+		return last
+	}
+	own := &p.positions[x.site]
+	near := sort.Search(last, func(i int) bool { return p.open[i].Start > start+slack }) - 1
+	if near >= 0 && p.open[near].Start >= start-slack && !own.complete() {
+		return near
+	}
+	sameRun := p.positions[p.open[last].Site].Stack.Run == own.Stack.Run
+	if gap > maxStall || !sameRun && gap > x.duration {
+		return -1
+	}
+	return last
+}
 
-// placeStrays corrects the estimated starts of calls without an Entry, so that
-// each begins after the nearby rows that cannot be inside it, and before the rest.
-func placeStrays(strays, calls []Call, exits []exit, places []place) {
-	slices.SortFunc(calls, func(a, b Call) int { return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.Site, b.Site)) })
-	slices.SortFunc(exits, func(a, b exit) int { return cmp.Or(cmp.Compare(a.time, b.time), cmp.Compare(a.site, b.site)) })
-	slices.SortStableFunc(strays, func(a, b Call) int { return cmp.Or(cmp.Compare(a.End, b.End), cmp.Compare(a.Duration, b.Duration)) })
-	for i := range strays {
-		s := &strays[i]
-		own := &places[s.Site]
-		from, to := s.Start-slack, min(s.Start+slack, s.End)
-		nearCalls := calls[sort.Search(len(calls), func(i int) bool { return calls[i].Start >= from }):]
-		nearCalls = nearCalls[:leading(nearCalls[:min(len(nearCalls), horizon)], func(c *Call) bool { return c.Start <= to })]
-		nearExits := exits[sort.Search(len(exits), func(i int) bool { return exits[i].time >= from }):]
+// correctStarts corrects the estimated starts of calls without an Entry, so that each begins
+// after the nearby rows that cannot be inside it, and before the rest. It sorts all three lists.
+func correctStarts(noEntry, calls []Call, exits []exit, positions []position) {
+	slices.SortFunc(calls, func(a, b Call) int {
+		return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.Site, b.Site))
+	})
+	slices.SortFunc(exits, func(a, b exit) int {
+		return cmp.Or(cmp.Compare(a.time, b.time), cmp.Compare(a.site, b.site))
+	})
+	slices.SortStableFunc(noEntry, func(a, b Call) int {
+		return cmp.Or(cmp.Compare(a.End, b.End), cmp.Compare(a.Duration, b.Duration))
+	})
+	for i := range noEntry {
+		c := &noEntry[i]
+		correctStart(c, calls, exits, positions)
+		if i == 0 {
+			continue
+		}
+		// The one that ended just before may be inside it.
+		inner := &noEntry[i-1]
+		mayContain := positions[c.Site].mayContain(&positions[inner.Site]) && c.Duration >= inner.Duration
+		if mayContain && c.Start < inner.End {
+			c.Start = min(c.Start, inner.Start)
+		}
+	}
+}
 
-		var earliest int64
-		for _, x := range nearExits[:min(len(nearExits), horizon)] {
-			if x.time <= to && x.time < s.End && !own.holds(&places[x.site]) {
-				earliest = x.time
-			}
+// correctStart fits the start of one call without an Entry among the rows near it.
+func correctStart(c *Call, calls []Call, exits []exit, positions []position) {
+	own := &positions[c.Site]
+	from := c.Start - slack
+	to := min(c.Start+slack, c.End)
+	nearCalls := nearest(calls[sort.Search(len(calls), func(i int) bool { return calls[i].Start >= from }):])
+	nearCalls = nearCalls[:leading(nearCalls, func(other *Call) bool { return other.Start <= to })]
+	nearExits := nearest(exits[sort.Search(len(exits), func(i int) bool { return exits[i].time >= from }):])
+
+	var earliest int64
+	for _, x := range nearExits {
+		if x.time <= to && x.time < c.End && !own.mayContain(&positions[x.site]) {
+			earliest = x.time
 		}
-		for _, c := range nearCalls {
-			if other := &places[c.Site]; c.Start < s.End && !own.holds(other) || c.End > s.End && c.Start < s.End {
-				earliest = max(earliest, c.Start)
-			}
+	}
+	for _, other := range nearCalls {
+		if other.Start < c.End && (other.End > c.End || !own.mayContain(&positions[other.Site])) {
+			earliest = max(earliest, other.Start)
 		}
-		s.Start = max(s.Start-s.Start%tick, earliest)
-		for _, c := range nearCalls {
-			if own.whole() && c.Start >= earliest && c.End <= s.End && own.holds(&places[c.Site]) {
-				s.Start = min(s.Start, c.Start)
-			}
-		}
-		if i > 0 {
-			if inner := &strays[i-1]; s.Start < inner.End && own.holds(&places[inner.Site]) && s.Duration >= inner.Duration {
-				s.Start = min(s.Start, inner.Start)
-			}
+	}
+	c.Start = max(c.Start-c.Start%tick, earliest)
+	if !own.complete() {
+		return
+	}
+	for _, other := range nearCalls {
+		if other.Start >= earliest && other.End <= c.End && own.mayContain(&positions[other.Site]) {
+			c.Start = min(c.Start, other.Start)
 		}
 	}
 }
