@@ -3,7 +3,6 @@ package diff
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -28,9 +27,9 @@ type Diff struct {
 	Normalized bool
 	Notices    []chtrace.Notice
 
-	stacks []stack // in order of names
-	scale  float64 // of the new side
-	test   *noiseTest
+	stacks    []stack    // in order of names
+	newFactor float64    // by which the new side's values are multiplied
+	test      *noiseTest // nil if a side has no sample counts
 }
 
 // A Row is one value on both sides.
@@ -43,77 +42,85 @@ type Row struct {
 	Noise bool `json:"noise"`
 }
 
+// A stack is the samples of both sides whose functions have the same names.
 type stack struct {
 	names   []string // from the root
-	amounts pair     // as measured, never scaled
+	amounts pair     // as measured, never normalized
 }
 
-var sideNames = [2]string{"base", "new"}
+// The indexes of the sides, in every array of two.
+const (
+	baseSide = 0
+	newSide  = 1
+)
 
+var sideNames = [2]string{baseSide: "base", newSide: "new"}
+
+func otherSide(side int) int { return 1 - side }
+
+// compare is [Sides.Compare] without the title and the notices about windows.
 func compare(base, changed *profile.Profile, normalize bool) (*Diff, error) {
-	if len(base.Samples)+len(changed.Samples) == 0 {
-		return nil, profile.ErrAllFiltered
-	}
-	sides, measures := [2]*profile.Profile{base, changed}, [2]measure{measureOf(base), measureOf(changed)}
-	if base.Type != changed.Type {
-		return nil, fmt.Errorf("the base is a %s profile and the new side a %s profile. Pass "+option.Type+" to read the same type from both", base.Type, changed.Type)
-	}
-	if a, b := measures[0], measures[1]; !a.comparesWith(b, base.Type) {
-		return nil, fmt.Errorf("the base measures %s (%s) and the new side %s (%s), which do not compare. Make both profiles the same way", a.Name, a.Unit, b.Name, b.Unit)
+	sides := [2]*profile.Profile{base, changed}
+	measures, err := commonMeasures(base, changed)
+	if err != nil {
+		return nil, err
 	}
 	m := &matcher{names: map[*frames.Function]string{}}
 	m.dropInlined = m.inlinesDiffer(base, changed)
-	d := &Diff{Type: base.Type, Column: measures[0].Column, Normalized: normalize, scale: 1, stacks: join(sides, measures, m)}
-
-	var totals pair
-	var unnamed, named [2]float64
-	self := map[string]pair{}
-	for _, s := range d.stacks {
-		leaf := selfName(s.names)
-		sum := self[leaf]
-		for i, a := range s.amounts {
-			sum[i].add(a)
-			totals[i].add(a)
-			if s.names[len(s.names)-1] == unknown {
-				unnamed[i] += a.value
-			}
-			if leaf != unknown {
-				named[i] += a.value
-			}
-		}
-		self[leaf] = sum
+	d := &Diff{
+		Type:       base.Type,
+		Column:     measures[baseSide].Column,
+		Normalized: normalize,
+		stacks:     join(sides, measures, m),
+		newFactor:  1,
 	}
-	for i := range sides {
-		if totals[i].value > 0 && named[i] == 0 && named[1-i] > 0 {
-			return nil, fmt.Errorf("the %s side has no function names, so nothing in it can be matched. Pass its build's debug file with "+option.Binary, sideNames[i])
-		}
-		if normalize && totals[i].value <= 0 {
-			return nil, errors.New("the " + sideNames[i] + " side is empty, so it has no shares. Leave out " + option.Normalize)
-		}
+
+	sums := sumStacks(d.stacks)
+	if err := sums.check(normalize); err != nil {
+		return nil, err
 	}
 	if normalize {
-		d.scale = totals[0].value / totals[1].value
+		d.newFactor = sums.totals[baseSide].value / sums.totals[newSide].value
 	}
-	if measures[0].count != nil && measures[1].count != nil {
-		d.test = &noiseTest{totals, normalize}
+	if measures[baseSide].count != nil && measures[newSide].count != nil {
+		d.test = &noiseTest{totals: sums.totals, shares: normalize}
 	}
-	d.Total = d.row("Total", totals)
-	for name, amounts := range self {
+	d.Total = d.row("Total", sums.totals)
+	for name, amounts := range sums.self {
 		d.Rows = append(d.Rows, d.row(name, amounts))
 	}
+	size := func(r Row) int64 { return max(r.Delta, -r.Delta) }
 	slices.SortFunc(d.Rows, func(a, b Row) int {
-		return cmp.Or(cmp.Compare(max(b.Delta, -b.Delta), max(a.Delta, -a.Delta)), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(size(b), size(a)), cmp.Compare(a.Name, b.Name))
 	})
-	d.Notices = slices.Concat(d.doubts(sides, m.dropInlined, totals, unnamed), labelled(sides))
+	d.Notices = slices.Concat(d.periodNotices(sides), d.matchNotices(sums, m.dropInlined), sideNotices(sides))
 	return d, nil
+}
+
+// commonMeasures returns what is compared of each profile. It fails if they do not measure the same.
+func commonMeasures(base, changed *profile.Profile) (none [2]measure, _ error) {
+	if len(base.Samples)+len(changed.Samples) == 0 {
+		return none, profile.ErrAllFiltered
+	}
+	if base.Type != changed.Type {
+		return none, fmt.Errorf("the base is a %s profile and the new side a %s profile. "+
+			"Pass "+option.Type+" to read the same type from both", base.Type, changed.Type)
+	}
+	a := measureOf(base)
+	b := measureOf(changed)
+	if !a.comparesWith(b, base.Type) {
+		return none, fmt.Errorf("the base measures %s (%s) and the new side %s (%s), which do not compare. "+
+			"Make both profiles the same way", a.Name, a.Unit, b.Name, b.Unit)
+	}
+	return [2]measure{a, b}, nil
 }
 
 // join adds up both sides by matching stack.
 func join(sides [2]*profile.Profile, measures [2]measure, m *matcher) []stack {
 	byKey := map[string]*stack{}
-	for i, p := range sides {
+	for side, p := range sides {
 		for _, s := range p.Samples {
-			a := measures[i].amount(s)
+			a := measures[side].amount(s)
 			if a.value == 0 {
 				continue
 			}
@@ -122,7 +129,7 @@ func join(sides [2]*profile.Profile, measures [2]measure, m *matcher) []stack {
 			if byKey[key] == nil {
 				byKey[key] = &stack{names: names}
 			}
-			byKey[key].amounts[i].add(a)
+			byKey[key].amounts[side].add(a)
 		}
 	}
 	stacks := make([]stack, 0, len(byKey))
@@ -132,20 +139,70 @@ func join(sides [2]*profile.Profile, measures [2]measure, m *matcher) []stack {
 	return stacks
 }
 
+// stackSums holds the sums over all stacks, for each side.
+type stackSums struct {
+	totals pair
+	self   map[string]pair // by [selfName]
+	// unnamedLeaves is the weight of the stacks that end in an unknown frame,
+	// and named that of the stacks with a name anywhere.
+	unnamedLeaves, named [2]float64
+}
+
+func sumStacks(stacks []stack) stackSums {
+	sums := stackSums{self: map[string]pair{}}
+	for _, s := range stacks {
+		name := selfName(s.names)
+		self := sums.self[name]
+		for side, a := range s.amounts {
+			self[side].add(a)
+			sums.totals[side].add(a)
+			if s.names[len(s.names)-1] == unknown {
+				sums.unnamedLeaves[side] += a.value
+			}
+			if name != unknown {
+				sums.named[side] += a.value
+			}
+		}
+		sums.self[name] = self
+	}
+	return sums
+}
+
+// check fails if only one side has function names, or if an empty side is to be normalized.
+func (s stackSums) check(normalize bool) error {
+	for side, name := range sideNames {
+		total := s.totals[side].value
+		if total > 0 && s.named[side] == 0 && s.named[otherSide(side)] > 0 {
+			return fmt.Errorf("the %s side has no function names, so nothing in it can be matched. "+
+				"Pass its build's debug file with "+option.Binary, name)
+		}
+		if normalize && total <= 0 {
+			return fmt.Errorf("the %s side is empty, so it has no shares. Leave out "+option.Normalize, name)
+		}
+	}
+	return nil
+}
+
 func (d *Diff) row(name string, p pair) Row {
-	base, changed := int64(math.Round(p[0].value)), int64(math.Round(p[1].value*d.scale))
-	return Row{name, base, changed, changed - base, d.test != nil && d.test.isNoise(p)}
+	r := Row{
+		Name:  name,
+		Base:  int64(math.Round(p[baseSide].value)),
+		New:   int64(math.Round(p[newSide].value * d.newFactor)),
+		Noise: d.test != nil && d.test.isNoise(p),
+	}
+	r.Delta = r.New - r.Base
+	return r
 }
 
 // EachStack visits the stacks with their values as shown. Rounding errors are
 // carried over, so that the values add up to the totals.
 func (d *Diff) EachStack(visit func(names []string, base, changed int64)) {
-	var sum float64
-	var given int64
+	var measured float64
+	var shown int64
 	for _, s := range d.stacks {
-		sum += s.amounts[1].value
-		changed := int64(math.Round(sum*d.scale)) - given
-		given += changed
-		visit(s.names, int64(s.amounts[0].value), changed)
+		measured += s.amounts[newSide].value
+		changed := int64(math.Round(measured*d.newFactor)) - shown
+		shown += changed
+		visit(s.names, int64(s.amounts[baseSide].value), changed)
 	}
 }

@@ -44,6 +44,7 @@ func cpu(addresses bool, counts map[string]int64) *profile.Profile {
 }
 
 func TestStacksMatchAcrossBuilds(t *testing.T) {
+	t.Parallel()
 	type counts = map[string]int64
 	for _, tt := range []struct {
 		name          string
@@ -80,6 +81,7 @@ func TestStacksMatchAcrossBuilds(t *testing.T) {
 }
 
 func TestUnlikeProfilesAreRefused(t *testing.T) {
+	t.Parallel()
 	of := func(typ chtrace.Type, name, unit string) *profile.Profile {
 		return &profile.Profile{Type: typ, Columns: []profile.Column{{Name: name, Unit: unit}}, Trace: &chtrace.Trace{}}
 	}
@@ -123,6 +125,7 @@ func (pr process) draw(r *rand.Rand, work []float64) *profile.Profile {
 }
 
 func TestNoiseIsRarelyAChangeAndADoublingIs(t *testing.T) {
+	t.Parallel()
 	every := func(d time.Duration, speed float64) process {
 		return process{cpuColumns, speed * float64(10*time.Millisecond) / float64(d), func(*rand.Rand, int) float64 { return float64(d) }, 0}
 	}
@@ -175,6 +178,7 @@ func TestNoiseIsRarelyAChangeAndADoublingIs(t *testing.T) {
 
 // The exact binomial test gives p = 0.002 for 10 against 0, and 0.00098 for 11.
 func TestElevenSamplesAgainstNoneAreAChange(t *testing.T) {
+	t.Parallel()
 	for n, noise := range map[int64]bool{1: true, 10: true, 11: false, 1e12: false} {
 		d, err := compare(cpu(true, map[string]int64{"gone": n, "f": 9}), cpu(true, map[string]int64{"f": 9}), false)
 		if err != nil {

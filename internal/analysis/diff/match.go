@@ -10,12 +10,13 @@ import (
 	"github.com/chtrace/chtrace/internal/core/safetext"
 )
 
+// unknown stands for any frame without a name.
 const unknown = "[unknown]"
 
 // nameless matches what finished profiles have in place of a name.
 var nameless = regexp.MustCompile(`^(0x[0-9a-fA-F]+|\[unknown\]|\?\??)$`)
 
-// threadEntry matches the C library's frames under every stack. One host names
+// threadEntry matches the C library's frames under every stack. One server names
 // them and the next does not, which would leave two profiles no stack in common.
 var threadEntry = regexp.MustCompile(`^_*(GI_+)?(clone3?|start_thread|thread_start|start|libc_start_(call_)?main(_impl)?)$`)
 
@@ -28,7 +29,8 @@ type matcher struct {
 func (m *matcher) name(f *frames.Function) string {
 	name, known := m.names[f]
 	if !known {
-		if name = safetext.Line(frames.PortableName(f.Name)); f.Symbol == "" || name == "" || nameless.MatchString(name) {
+		name = safetext.Line(frames.PortableName(f.Name))
+		if f.Symbol == "" || name == "" || nameless.MatchString(name) {
 			name = unknown
 		}
 		m.names[f] = name
@@ -68,33 +70,57 @@ func selfName(names []string) string {
 // inlinesDiffer reports whether some server runs have inlined frames while
 // others, with more than a hundredth of a side's weight, have none.
 func (m *matcher) inlinesDiffer(sides ...*profile.Profile) bool {
-	type call struct{ caller, callee string }
-	inlining, inlined, seen := map[*chtrace.Run]bool{}, map[call]bool{}, map[*frames.Location]bool{}
+	inlines := m.findInlines(sides)
+	if len(inlines.calls) == 0 {
+		return false
+	}
+	return slices.ContainsFunc(sides, func(p *profile.Profile) bool {
+		var withoutInlines, flattened int64
+		for _, s := range p.Samples {
+			if inlines.runs[s.Stack[0].Frame.Run] {
+				continue
+			}
+			withoutInlines += s.Values[p.Drawn]
+			if m.hasInlinesAsFrames(s.Stack, inlines) {
+				flattened += s.Values[p.Drawn]
+			}
+		}
+		return withoutInlines > p.Total(p.Drawn)/100 && flattened <= withoutInlines/2
+	})
+}
+
+// inlines says which runs have inlined frames, and which calls those show to be inlined.
+type inlines struct {
+	runs  map[*chtrace.Run]bool
+	calls map[call]bool
+}
+
+type call struct{ caller, callee string }
+
+func (m *matcher) findInlines(sides []*profile.Profile) inlines {
+	found := inlines{runs: map[*chtrace.Run]bool{}, calls: map[call]bool{}}
+	seen := map[*frames.Location]bool{}
 	for _, p := range sides {
 		for _, s := range p.Samples {
 			for _, l := range s.Stack {
 				if len(l.Lines) > 1 && !seen[l] {
-					seen[l], inlining[l.Frame.Run] = true, true
-					inlined[call{m.name(l.Lines[1].Function), m.name(l.Lines[0].Function)}] = true
+					seen[l] = true
+					found.runs[l.Frame.Run] = true
+					found.calls[call{caller: m.name(l.Lines[1].Function), callee: m.name(l.Lines[0].Function)}] = true
 				}
 			}
 		}
 	}
-	return len(inlined) > 0 && slices.ContainsFunc(sides, func(p *profile.Profile) bool {
-		var plain, flattened int64
-		for _, s := range p.Samples {
-			if inlining[s.Stack[0].Frame.Run] {
-				continue
-			}
-			plain += s.Values[p.Drawn]
-			// Folded stacks have no addresses, and hold inlined functions as frames of their own.
-			for i := 1; i < len(s.Stack) && s.Stack[i].Frame.Address == 0; i++ {
-				if inlined[call{m.name(s.Stack[i].Outermost()), m.name(s.Stack[i-1].Outermost())}] {
-					flattened += s.Values[p.Drawn]
-					break
-				}
-			}
+	return found
+}
+
+// hasInlinesAsFrames reports whether a stack shows an inlined function as a
+// frame of its own. Folded stacks, which have no addresses, do that.
+func (m *matcher) hasInlinesAsFrames(stack []*frames.Location, known inlines) bool {
+	for i := 1; i < len(stack) && stack[i].Frame.Address == 0; i++ {
+		if known.calls[call{caller: m.name(stack[i].Outermost()), callee: m.name(stack[i-1].Outermost())}] {
+			return true
 		}
-		return plain > p.Total(p.Drawn)/100 && flattened <= plain/2
-	})
+	}
+	return false
 }

@@ -14,33 +14,39 @@ import (
 // A measure says what is compared of a profile's samples.
 type measure struct {
 	profile.Column
-	value int
+	index int // of the column in the profile
 	// count says how many rows were sampled to give a value. It is nil where that is unknown.
 	count func(profile.Sample) float64
 }
 
+// measureOf returns the time of a Real or CPU profile, whose periods may differ, and else the drawn column.
 func measureOf(p *profile.Profile) measure {
-	m := measure{value: p.Drawn}
-	if i := slices.IndexFunc(p.Columns, func(c profile.Column) bool { return c.Unit == human.UnitNanoseconds }); i >= 0 && intern.Sampled(p.Type) {
-		m.value = i
+	m := measure{index: p.Drawn}
+	timeColumn := slices.IndexFunc(p.Columns, func(c profile.Column) bool { return c.Unit == human.UnitNanoseconds })
+	if timeColumn >= 0 && intern.Sampled(p.Type) {
+		m.index = timeColumn
 	}
-	m.Column = p.Columns[m.value]
-	kind, _, _ := strings.Cut(m.Name, "_")
+	m.Column = p.Columns[m.index]
+	kind, _, _ := strings.Cut(m.Name, "_") // alloc or inuse, for a heap
 	if i := columnNamed(p, "samples"); i >= 0 {
 		m.count = func(s profile.Sample) float64 { return float64(s.Values[i]) }
 	} else if i := columnNamed(p, kind+"_objects"); i >= 0 {
 		chance := samplingChance(p)
 		m.count = func(s profile.Sample) float64 {
 			objects := float64(s.Values[i])
-			return objects * chance(float64(s.Values[m.value])/max(objects, 1))
+			return objects * chance(float64(s.Values[m.index])/max(objects, 1))
 		}
 	}
 	return m
 }
 
-// comparesWith allows for other tools' names for time, and for folded stacks, which call all bytes space.
+// comparesWith reports whether two measures mean the same. It allows for
+// other tools' names for time, and for folded stacks, which call all bytes space.
 func (m measure) comparesWith(other measure, t chtrace.Type) bool {
-	return m.Unit == other.Unit && (m.Name == other.Name || intern.Sampled(t) || m.Name == "space" || other.Name == "space")
+	if m.Unit != other.Unit {
+		return false
+	}
+	return m.Name == other.Name || intern.Sampled(t) || m.Name == "space" || other.Name == "space"
 }
 
 func columnNamed(p *profile.Profile, name string) int {
@@ -48,9 +54,10 @@ func columnNamed(p *profile.Profile, name string) int {
 }
 
 // samplingChance undoes a heap profile's scaling: it gives the chance that an
-// allocation of some size was logged. In doubt it errs low, towards noise.
+// allocation of some size was logged. Where unsure it errs low, towards noise.
 func samplingChance(p *profile.Profile) func(size float64) float64 {
-	chance, interval := 1.0, int64(0)
+	chance := 1.0
+	var interval int64
 	for _, q := range p.Trace.Queries {
 		if p.Type == chtrace.JemallocSample {
 			interval = max(interval, q.JemallocInterval)
@@ -67,8 +74,9 @@ func samplingChance(p *profile.Profile) func(size float64) float64 {
 	return func(float64) float64 { return chance }
 }
 
+// amount returns a sample's value, with an estimate of the squared weights of its rows.
 func (m measure) amount(s profile.Sample) amount {
-	value := float64(s.Values[m.value])
+	value := float64(s.Values[m.index])
 	if m.count == nil {
 		return amount{value: value}
 	}

@@ -12,11 +12,16 @@ type amount struct {
 	squares float64
 }
 
-func (a *amount) add(b amount) { a.value, a.squares = a.value+b.value, a.squares+b.squares }
+func (a *amount) add(b amount) {
+	a.value += b.value
+	a.squares += b.squares
+}
 
-// grain is the weight that equal samples would need to give the same sum and
-// variance. With one period it is the period, and value/grain the sample count.
-func (a amount) grain() float64 { return a.squares / a.value }
+// unitWeight is the weight that equal samples would need to give the same sum and
+// variance. With one period it is the period, and value/unitWeight the sample count.
+func (a amount) unitWeight() float64 { return a.squares / a.value }
+
+func (a amount) hasSamples() bool { return a.value > 0 && a.squares > 0 }
 
 // A pair is the amounts of the base and the new side.
 type pair [2]amount
@@ -27,52 +32,62 @@ type noiseTest struct {
 	shares bool // compare shares of the totals
 }
 
-// isNoise is a G-test with continuity correction on the sample counts: against
-// the split that the periods predict, or for shares on the table of part and rest.
+// isNoise applies a G-test with continuity correction to the sample counts of a part of the profiles.
 func (t noiseTest) isNoise(part pair) bool {
-	if part[0].value <= 0 && part[1].value <= 0 {
+	if part[baseSide].value <= 0 && part[newSide].value <= 0 {
 		return true
 	}
-	grains := t.grains(part)
-	if !t.shares {
-		counts := [2]float64{part[0].value / grains[0], part[1].value / grains[1]}
-		split := grains[1] / (grains[0] + grains[1])
-		return deviance(counts, split) < critical
+	if t.shares {
+		return t.shareDeviance(part) < critical
 	}
-
-	var rest pair
-	for i, total := range t.totals {
-		rest[i] = amount{total.value - part[i].value, total.squares - part[i].squares}
-	}
-	restGrains := t.grains(rest)
-	share := (part[0].value/t.totals[0].value + part[1].value/t.totals[1].value) / 2
-	var in, out [2]float64
-	for i := range part {
-		// This grain gives a binomial share the variance that the real one has.
-		grain := (1-share)*grains[i] + share*restGrains[i]
-		in[i], out[i] = part[i].value/grain, max(rest[i].value, 0)/grain
-	}
-	split := (in[0] + out[0]) / (in[0] + out[0] + in[1] + out[1])
-	return deviance(in, split)+deviance(out, split) < critical
+	return t.valueDeviance(part) < critical
 }
 
-// grains estimates each side's grain. A side without samples borrows the
-// other's, in the proportion of the two profiles' grains.
-func (t noiseTest) grains(p pair) (grains [2]float64) {
-	has := func(a amount) bool { return a.value > 0 && a.squares > 0 }
-	for i := range p {
-		switch other := 1 - i; {
-		case has(p[i]):
-			grains[i] = p[i].grain()
-		case !has(t.totals[i]):
-			grains[i] = p[other].grain()
-		case has(p[other]):
-			grains[i] = p[other].grain() * t.totals[i].grain() / t.totals[other].grain()
+// valueDeviance is G for the split of the part's samples between the sides, against the one that the periods predict.
+func (t noiseTest) valueDeviance(part pair) float64 {
+	weights := t.unitWeights(part)
+	counts := [2]float64{part[baseSide].value / weights[baseSide], part[newSide].value / weights[newSide]}
+	split := weights[newSide] / (weights[baseSide] + weights[newSide])
+	return deviance(counts, split)
+}
+
+// shareDeviance is G for the table of the two sides by the part and the rest.
+func (t noiseTest) shareDeviance(part pair) float64 {
+	var rest pair
+	for side, total := range t.totals {
+		rest[side] = amount{total.value - part[side].value, total.squares - part[side].squares}
+	}
+	partWeights := t.unitWeights(part)
+	restWeights := t.unitWeights(rest)
+	share := (part[baseSide].value/t.totals[baseSide].value + part[newSide].value/t.totals[newSide].value) / 2
+	var in, out [2]float64
+	for side := range part {
+		// This weight gives a binomial share the variance that the real one has.
+		weight := (1-share)*partWeights[side] + share*restWeights[side]
+		in[side] = part[side].value / weight
+		out[side] = max(rest[side].value, 0) / weight
+	}
+	split := (in[baseSide] + out[baseSide]) / (in[baseSide] + out[baseSide] + in[newSide] + out[newSide])
+	return deviance(in, split) + deviance(out, split)
+}
+
+// unitWeights estimates each side's [amount.unitWeight]. A side without samples
+// takes the other's, in the proportion of those of the two whole profiles.
+func (t noiseTest) unitWeights(p pair) (weights [2]float64) {
+	for side := range p {
+		other := otherSide(side)
+		switch {
+		case p[side].hasSamples():
+			weights[side] = p[side].unitWeight()
+		case !t.totals[side].hasSamples():
+			weights[side] = p[other].unitWeight()
+		case p[other].hasSamples():
+			weights[side] = p[other].unitWeight() * t.totals[side].unitWeight() / t.totals[other].unitWeight()
 		default:
-			grains[i] = t.totals[i].grain()
+			weights[side] = t.totals[side].unitWeight()
 		}
 	}
-	return grains
+	return weights
 }
 
 // deviance is G for two counts, of which the first is expected to hold the share split.
@@ -94,9 +109,9 @@ func (d *Diff) TotalIsNoise(base, changed int64) bool {
 		return false
 	}
 	var p pair
-	for i, value := range [2]float64{float64(base), float64(changed) / d.scale} {
+	for i, value := range [2]float64{float64(base), float64(changed) / d.newFactor} {
 		if value > 0 {
-			p[i] = amount{value, value * d.test.totals[i].grain()}
+			p[i] = amount{value, value * d.test.totals[i].unitWeight()}
 		}
 	}
 	return d.test.isNoise(p)

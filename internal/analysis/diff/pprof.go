@@ -27,12 +27,17 @@ func (d *Diff) Pprof() *pprof.Profile {
 			if locations[name] == nil {
 				f := &pprof.Function{ID: uint64(len(locations) + 1), Name: name}
 				locations[name] = &pprof.Location{ID: f.ID, Mapping: mapping, Line: []pprof.Line{{Function: f}}}
-				out.Function, out.Location = append(out.Function, f), append(out.Location, locations[name])
+				out.Function = append(out.Function, f)
+				out.Location = append(out.Location, locations[name])
 			}
 			stack = append(stack, locations[name])
 		}
 		if base != 0 {
-			out.Sample = append(out.Sample, &pprof.Sample{Location: stack, Value: []int64{-base}, Label: map[string][]string{"pprof::base": {"true"}}})
+			out.Sample = append(out.Sample, &pprof.Sample{
+				Location: stack,
+				Value:    []int64{-base},
+				Label:    map[string][]string{"pprof::base": {"true"}},
+			})
 		}
 		if changed != 0 {
 			out.Sample = append(out.Sample, &pprof.Sample{Location: stack, Value: []int64{changed}})

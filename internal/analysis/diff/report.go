@@ -13,28 +13,35 @@ func (d *Diff) Report(limit int) *report.Report {
 	if limit > 0 {
 		rows = rows[:min(limit, len(rows))]
 	}
-	table := report.Table{Title: d.Summary(), Columns: []report.Column{{Name: "Base", Right: true}, {Name: "New", Right: true},
-		{Name: "Delta", Right: true}, {Name: "Change", Right: true}, {Name: "Noise"}, {Name: "Function (self)", Fit: report.Cut}}}
+	table := report.Table{Title: d.Summary(), Columns: []report.Column{
+		{Name: "Base", Right: true},
+		{Name: "New", Right: true},
+		{Name: "Delta", Right: true},
+		{Name: "Change", Right: true},
+		{Name: "Noise"},
+		{Name: "Function (self)", Fit: report.Cut},
+	}}
 	if len(rows) < len(d.Rows) {
 		table.Title += fmt.Sprintf(" The largest %d of %s functions:", len(rows), human.Number(int64(len(d.Rows))))
 	}
+	format := d.format
+	if d.Normalized {
+		format = func(value int64) string { return human.Share(value, d.Total.Base) }
+	}
 	for _, r := range rows {
-		base, changed, delta := d.format(r.Base), d.format(r.New), signed(r.Delta, d.format)
-		if d.Normalized {
-			share := func(v int64) string { return human.Share(v, d.Total.Base) }
-			base, changed, delta = share(r.Base), share(r.New), signed(r.Delta, share)
-		}
 		noise := ""
 		if r.Noise {
 			noise = "noise"
 		}
-		table.Rows = append(table.Rows, []string{base, changed, delta, r.change(), noise, r.Name})
+		cells := []string{format(r.Base), format(r.New), signed(r.Delta, format), r.change(), noise, r.Name}
+		table.Rows = append(table.Rows, cells)
 	}
-	return &report.Report{Tables: []report.Table{table}, Notices: d.Notices, Data: struct {
+	data := struct {
 		Unit  string `json:"unit"`
 		Rows  []Row  `json:"rows"`
 		Total Row    `json:"total"`
-	}{d.Column.Unit, rows, d.Total}}
+	}{d.Column.Unit, rows, d.Total}
+	return &report.Report{Tables: []report.Table{table}, Notices: d.Notices, Data: data}
 }
 
 // Summary compares the totals in one line.
@@ -46,7 +53,8 @@ func (d *Diff) Summary() string {
 	if d.Total.Noise {
 		verdict = ", within noise"
 	}
-	return fmt.Sprintf("%s: %s to %s (%s%s).", d.Type, d.format(d.Total.Base), d.format(d.Total.New), d.Total.change(), verdict)
+	return fmt.Sprintf("%s: %s to %s (%s%s).",
+		d.Type, d.format(d.Total.Base), d.format(d.Total.New), d.Total.change(), verdict)
 }
 
 func (d *Diff) format(value int64) string { return human.Quantity(value, d.Column.Unit) }

@@ -3,7 +3,6 @@ package diff
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/chtrace/chtrace/chtrace"
@@ -20,31 +19,43 @@ type Sides struct {
 }
 
 // ParseSides takes a text for a file if it exists or is -, else for a window if
-// it has "..", else for a query id. The prefixes file: and id: settle it.
-func ParseSides(base, changed string, environment env.Env) (s Sides, err error) {
-	s.now = environment.Now()
-	for i, text := range []string{base, changed} {
-		if s.Operands[i], err = parseOperand(text, s.now, environment.IsFile); err != nil {
-			return s, err
+// it has "..", else for a query id. The prefixes file: and id: override that.
+func ParseSides(base, changed string, environment env.Env) (Sides, error) {
+	s := Sides{now: environment.Now()}
+	labels := [2]string{baseSide: "the base", newSide: "the new side"}
+	for side, text := range [2]string{base, changed} {
+		operand, err := parseOperand(text, s.now, environment.IsFile)
+		if err != nil {
+			return Sides{}, err
 		}
-		s.Operands[i].Label = [2]string{"the base", "the new side"}[i]
+		operand.Label = labels[side]
+		s.Operands[side] = operand
 	}
 	return s, nil
 }
 
 // Files lists the sides that are files.
 func (s Sides) Files() []string {
-	return slices.DeleteFunc([]string{s.Operands[0].File, s.Operands[1].File}, func(path string) bool { return path == "" })
+	var paths []string
+	for _, o := range s.Operands {
+		if o.File != "" {
+			paths = append(paths, o.File)
+		}
+	}
+	return paths
 }
 
 // Read builds a side's profile from the rows that sel and the side both select.
 // The filters may leave it without samples, since a function can be new or gone.
-func (o Operand) Read(ctx context.Context, src plan.Source, sel chtrace.Selection, options profile.Options) (*profile.Profile, error) {
+func (o Operand) Read(
+	ctx context.Context, src plan.Source, sel chtrace.Selection, options profile.Options,
+) (*profile.Profile, error) {
 	options.Filter.MayEmpty = true
 	p, err := profile.Read(ctx, src, o.narrow(sel), options)
 	if notice.IsEmpty(err) != nil {
 		return nil, o.NotFound(err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fmt.Errorf("%s, %s: %w", o.Label, o.text, err)
 	}
 	return p, nil
@@ -65,7 +76,8 @@ func (s Sides) Compare(base, changed *profile.Profile, normalize bool) (*Diff, e
 	if err != nil {
 		return nil, err
 	}
-	d.Title = "From " + s.Operands[0].text + " to " + s.Operands[1].text
-	d.Notices = append(windowDoubts(s.Operands[0], s.Operands[1], s.now, normalize), d.Notices...)
+	from, to := s.Operands[baseSide], s.Operands[newSide]
+	d.Title = "From " + from.text + " to " + to.text
+	d.Notices = append(windowNotices(from, to, s.now, normalize), d.Notices...)
 	return d, nil
 }

@@ -24,8 +24,13 @@ const (
 // OrderNames is indexed by Order.
 var OrderNames = []string{"samples", "time", "duration", "memory", "cpu", "real", "count"}
 
+// compare breaks ties by the number of samples, and then by id.
 func (o Order) compare(a, b *Entry) int {
-	return cmp.Or(cmp.Compare(o.key(b), o.key(a)), cmp.Compare(BySamples.key(b), BySamples.key(a)), cmp.Compare(a.ID, b.ID))
+	return cmp.Or(
+		cmp.Compare(o.key(b), o.key(a)),
+		cmp.Compare(BySamples.key(b), BySamples.key(a)),
+		cmp.Compare(a.ID, b.ID),
+	)
 }
 
 func (o Order) key(e *Entry) (n int64) {
@@ -49,7 +54,8 @@ func (o Order) key(e *Entry) (n int64) {
 	return n
 }
 
-func (o Options) arrange(entries []*Entry) []*Entry {
+// sortAndLimit returns the first entries in the order that was asked for.
+func (o Options) sortAndLimit(entries []*Entry) []*Entry {
 	slices.SortFunc(entries, o.Order.compare)
 	if o.Limit > 0 {
 		return entries[:min(o.Limit, len(entries))]

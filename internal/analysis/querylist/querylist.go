@@ -51,25 +51,26 @@ type Entry struct {
 	Replicas, Tables []string
 }
 
-// A family is the accounts of an initial query and its children, or of one job, on all replicas.
-type family []*chtrace.Query
+// rowCounts counts each query's rows by type.
+type rowCounts map[*chtrace.Query]map[chtrace.Type]int64
+
+func (c rowCounts) add(e *chtrace.Event) error {
+	if c[e.Query] == nil {
+		c[e.Query] = map[chtrace.Type]int64{}
+	}
+	c[e.Query][e.Type] += e.Count
+	return nil
+}
 
 // Read lists a selection, whose Detail it overrides. One without rows gives a [notice.EmptyError].
 func Read(ctx context.Context, src plan.Source, sel chtrace.Selection, o Options) (*List, error) {
 	sel.Detail = chtrace.ByQuery | chtrace.QueryDetails
-	samples := map[*chtrace.Query]map[chtrace.Type]int64{}
-	visit := func(e *chtrace.Event) error {
-		if samples[e.Query] == nil {
-			samples[e.Query] = map[chtrace.Type]int64{}
-		}
-		samples[e.Query][e.Type] += e.Count
-		return nil
-	}
-	trace, err := src.Run(ctx, plan.Plan{Selection: sel, SkipStacks: true}, plan.Sink{Event: visit})
+	rows := rowCounts{}
+	trace, err := src.Run(ctx, plan.Plan{Selection: sel, SkipStacks: true}, plan.Sink{Event: rows.add})
 	if err != nil {
 		return nil, err
 	}
-	if len(samples) == 0 {
+	if len(rows) == 0 {
 		empty := &notice.EmptyError{Trace: trace}
 		if len(sel.Types) > 0 {
 			empty.Type = sel.Types[0]
@@ -77,72 +78,91 @@ func Read(ctx context.Context, src plan.Source, sel chtrace.Selection, o Options
 		return nil, empty
 	}
 
-	families := map[string]family{}
+	l := &List{Notices: slices.Clone(trace.Notices), byShape: o.ByShape}
+	byInitialID := map[string][]*chtrace.Query{}
 	for _, q := range trace.Queries {
 		id := cmp.Or(q.InitialID, q.ID)
-		families[id] = append(families[id], q)
+		byInitialID[id] = append(byInitialID[id], q)
 	}
-	l := &List{Notices: slices.Clone(trace.Notices), byShape: o.ByShape}
-	for _, id := range slices.Sorted(maps.Keys(families)) {
-		e := families[id].entry(id, samples)
-		if len(e.Samples) == 0 {
-			continue
-		}
-		if work, ok := tracelog.Background(id); ok && e.Log == nil {
-			e.Kind = work.Kind
-			if len(e.Tables) == 0 && work.Table != "" {
-				e.Tables = []string{work.Table}
-			}
-			l.Background = append(l.Background, e)
-		} else {
-			l.Queries = append(l.Queries, e)
+	for _, id := range slices.Sorted(maps.Keys(byInitialID)) {
+		if e := newEntry(id, byInitialID[id], rows); len(e.Samples) > 0 {
+			l.add(e)
 		}
 	}
 	l.Background = group(l.Background, func(e *Entry) any { return [2]string{e.Kind, strings.Join(e.Tables, "\x00")} })
 	if o.ByShape {
 		l.groupByShape()
 	}
-	l.AllQueries, l.AllBackground = len(l.Queries), len(l.Background)
-	l.Queries, l.Background = o.arrange(l.Queries), o.arrange(l.Background)
+	l.AllQueries = len(l.Queries)
+	l.AllBackground = len(l.Background)
+	l.Queries = o.sortAndLimit(l.Queries)
+	l.Background = o.sortAndLimit(l.Background)
 	return l, nil
 }
 
-func (f family) entry(id string, samples map[*chtrace.Query]map[chtrace.Type]int64) *Entry {
+// add lists an entry as background work if its id says so and query_log lacks it, and otherwise as a query.
+func (l *List) add(e *Entry) {
+	work, isBackground := tracelog.Background(e.ID)
+	if !isBackground || e.Log != nil {
+		l.Queries = append(l.Queries, e)
+		return
+	}
+	e.Kind = work.Kind
+	if len(e.Tables) == 0 && work.Table != "" {
+		e.Tables = []string{work.Table}
+	}
+	l.Background = append(l.Background, e)
+}
+
+// newEntry adds up an initial query and its children, or one background job, on all replicas.
+func newEntry(id string, queries []*chtrace.Query, rows rowCounts) *Entry {
 	e := &Entry{ID: id, Members: 1, Memory: -1, Samples: map[chtrace.Type]int64{}}
-	var first, last time.Time
-	for _, q := range f {
+	var firstRow, lastRow time.Time
+	for _, q := range queries {
 		if q.ID != id {
 			e.Children++
 		}
 		if q.Log != nil {
 			e.Memory = max(e.Memory, q.Log.Memory)
-			if q.ID == id && (e.Log == nil || q.Log.Start.After(e.Log.Start)) {
+			isLatest := e.Log == nil || q.Log.Start.After(e.Log.Start)
+			if q.ID == id && isLatest {
 				e.Log = q.Log
 			}
 		}
 		e.Tables = union(e.Tables, q.Tables...)
-		for t, n := range samples[q] {
+		for t, n := range rows[q] {
 			e.Samples[t] += n
 			e.Replicas = union(e.Replicas, q.Replica.Name)
 		}
-		if !q.First.IsZero() && (first.IsZero() || q.First.Before(first)) {
-			first = q.First
+		if !q.First.IsZero() && (firstRow.IsZero() || q.First.Before(firstRow)) {
+			firstRow = q.First
 		}
-		if q.Last.After(last) {
-			last = q.Last
+		if q.Last.After(lastRow) {
+			lastRow = q.Last
 		}
 	}
-	switch {
-	case e.Log == nil:
-		e.Start, e.Duration, e.Estimated = first, last.Sub(first), true
-	case e.Log.Running:
-		e.Start, e.Duration, e.Estimated = e.Log.Start, max(last.Sub(e.Log.Start), 0), true
-	default:
-		e.Start, e.Duration = e.Log.Start, e.Log.End.Sub(e.Log.Start)
-	}
+	e.setTimes(firstRow, lastRow)
 	return e
 }
 
+// setTimes takes the start and the end from query_log, and what that lacks from the rows.
+func (e *Entry) setTimes(firstRow, lastRow time.Time) {
+	switch {
+	case e.Log == nil:
+		e.Start = firstRow
+		e.Duration = lastRow.Sub(firstRow)
+		e.Estimated = true
+	case e.Log.Running:
+		e.Start = e.Log.Start
+		e.Duration = max(lastRow.Sub(e.Log.Start), 0)
+		e.Estimated = true
+	default:
+		e.Start = e.Log.Start
+		e.Duration = e.Log.End.Sub(e.Log.Start)
+	}
+}
+
+// groupByShape merges the queries that have the same normalized_query_hash.
 func (l *List) groupByShape() {
 	var unknown int
 	l.Queries = group(l.Queries, func(e *Entry) any {
@@ -153,37 +173,45 @@ func (l *List) groupByShape() {
 		return e.ID
 	})
 	if unknown > 0 {
-		l.Notices = append(l.Notices, notice.New(notice.ShapeUnknown, "Without query_log's account, the shape of %s is unknown, and each has a line of its own.", human.Count(unknown, "query")))
+		l.Notices = append(l.Notices, notice.New(notice.ShapeUnknown,
+			"Without query_log's account, the shape of %s is unknown, and each has a line of its own.",
+			human.Count(unknown, "query")))
 	}
 }
 
-// group adds up the entries that have the same key.
-func group(entries []*Entry, key func(*Entry) any) (groups []*Entry) {
+// group merges the entries that have the same key, each into the one with most samples.
+func group(entries []*Entry, keyOf func(*Entry) any) (groups []*Entry) {
 	slices.SortStableFunc(entries, BySamples.compare)
 	byKey := map[any]*Entry{}
 	for _, e := range entries {
-		k := key(e)
-		g := byKey[k]
-		if g == nil {
-			byKey[k], groups = e, append(groups, e)
+		key := keyOf(e)
+		if g := byKey[key]; g != nil {
+			g.merge(e)
 			continue
 		}
-		g.Members += e.Members
-		g.Children += e.Children
-		g.Duration += e.Duration
-		g.Estimated = g.Estimated || e.Estimated
-		g.Memory = max(g.Memory, e.Memory)
-		if e.Start.After(g.Start) {
-			g.Start = e.Start
-		}
-		for t, n := range e.Samples {
-			g.Samples[t] += n
-		}
-		g.Replicas, g.Tables = union(g.Replicas, e.Replicas...), union(g.Tables, e.Tables...)
+		byKey[key] = e
+		groups = append(groups, e)
 	}
 	return groups
 }
 
+func (e *Entry) merge(other *Entry) {
+	e.Members += other.Members
+	e.Children += other.Children
+	e.Duration += other.Duration
+	e.Estimated = e.Estimated || other.Estimated
+	e.Memory = max(e.Memory, other.Memory)
+	if other.Start.After(e.Start) {
+		e.Start = other.Start
+	}
+	for t, n := range other.Samples {
+		e.Samples[t] += n
+	}
+	e.Replicas = union(e.Replicas, other.Replicas...)
+	e.Tables = union(e.Tables, other.Tables...)
+}
+
+// union inserts into a sorted list the strings that it lacks.
 func union(sorted []string, more ...string) []string {
 	for _, s := range more {
 		if i, found := slices.BinarySearch(sorted, s); !found {

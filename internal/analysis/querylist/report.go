@@ -18,40 +18,65 @@ import (
 
 // Report lays the list out. Its tables show times in a zone; its JSON, in UTC.
 func (l *List) Report(zone *time.Location) *report.Report {
-	when := func(e *Entry) string {
-		if e.Start.IsZero() {
-			return ""
-		}
-		return e.Start.In(zone).Format(time.DateTime)
-	}
-	duration := column{report.Column{Name: "Duration", Right: true}, durationCell}
-	memory := column{report.Column{Name: "Memory", Right: true, Spare: 1}, memoryCell}
-	replicas := column{report.Column{Name: "Replicas", Fit: report.Cut, Spare: 4}, func(e *Entry) string { return human.List(e.Replicas) }}
-
-	queries := []column{{report.Column{Name: "Query id"}, func(e *Entry) string { return e.ID }}, {report.Column{Name: "Start (local)", Spare: 2}, when}}
-	text := column{report.Column{Name: "Text", Fit: report.Cut}, textCell}
-	if l.byShape {
-		queries = []column{{report.Column{Name: "Query hash"}, func(e *Entry) string { return cmp.Or(hash(e), "id "+e.ID) }},
-			{report.Column{Name: "Queries", Right: true}, membersCell}, {report.Column{Name: "Latest (local)", Spare: 2}, when}}
-		text = column{report.Column{Name: "Shape", Fit: report.Cut}, shapeCell}
-	}
-	background := []column{
-		{report.Column{Name: "Background work"}, func(e *Entry) string { return e.Kind }},
-		{report.Column{Name: "Table"}, func(e *Entry) string { return human.List(e.Tables) }},
-		{report.Column{Name: "Jobs", Right: true, Spare: 1}, membersCell}, {report.Column{Name: "Latest (local)", Spare: 2}, when}, duration,
-	}
 	return &report.Report{Notices: l.Notices, Data: l.data(), Tables: []report.Table{
-		table(l.Queries, slices.Concat(queries, []column{duration, memory}, sampleColumns(l.Queries), []column{replicas, text})),
-		table(l.Background, slices.Concat(background, sampleColumns(l.Background), []column{replicas})),
+		table(l.Queries, l.queryColumns(zone)),
+		table(l.Background, l.backgroundColumns(zone)),
 	}}
 }
 
+// A column is a table's column, with the function that fills its cells.
 type column struct {
 	report.Column
 	cell func(*Entry) string
 }
 
-// table leaves out the columns that would be blank, as many are for a file.
+var (
+	durationColumn = column{report.Column{Name: "Duration", Right: true}, durationCell}
+	memoryColumn   = column{report.Column{Name: "Memory", Right: true, Spare: 1}, memoryCell}
+	replicasColumn = column{report.Column{Name: "Replicas", Fit: report.Cut, Spare: 4}, replicasCell}
+)
+
+func startColumn(name string, zone *time.Location) column {
+	return column{report.Column{Name: name, Spare: 2}, func(e *Entry) string {
+		if e.Start.IsZero() {
+			return ""
+		}
+		return e.Start.In(zone).Format(time.DateTime)
+	}}
+}
+
+func (l *List) queryColumns(zone *time.Location) []column {
+	columns := []column{
+		{report.Column{Name: "Query id"}, func(e *Entry) string { return e.ID }},
+		startColumn("Start (local)", zone),
+	}
+	text := column{report.Column{Name: "Text", Fit: report.Cut}, textCell}
+	if l.byShape {
+		columns = []column{
+			{report.Column{Name: "Query hash"}, func(e *Entry) string { return cmp.Or(hash(e), "id "+e.ID) }},
+			{report.Column{Name: "Queries", Right: true}, membersCell},
+			startColumn("Latest (local)", zone),
+		}
+		text = column{report.Column{Name: "Shape", Fit: report.Cut}, shapeCell}
+	}
+	columns = append(columns, durationColumn, memoryColumn)
+	columns = append(columns, sampleColumns(l.Queries)...)
+	return append(columns, replicasColumn, text)
+}
+
+func (l *List) backgroundColumns(zone *time.Location) []column {
+	columns := []column{
+		{report.Column{Name: "Background work"}, func(e *Entry) string { return e.Kind }},
+		{report.Column{Name: "Table"}, func(e *Entry) string { return human.List(e.Tables) }},
+		{report.Column{Name: "Jobs", Right: true, Spare: 1}, membersCell},
+		startColumn("Latest (local)", zone),
+		durationColumn,
+	}
+	columns = append(columns, sampleColumns(l.Background)...)
+	return append(columns, replicasColumn)
+}
+
+// table returns a row for each entry. It leaves out the columns that would be blank, as many are for a file.
 func table(entries []*Entry, columns []column) report.Table {
 	t := report.Table{Rows: make([][]string, len(entries))}
 	for _, c := range columns {
@@ -69,19 +94,24 @@ func table(entries []*Entry, columns []column) report.Table {
 func sampleColumns(entries []*Entry) (columns []column) {
 	for _, t := range []chtrace.Type{chtrace.CPU, chtrace.Real} {
 		if slices.ContainsFunc(entries, func(e *Entry) bool { return e.Samples[t] > 0 }) {
-			columns = append(columns, column{report.Column{Name: string(t), Right: true}, func(e *Entry) string { return human.Number(e.Samples[t]) }})
+			cell := func(e *Entry) string { return human.Number(e.Samples[t]) }
+			columns = append(columns, column{report.Column{Name: string(t), Right: true}, cell})
 		}
 	}
-	return append(columns, column{report.Column{Name: "Other samples", Fit: report.Cut, Spare: 3}, func(e *Entry) string {
-		var counts []string
-		for _, t := range slices.Sorted(maps.Keys(e.Samples)) {
-			if t != chtrace.CPU && t != chtrace.Real {
-				counts = append(counts, human.Number(e.Samples[t])+" "+string(t))
-			}
-		}
-		return strings.Join(counts, ", ")
-	}})
+	return append(columns, column{report.Column{Name: "Other samples", Fit: report.Cut, Spare: 3}, otherSamplesCell})
 }
+
+func otherSamplesCell(e *Entry) string {
+	var counts []string
+	for _, t := range slices.Sorted(maps.Keys(e.Samples)) {
+		if t != chtrace.CPU && t != chtrace.Real {
+			counts = append(counts, human.Number(e.Samples[t])+" "+string(t))
+		}
+	}
+	return strings.Join(counts, ", ")
+}
+
+func replicasCell(e *Entry) string { return human.List(e.Replicas) }
 
 func membersCell(e *Entry) string {
 	if e.Kind == tracelog.NoQuery {
@@ -127,7 +157,7 @@ func shapeCell(e *Entry) string {
 	return strings.Join(strings.Fields(cmp.Or(e.Log.Shape, e.Log.Kind)), " ")
 }
 
-// hash is text, since readers of JSON round 64-bit numbers.
+// hash returns the normalized_query_hash, or "". It is text, since readers of JSON round 64-bit numbers.
 func hash(e *Entry) string {
 	if e.Log == nil || e.Log.Hash == 0 {
 		return ""
@@ -168,20 +198,39 @@ func (l *List) data() any {
 func records(entries []*Entry) []record {
 	all := make([]record, len(entries))
 	for i, e := range entries {
-		r := record{ID: e.ID, Kind: e.Kind, Count: e.Members, Children: e.Children, Start: e.Start.UTC(),
-			Samples: e.Samples, Replicas: e.Replicas, Tables: e.Tables, Hash: hash(e)}
-		if durationCell(e) != "" {
-			r.Duration, r.Estimated = &e.Duration, e.Estimated
-		}
-		if e.Memory >= 0 {
-			r.Memory = &e.Memory
-		}
-		if log := e.Log; log != nil {
-			r.Kind, r.Running, r.ErrorCode, r.User, r.Text, r.Shape = log.Kind, log.Running, log.ErrorCode, log.User, log.Text, log.Shape
-		}
-		all[i] = r
+		all[i] = newRecord(e)
 	}
 	return all
+}
+
+func newRecord(e *Entry) record {
+	r := record{
+		ID:       e.ID,
+		Kind:     e.Kind,
+		Count:    e.Members,
+		Children: e.Children,
+		Start:    e.Start.UTC(),
+		Samples:  e.Samples,
+		Replicas: e.Replicas,
+		Tables:   e.Tables,
+		Hash:     hash(e),
+	}
+	if durationCell(e) != "" {
+		r.Duration = &e.Duration
+		r.Estimated = e.Estimated
+	}
+	if e.Memory >= 0 {
+		r.Memory = &e.Memory
+	}
+	if log := e.Log; log != nil {
+		r.Kind = log.Kind
+		r.Running = log.Running
+		r.ErrorCode = log.ErrorCode
+		r.User = log.User
+		r.Text = log.Text
+		r.Shape = log.Shape
+	}
+	return r
 }
 
 // Summary says in a sentence or two how much the list holds.
@@ -190,7 +239,8 @@ func (l *List) Summary() string {
 	if l.byShape {
 		noun = "query shape"
 	}
-	summary := fmt.Sprintf("%s and %s of background work.", human.Count(l.AllQueries, noun), human.Count(l.AllBackground, "group"))
+	summary := fmt.Sprintf("%s and %s of background work.",
+		human.Count(l.AllQueries, noun), human.Count(l.AllBackground, "group"))
 	if hidden := l.AllQueries + l.AllBackground - len(l.Queries) - len(l.Background); hidden > 0 {
 		summary += fmt.Sprintf(" Pass "+option.Limit+" 0 for the other %s.", human.Count(hidden, "line"))
 	}

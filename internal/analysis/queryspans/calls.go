@@ -25,75 +25,107 @@ func callsByQuery(f *calls.Forest) map[*chtrace.Query][]callRef {
 	return refs
 }
 
-// addCalls puts each of a query's calls under the innermost call or span of its thread that holds it, or else under the query.
-func (t *tree) addCalls(q *chtrace.Query, query *request.Span, own []*request.Span) {
-	if len(t.calls[q]) == 0 {
+// addCalls puts each of a query's calls under the innermost call or
+// span of its thread that contains it, or else under the query.
+func (t *tree) addCalls(q querySpans) {
+	refs := t.calls[q.Query]
+	if len(refs) == 0 {
 		return
 	}
-	threads := t.sweeps(own)
-	made := map[callRef]*request.Span{}
-	for _, ref := range t.calls[q] {
+	cursors := cursorsByThread(q.all)
+	spanOf := map[callRef]*request.Span{}
+	for _, ref := range refs {
 		thread := t.forest.Threads[ref.thread]
 		c := thread.Calls[ref.call]
-		if earlierUse(q, c.End) {
+		if isOfEarlierUse(q.Query, c.End) {
 			continue
 		}
-		s := t.callSpan(q, thread.ID, c)
-		parent, holder := made[callRef{ref.thread, c.Parent}], threads[thread.ID].holder(s)
-		if parent == nil || holder != nil && holder.ID != parent.Parent && parent.Start <= holder.Start && holder.End <= parent.End && holder.End-holder.Start < parent.End-parent.Start {
-			parent = cmp.Or(holder, query)
-		}
-		s.Parent, made[ref] = parent.ID, s
+		s := t.callSpan(q.Query, thread.ID, c)
+		caller := spanOf[callRef{ref.thread, c.Parent}]
+		logged := cursors[thread.ID].innermostAround(s)
+		s.Parent = cmp.Or(innerOf(caller, logged), q.main).ID
+		spanOf[ref] = s
 		t.add(s, s.Parent, thread.ID, s.Start, s.Name)
 		if q.Log == nil {
-			query.Start, query.End = min(query.Start, s.Start), max(query.End, s.End)
+			q.main.Start = min(q.main.Start, s.Start)
+			q.main.End = max(q.main.End, s.End)
 		}
 	}
+}
+
+// innerOf chooses a call's parent between the call that made it and the logged span around it. Either may be nil.
+func innerOf(caller, logged *request.Span) *request.Span {
+	if caller == nil || logged == nil {
+		return cmp.Or(caller, logged)
+	}
+	within := caller.Start <= logged.Start && logged.End <= caller.End
+	shorter := logged.End-logged.Start < caller.End-caller.Start
+	if within && shorter && logged.ID != caller.Parent {
+		return logged
+	}
+	return caller
 }
 
 func (t *tree) callSpan(q *chtrace.Query, thread uint64, c calls.Call) *request.Span {
 	probe := t.forest.Sites[c.Site].Probe
-	s := &request.Span{Name: t.view.Function(probe.Function).Name, Role: request.Call, Kind: request.Internal, Place: t.place(q.Replica, thread), Start: c.Start, End: c.End,
-		Attributes: []request.Attribute{{Key: "function", Value: probe.Function}, {Key: "cpu_id", Value: int64(t.forest.Contexts[c.Context].CPU)}}}
+	s := &request.Span{
+		Name:  t.view.Function(probe.Function).Name,
+		Role:  request.Call,
+		Kind:  request.Internal,
+		Place: t.place(q.Replica, thread),
+		Start: c.Start,
+		End:   c.End,
+		Attributes: []request.Attribute{
+			{Key: "function", Value: probe.Function},
+			{Key: "cpu_id", Value: int64(t.forest.Contexts[c.Context].CPU)},
+		},
+	}
 	if c.Duration >= 0 {
-		s.Attributes = append(s.Attributes, request.Attribute{Key: "duration_ns", Value: c.Duration})
+		addAttribute(s, "duration_ns", c.Duration)
 	}
 	if c.Incomplete() {
-		s.Attributes = append(s.Attributes, request.Attribute{Key: "incomplete", Value: true})
+		addAttribute(s, "incomplete", true)
 	}
 	return s
 }
 
-// A sweep passes over the spans of one thread, in order of start.
-type sweep struct{ ahead, open []*request.Span }
+// A spanCursor moves forward in time over the logged spans of one thread.
+type spanCursor struct {
+	ahead []*request.Span // not started yet, in order of start
+	open  []*request.Span // outermost first
+}
 
-func (t *tree) sweeps(spans []*request.Span) map[uint64]*sweep {
+func cursorsByThread(spans []*request.Span) map[uint64]*spanCursor {
 	// Link breaks any cycle, and of two spans with equal times the walk then gives the parent first.
 	var ordered []*request.Span
 	for s := range (&request.Request{Roots: request.Link(spans)}).Spans() {
 		ordered = append(ordered, s)
 	}
-	slices.SortStableFunc(ordered, func(a, b *request.Span) int { return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(b.End, a.End)) })
-	threads := map[uint64]*sweep{}
+	slices.SortStableFunc(ordered, func(a, b *request.Span) int {
+		return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(b.End, a.End))
+	})
+	cursors := map[uint64]*spanCursor{}
 	for _, s := range ordered {
-		if threads[s.Thread] == nil {
-			threads[s.Thread] = &sweep{}
+		if cursors[s.Thread] == nil {
+			cursors[s.Thread] = &spanCursor{}
 		}
-		threads[s.Thread].ahead = append(threads[s.Thread].ahead, s)
+		cursors[s.Thread].ahead = append(cursors[s.Thread].ahead, s)
 	}
-	return threads
+	return cursors
 }
 
-// holder returns the innermost span that holds a call, or nil. Calls must come in order of start.
-func (w *sweep) holder(call *request.Span) *request.Span {
-	if w == nil {
+// innermostAround returns the innermost span that contains a call, or nil.
+// Calls must come in order of start. The cursor is nil for a thread without spans.
+func (c *spanCursor) innermostAround(call *request.Span) *request.Span {
+	if c == nil {
 		return nil
 	}
-	for len(w.ahead) > 0 && w.ahead[0].Start <= call.Start {
-		w.open, w.ahead = append(w.open, w.ahead[0]), w.ahead[1:]
+	for len(c.ahead) > 0 && c.ahead[0].Start <= call.Start {
+		c.open = append(c.open, c.ahead[0])
+		c.ahead = c.ahead[1:]
 	}
-	w.open = slices.DeleteFunc(w.open, func(s *request.Span) bool { return s.End < call.Start })
-	for _, s := range slices.Backward(w.open) {
+	c.open = slices.DeleteFunc(c.open, func(s *request.Span) bool { return s.End < call.Start })
+	for _, s := range slices.Backward(c.open) {
 		if call.End <= s.End {
 			return s
 		}

@@ -21,50 +21,67 @@ type Source struct {
 }
 
 // Read implements [request.Source]. ClickHouse's requests come last, in order of start.
-func (s Source) Read(ctx context.Context, sel chtrace.Selection, o request.Options, visit func(*request.Request) error) (*chtrace.Trace, error) {
-	var collector calls.Collector
-	threads := map[*chtrace.Thread]bool{}
-	finished := 0
-	var sink plan.Sink
-	sink.Request = func(r *request.Request) error {
-		finished++
+func (s Source) Read(
+	ctx context.Context, sel chtrace.Selection, o request.Options, visit func(*request.Request) error,
+) (*chtrace.Trace, error) {
+	visited := 0
+	countAndVisit := func(r *request.Request) error {
+		visited++
 		return visit(r)
 	}
-	sink.Event = func(e *chtrace.Event) error {
-		threads[e.Thread] = true
-		if o.Calls {
-			collector.Add(e)
-		}
-		if o.OnEvent == nil || e.Type == chtrace.Instrumentation && len(sel.Types) > 0 && !slices.Contains(sel.Types, e.Type) {
-			return nil
-		}
-		return o.OnEvent(e)
-	}
-	t, err := s.Rows.Run(ctx, planFor(sel, o), sink)
+	rows := &rowSink{options: o, types: sel.Types, threads: map[*chtrace.Thread]bool{}}
+	trace, err := s.Rows.Run(ctx, planFor(sel, o), plan.Sink{Event: rows.add, Request: countAndVisit})
 	if err != nil {
 		return nil, err
 	}
-	forest := collector.Finish()
-	b := newBuilder(forest, threads)
+
+	forest := rows.calls.Finish()
+	b := newBuilder(forest, rows.threads)
 	b.view.FullNames = s.FullNames
-	for _, family := range b.families(t.Queries) {
+	for _, queries := range b.groupByRequest(trace.Queries) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		if err := visit(b.build(family)); err != nil {
+		if err := countAndVisit(b.build(queries)); err != nil {
 			return nil, err
 		}
-		finished++
 	}
+
 	if len(sel.QueryIDs) > 0 && !sel.Since.IsZero() {
 		b.reused = nil // the user has chosen among the uses
 	}
-	t.Notices = slices.Concat(t.Notices, forest.Notices, b.notices(sel.Detail&chtrace.QueryMetrics != 0 && len(t.Metrics) == 0))
+	noMetrics := sel.Detail&chtrace.QueryMetrics != 0 && len(trace.Metrics) == 0
+	trace.Notices = slices.Concat(trace.Notices, forest.Notices, b.notices(noMetrics))
 	// A reader of rows may have asked for the wrong type, which the trace's counts tell better.
-	if finished == 0 && (o.OnEvent == nil || len(t.Rows) == 0) {
-		t.WhyEmpty = cmp.Or(t.WhyEmpty, "No query fits the selection. Check the time range and the other filters.")
+	if visited == 0 && (o.OnEvent == nil || len(trace.Rows) == 0) {
+		trace.WhyEmpty = cmp.Or(trace.WhyEmpty, "No query fits the selection. Check the time range and the other filters.")
 	}
-	return t, nil
+	return trace, nil
+}
+
+// A rowSink keeps what requests need of trace_log's rows, and passes on the rows that the reader asked for.
+type rowSink struct {
+	options request.Options
+	types   []chtrace.Type // of the reader's selection
+	threads map[*chtrace.Thread]bool
+	calls   calls.Collector
+}
+
+func (s *rowSink) add(e *chtrace.Event) error {
+	s.threads[e.Thread] = true
+	if s.options.Calls {
+		s.calls.Add(e)
+	}
+	onlyForCalls := e.Type == chtrace.Instrumentation && leavesOutCalls(s.types)
+	if s.options.OnEvent == nil || onlyForCalls {
+		return nil
+	}
+	return s.options.OnEvent(e)
+}
+
+// leavesOutCalls reports whether a selection's Types exclude the rows that calls are made from.
+func leavesOutCalls(types []chtrace.Type) bool {
+	return len(types) > 0 && !slices.Contains(types, chtrace.Instrumentation)
 }
 
 // planFor adds to a selection what requests are built from.
@@ -79,7 +96,7 @@ func planFor(sel chtrace.Selection, o request.Options) plan.Plan {
 	p.Detail |= chtrace.EachRow | chtrace.ByThread
 	if o.OnEvent == nil {
 		p.Types = []chtrace.Type{chtrace.Instrumentation}
-	} else if len(p.Types) > 0 && !slices.Contains(p.Types, chtrace.Instrumentation) {
+	} else if leavesOutCalls(p.Types) {
 		p.Types = append(slices.Clone(p.Types), chtrace.Instrumentation)
 	}
 	return p

@@ -3,7 +3,9 @@ package queryspans
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -23,9 +25,21 @@ const (
 
 const threadAttribute = "clickhouse.thread_id"
 
-var kinds = map[string]request.Kind{"SERVER": request.Server, "CLIENT": request.Client, "PRODUCER": request.Producer, "CONSUMER": request.Consumer}
+// kinds maps the values of opentelemetry_span_log's kind column. Any other is Internal.
+var kinds = map[string]request.Kind{
+	"SERVER":   request.Server,
+	"CLIENT":   request.Client,
+	"PRODUCER": request.Producer,
+	"CONSUMER": request.Consumer,
+}
 
-// addQuery adds a query's spans, and returns the one that stands for it.
+func addAttribute(s *request.Span, key string, value any) {
+	s.Attributes = append(s.Attributes, request.Attribute{Key: key, Value: value})
+}
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
+
+// addQuery adds a query's spans, and returns the one that stands for it. If none was logged, it makes one.
 func (t *tree) addQuery(q *chtrace.Query) (query *request.Span) {
 	for _, logged := range q.Spans {
 		s := t.convert(q, logged)
@@ -57,34 +71,46 @@ func (t *tree) addQuery(q *chtrace.Query) (query *request.Span) {
 // processorNumber ends the names of processors, and differs between runs.
 var processorNumber = regexp.MustCompile(`_\d+$`)
 
+// convert returns the span of a row of opentelemetry_span_log. Attributes that are whole numbers become int64.
 func (t *tree) convert(q *chtrace.Query, logged chtrace.Span) *request.Span {
-	thread, _ := strconv.ParseUint(logged.Attributes[threadAttribute], 10, 64)
-	s := &request.Span{ID: logged.ID, Parent: logged.Parent, Name: logged.Name, Kind: cmp.Or(kinds[logged.Kind], request.Internal),
-		Place: t.place(q.Replica, thread), Start: logged.Start, End: max(logged.Start, logged.End)}
+	thread, _ := strconv.ParseUint(logged.Attributes[threadAttribute], 10, 64) // 0 if absent
+	s := &request.Span{
+		ID:     logged.ID,
+		Parent: logged.Parent,
+		Name:   logged.Name,
+		Kind:   cmp.Or(kinds[logged.Kind], request.Internal),
+		Place:  t.place(q.Replica, thread),
+		Start:  logged.Start,
+		End:    max(logged.Start, logged.End),
+	}
 	for _, key := range sortedKeys(logged.Attributes) {
-		var value any = logged.Attributes[key]
-		if n, err := strconv.ParseInt(logged.Attributes[key], 10, 64); err == nil {
-			value = n
+		if key == threadAttribute || key == request.QueryID {
+			continue
 		}
-		if key != threadAttribute && key != request.QueryID {
-			s.Attributes = append(s.Attributes, request.Attribute{Key: key, Value: value})
+		text := logged.Attributes[key]
+		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
+			addAttribute(s, key, n)
+		} else {
+			addAttribute(s, key, text)
 		}
 	}
 	// The executor alone sets this attribute, on each step of a processor.
 	if _, found := logged.Attributes["thread_number"]; found {
-		s.Role, s.Name = request.Processor, processorNumber.ReplaceAllString(s.Name, "")
-		s.Attributes = append(s.Attributes, request.Attribute{Key: "clickhouse.processor", Value: logged.Name})
+		s.Role = request.Processor
+		s.Name = processorNumber.ReplaceAllString(s.Name, "")
+		addAttribute(s, "clickhouse.processor", logged.Name)
 	}
 	return s
 }
 
 // describe gives a query's span the facts of query_log, in place of any that it has under the same keys.
 func describe(s *request.Span, q *chtrace.Query) {
-	log, had := q.Log, s.Attributes
+	log := q.Log
+	fromSpanLog := s.Attributes
 	s.Attributes = nil
 	set := func(key string, value any) {
 		if value != "" && s.Attribute(key) == nil {
-			s.Attributes = append(s.Attributes, request.Attribute{Key: key, Value: value})
+			addAttribute(s, key, value)
 		}
 	}
 	set(request.QueryID, q.ID)
@@ -109,10 +135,11 @@ func describe(s *request.Span, q *chtrace.Query) {
 		set("clickhouse.phase."+phase+"_ns", log.Phases[phase])
 	}
 	if log.ErrorCode != 0 {
-		s.Failed, s.Message = true, strings.TrimSpace(fmt.Sprintf("%s (code %d)", log.ErrorName, log.ErrorCode))
+		s.Failed = true
+		s.Message = strings.TrimSpace(fmt.Sprintf("%s (code %d)", log.ErrorName, log.ErrorCode))
 		set("clickhouse.exception_code", int64(log.ErrorCode))
 	}
-	for _, a := range had {
+	for _, a := range fromSpanLog {
 		set(a.Key, a.Value)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/chtrace/chtrace/internal/core/request"
 )
 
+// The phases of a query that are not named after a span.
 const (
 	planning   = "planning"
 	shards     = "remote shards"
@@ -43,19 +44,20 @@ func spanPhase(name string) string {
 	return name
 }
 
-// A scope is where in the tree of parts a span's children belong.
+// A scope says which parts the children of a ClickHouse span are added under.
 type scope struct {
-	query, phase *part
-	bounds       interval // the query's
-	shift        int64    // from the clock of the query's replica to the initiator's
+	query  *part    // of the innermost query
+	phase  *part    // of the innermost phase
+	bounds interval // the query's
+	shift  int64    // from the clock of the query's replica to the initiator's
 }
 
-// foldQuery returns nil for a request without a query. What surrounds the
-// query, such as its HTTP handler, is left out, since query_log lacks it.
+// foldQuery returns the parts of a ClickHouse request, or nil if it has no query.
+// What surrounds the query, such as its HTTP handler, is left out, since query_log lacks it.
 func foldQuery(r *request.Request) *part {
 	root := &part{name: "query"}
 	for _, q := range outerQueries(r.Roots) {
-		enterQuery(root, q, timeOf(q, 0))
+		addQuery(root, q, timeOf(q, 0))
 	}
 	if root.spans == 0 {
 		return nil
@@ -63,6 +65,7 @@ func foldQuery(r *request.Request) *part {
 	return root
 }
 
+// outerQueries returns the query spans among and under some spans, without those inside another query.
 func outerQueries(spans []*request.Span) (queries []*request.Span) {
 	for _, s := range spans {
 		if s.Role == request.Query {
@@ -74,24 +77,27 @@ func outerQueries(spans []*request.Span) (queries []*request.Span) {
 	return queries
 }
 
-func enterQuery(p *part, q *request.Span, at interval) {
+// addQuery adds a query's span, which ran at a time on the initiator's clock, and all under it to a part.
+func addQuery(p *part, q *request.Span, at interval) {
 	p.add(at)
-	earlier := 0
+	ofEarlierQueries := 0
 	if plan := p.byName[planning]; plan != nil {
-		earlier = len(plan.times)
+		ofEarlierQueries = len(plan.times)
 	}
 	addLoggedPhases(p, q, at)
-	scope{p, p, at, at.start - q.Start}.foldAll(q.Children)
+	scope{query: p, phase: p, bounds: at, shift: at.start - q.Start}.foldAll(q.Children)
 	// Both logs tell of one query's planning, so it is busy only for their union.
 	if plan := p.byName[planning]; plan != nil {
-		own := union(plan.times[earlier:])
-		plan.times = plan.times[:earlier+len(own)]
-		plan.busy, plan.spans = length(plan.times), p.spans
+		own := union(plan.times[ofEarlierQueries:]) // in place
+		plan.times = plan.times[:ofEarlierQueries+len(own)]
+		plan.busy = length(plan.times)
+		plan.spans = p.spans
 	}
 }
 
+// foldAll adds some spans, and all under them, to the parts that their roles and names call for.
 func (in scope) foldAll(spans []*request.Span) {
-	if in.phase.depth >= deepest {
+	if in.phase.depth >= maxDepth {
 		return
 	}
 	for _, s := range spans {
@@ -99,16 +105,16 @@ func (in scope) foldAll(spans []*request.Span) {
 		switch s.Role {
 		case request.Query:
 			// Unequal clocks must not make shards that ran together seem to have taken turns.
-			enterQuery(in.query.child(shards), s, at.movedInto(in.bounds))
+			addQuery(in.query.child(shards), s, at.movedInto(in.bounds))
 		case request.Call:
-			list := in.query.child(functions)
-			list.list = true
-			in.within(s, at, in.phase, list, list.child(s.Name))
+			all := in.query.child(functions)
+			all.ranked = true
+			in.foldSpan(s, at, all, all.child(s.Name))
 		case request.Processor:
-			list := in.phase.child(processors)
-			list.list = true
-			p := list.child(s.Name)
-			in.within(s, at, p, list, p)
+			all := in.phase.child(processors)
+			all.ranked = true
+			p := all.child(s.Name)
+			in.inside(p).foldSpan(s, at, all, p)
 		default:
 			name := spanPhase(s.Name)
 			if name == "" || name == in.phase.name {
@@ -116,13 +122,19 @@ func (in scope) foldAll(spans []*request.Span) {
 				continue
 			}
 			p := in.phase.child(name)
-			in.within(s, at, p, p)
+			in.inside(p).foldSpan(s, at, p)
 		}
 	}
 }
 
-// within adds a span to parts, and folds its children into phase.
-func (in scope) within(s *request.Span, at interval, phase *part, parts ...*part) {
+// inside returns the scope within a phase.
+func (in scope) inside(phase *part) scope {
+	in.phase = phase
+	return in
+}
+
+// foldSpan adds a span's time to some parts, unless one of its ancestors has, and then folds its children.
+func (in scope) foldSpan(s *request.Span, at interval, parts ...*part) {
 	for _, p := range parts {
 		if !p.open {
 			p.add(at)
@@ -130,7 +142,6 @@ func (in scope) within(s *request.Span, at interval, phase *part, parts ...*part
 			defer func() { p.open = false }()
 		}
 	}
-	in.phase = phase
 	in.foldAll(s.Children)
 }
 
@@ -143,17 +154,18 @@ func addLoggedPhases(p *part, q *request.Span, bounds interval) {
 	end := bounds.start
 	for _, name := range loggedPhases {
 		took, _ := q.Attribute("clickhouse.phase." + name + "_ns").(int64)
-		if took = min(took, bounds.end-bounds.start); took <= 0 {
+		took = min(took, bounds.end-bounds.start)
+		if took <= 0 {
 			continue
 		}
 		at := interval{end, end + took}.movedInto(bounds)
 		step := p.child(planning).child(strings.ReplaceAll(name, "_", " "))
-		step.placed = true
+		step.startUnknown = true
 		step.add(at)
 		end = at.end
 	}
 	if end > bounds.start {
-		p.child(planning).placed = true
+		p.child(planning).startUnknown = true
 		p.child(planning).add(interval{bounds.start, end})
 	}
 }
@@ -187,5 +199,6 @@ func tracing(r *request.Request) string {
 
 // running reports whether a request is a query that has not ended.
 func running(r *request.Request) bool {
-	return r.Origin == request.ClickHouse && slices.ContainsFunc(outerQueries(r.Roots), func(q *request.Span) bool { return q.Attribute(queryspans.Running) == true })
+	isRunning := func(q *request.Span) bool { return q.Attribute(queryspans.Running) == true }
+	return r.Origin == request.ClickHouse && slices.ContainsFunc(outerQueries(r.Roots), isRunning)
 }

@@ -20,7 +20,7 @@ type Figures struct {
 	Share float64 `json:"share"`
 }
 
-// sum is exact up to 104 days, and cannot overflow.
+// sum adds the durations as floats, which is exact up to 104 days and cannot overflow.
 func (d durations) sum() (sum float64) {
 	for _, v := range d {
 		sum += float64(v)
@@ -28,18 +28,27 @@ func (d durations) sum() (sum float64) {
 	return sum
 }
 
-// figures takes quantiles as ClickHouse's quantileExact does, so that users can check them in SQL.
+// figures sorts the durations and describes them, with part/whole as the share. It takes
+// quantiles as ClickHouse's quantileExact does, so that users can check them in SQL.
 func (d durations) figures(part, whole float64) Figures {
 	slices.Sort(d)
 	n := len(d)
 	quantile := func(level float64) int64 { return d[int(level*float64(n))] }
-	f := Figures{Count: n, Mean: nanoseconds(d.sum() / float64(n)), P50: quantile(0.5), P95: quantile(0.95), P99: quantile(0.99), Max: d[n-1]}
+	f := Figures{
+		Count: n,
+		Mean:  nanoseconds(d.sum() / float64(n)),
+		P50:   quantile(0.5),
+		P95:   quantile(0.95),
+		P99:   quantile(0.99),
+		Max:   d[n-1],
+	}
 	if whole > 0 {
 		f.Share = part / whole
 	}
 	return f
 }
 
+// nanoseconds rounds a time, and caps it at the largest int64.
 func nanoseconds(v float64) int64 {
 	if v >= math.MaxInt64 {
 		return math.MaxInt64

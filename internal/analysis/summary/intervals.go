@@ -57,7 +57,8 @@ func without(from, gone []interval) (left []interval) {
 			if gone[0].start > i.start {
 				left = append(left, interval{i.start, gone[0].start})
 			}
-			if i.start = max(i.start, gone[0].end); i.start >= i.end {
+			i.start = max(i.start, gone[0].end)
+			if i.start >= i.end {
 				break
 			}
 			gone = gone[1:]

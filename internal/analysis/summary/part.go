@@ -7,26 +7,27 @@ import (
 	"github.com/chtrace/chtrace/internal/core/request"
 )
 
-// deepest is the level of a tree below which spans count only as their ancestor's time.
-const deepest = 32
+// maxDepth is the level of a tree below which spans count only as their ancestor's time.
+const maxDepth = 32
 
-// A part is what one request spent in one phase.
+// A part is what one request spent in one phase. It may stand for several spans.
 type part struct {
-	name  string
-	depth int
-	// times holds the spans' intervals and, after settle, their union.
-	times []interval
+	name     string
+	depth    int
+	children []*part
+	byName   map[string]*part // the children that spans share
+
+	times []interval // those of the spans and, after finish, their union
 	spans int
 	busy  int64 // the sum of the spans' durations
-	// open is set while a span's descendants are folded, so that recursion counts once.
-	open     bool
-	list     bool // its children are ranked by weight, not ordered by time
-	placed   bool // the log gives its duration but not its start
-	overlaps bool // it ran at the same time as a sibling
-	// covered is the union of the children's times.
-	covered  []interval
-	children []*part
-	byName   map[string]*part
+
+	open         bool // a span's descendants are being folded, so that recursion counts once
+	ranked       bool // its children are ordered by weight, not by time
+	startUnknown bool // the log gives only its duration
+
+	// Set by finish.
+	covered  []interval // the union of the children's times
+	overlaps bool       // it ran at the same time as a sibling
 }
 
 // child finds or adds a child.
@@ -54,46 +55,54 @@ func (p *part) add(i interval) {
 	p.busy += i.end - i.start
 }
 
-// extent runs from the first start to the last end of a settled part.
+// extent returns the time from the first start to the last end of a finished part.
 func (p *part) extent() interval { return interval{p.times[0].start, p.times[len(p.times)-1].end} }
 
-// settle ends the adding of spans to a tree.
-func (p *part) settle() {
+// finish merges the times in a tree that has all its spans, and puts children in order of start.
+func (p *part) finish() {
 	p.times = union(p.times)
-	type owned struct {
-		interval
-		owner *part
-	}
-	var all []owned
 	for _, c := range p.children {
-		c.settle()
+		c.finish()
 		p.covered = append(p.covered, c.times...)
-		for _, i := range c.times {
+	}
+	p.covered = union(p.covered)
+	markOverlaps(p.children)
+	slices.SortStableFunc(p.children, func(a, b *part) int { return byStart(a.times[0], b.times[0]) })
+}
+
+// markOverlaps marks the finished parts that ran at the same time as another of them.
+func markOverlaps(siblings []*part) {
+	type partTime struct {
+		interval
+		part *part
+	}
+	var all []partTime
+	for _, p := range siblings {
+		for _, i := range p.times {
 			if i.end > i.start {
-				all = append(all, owned{i, c})
+				all = append(all, partTime{i, p})
 			}
 		}
 	}
-	p.covered = union(p.covered)
-	slices.SortStableFunc(p.children, func(a, b *part) int { return byStart(a.times[0], b.times[0]) })
-	slices.SortFunc(all, func(a, b owned) int { return byStart(a.interval, b.interval) })
-	var latest owned
+	slices.SortFunc(all, func(a, b partTime) int { return byStart(a.interval, b.interval) })
+	var endsLast partTime
 	for _, next := range all {
-		if latest.owner != nil && next.start < latest.end {
-			next.owner.overlaps, latest.owner.overlaps = true, true
+		if endsLast.part != nil && next.start < endsLast.end {
+			next.part.overlaps = true
+			endsLast.part.overlaps = true
 		}
-		if latest.owner == nil || next.end > latest.end {
-			latest = next
+		if endsLast.part == nil || next.end > endsLast.end {
+			endsLast = next
 		}
 	}
 }
 
-// timeOf is a span's interval on a clock that is ahead by shift.
+// timeOf returns a span's interval on a clock that is ahead by shift.
 func timeOf(s *request.Span, shift int64) interval {
 	return interval{s.Start + shift, max(s.Start, s.End) + shift}
 }
 
-// fold turns a request into a settled tree of parts. Siblings of one name
+// fold turns a request into a finished tree of parts. Sibling spans of one name
 // share a part unless apart is set; ClickHouse's, which may be thousands, always do.
 func fold(r *request.Request, apart bool) *part {
 	var root *part
@@ -103,14 +112,15 @@ func fold(r *request.Request, apart bool) *part {
 	if root == nil {
 		root = foldByName(r, apart)
 	}
-	root.settle()
+	root.finish()
 	return root
 }
 
+// foldByName makes a tree of parts that has the shape of the tree of spans.
 func foldByName(r *request.Request, apart bool) *part {
-	var below func(p *part, spans []*request.Span, shift int64, bounds interval)
-	below = func(p *part, spans []*request.Span, shift int64, bounds interval) {
-		if p.depth == deepest {
+	var addChildren func(parent *part, spans []*request.Span, shift int64, bounds interval)
+	addChildren = func(parent *part, spans []*request.Span, shift int64, bounds interval) {
+		if parent.depth == maxDepth {
 			return
 		}
 		for _, s := range spans {
@@ -119,27 +129,30 @@ func foldByName(r *request.Request, apart bool) *part {
 			if s.Skewed && r.Origin != request.Triton {
 				at = at.movedInto(bounds)
 			}
-			child := p.child
+			var child *part
 			if apart {
-				child = p.newChild
+				child = parent.newChild(phaseName(r, s))
+			} else {
+				child = parent.child(phaseName(r, s))
 			}
-			c := child(phaseName(r, s))
-			c.add(at)
-			below(c, s.Children, at.start-s.Start, at)
+			child.add(at)
+			addChildren(child, s.Children, at.start-s.Start, at)
 		}
 	}
-	root, spans := &part{name: r.Roots[0].Name}, r.Roots[0].Children
+	root := &part{name: r.Roots[0].Name}
+	spans := r.Roots[0].Children
 	whole := timeOf(r.Roots[0], 0)
 	if len(r.Roots) > 1 {
+		root.name = "request"
+		spans = r.Roots
 		whole.start, whole.end = r.Times()
-		root.name, spans = "request", r.Roots
 	}
 	root.add(whole)
-	below(root, spans, 0, whole)
+	addChildren(root, spans, 0, whole)
 	return root
 }
 
-// phaseName tells the children of a Triton ensemble apart by their model.
+// phaseName returns a span's name or, to tell the children of a Triton ensemble apart, its model.
 func phaseName(r *request.Request, s *request.Span) string {
 	if r.Origin == request.Triton && s.Attribute(request.TritonModel) != nil {
 		return fmt.Sprintf("%v (%v)", s.Attribute(request.TritonModel), s.Attribute(request.TritonVersion))

@@ -14,21 +14,22 @@ import (
 	"github.com/chtrace/chtrace/internal/core/safetext"
 )
 
-// A Spool holds the listings of --each on disk. They may be too many for
-// memory, and none may be shown before the read has passed --strict.
+// A Spool holds the listing of each request on disk. Listings may be too many for
+// memory, and a strict run must show none before it knows that no data is missing.
 type Spool struct {
 	json   bool
 	layout Layout
 	file   *os.File
 	out    *bufio.Writer
-	used   bool
+	used   bool // a JSON listing has been written
 }
 
 // NewSpool returns an empty spool. The caller must call Close.
 func NewSpool(layout Layout, asJSON bool) (*Spool, error) {
 	file, err := os.CreateTemp("", "chtrace-summary-")
 	if err != nil {
-		return nil, fmt.Errorf(option.Each+" needs a temporary file: %w. Set TMPDIR to a folder that can be written", err)
+		return nil, fmt.Errorf(option.Each+" needs a temporary file: %w. "+
+			"Set TMPDIR to a folder that can be written", err)
 	}
 	// Where an open file can be removed, not even a closed pipe strands it.
 	os.Remove(file.Name())
@@ -45,21 +46,26 @@ func (s *Spool) Close() {
 func (s *Spool) Add(r *request.Request) error {
 	listing := list(r)
 	if s.json {
-		if s.used {
-			s.out.WriteByte(',')
-		}
-		s.used = true
-		text, err := safetext.JSON(listing)
-		if err == nil {
-			_, err = s.out.Write(append(text, '\n'))
-		}
-		return err
+		return s.addJSON(listing)
 	}
 	var text bytes.Buffer
 	if err := s.writeTables(&text, listing.report(s.layout)); err != nil {
 		return err
 	}
 	_, err := fmt.Fprintln(s.out, &text)
+	return err
+}
+
+func (s *Spool) addJSON(listing *Listing) error {
+	text, err := safetext.JSON(listing)
+	if err != nil {
+		return err
+	}
+	if s.used {
+		s.out.WriteByte(',') // the next write reports a failure
+	}
+	s.used = true
+	_, err = s.out.Write(append(text, '\n'))
 	return err
 }
 
@@ -88,7 +94,9 @@ func (s *Spool) WriteBefore(w io.Writer, findings *report.Report) error {
 	if err := findings.WriteJSON(&rest); err != nil {
 		return err
 	}
+	// The listings become the first member of the findings' object.
 	rest.Next(len("{"))
-	_, err := io.Copy(w, io.MultiReader(strings.NewReader("{\"each\": [\n"), s.file, strings.NewReader("],"), &rest))
+	whole := io.MultiReader(strings.NewReader("{\"each\": [\n"), s.file, strings.NewReader("],"), &rest)
+	_, err := io.Copy(w, whole)
 	return err
 }

@@ -45,34 +45,41 @@ func list(r *request.Request) *Listing {
 	return l
 }
 
-func (l *Listing) add(p *part, origin int64) {
+// add lists a part, and then its children with the gaps between them.
+func (l *Listing) add(p *part, requestStart int64) {
 	whole := p.extent()
 	step := Step{Name: p.name, Depth: p.depth, Elapsed: length(p.times), Spans: p.spans}
-	if !p.placed {
-		step.Start = new(whole.start - origin)
+	if !p.startUnknown {
+		step.Start = new(whole.start - requestStart)
 	}
 	l.Steps = append(l.Steps, step)
-	// Between steps whose start is not known, no gap is either.
-	known := len(p.children) > 0 && !p.list && !p.placed
+
+	// A gap means something only between children that have known starts and run in turn.
+	hasGaps := len(p.children) > 0 && !p.ranked && !p.startUnknown
 	reached := whole.start
-	gapUntil := func(end int64) {
-		if !known || end <= reached {
+	addGapUntil := func(end int64) {
+		if !hasGaps || end <= reached {
 			return
 		}
 		// The time between the parent's own spans is not its gap.
 		if idle := shared([]interval{{reached, end}}, p.times); idle > 0 {
-			l.Steps = append(l.Steps, Step{Name: "(gap)", Depth: p.depth + 1, Start: new(reached - origin), Elapsed: idle})
+			gap := Step{Name: "(gap)", Depth: p.depth + 1, Start: new(reached - requestStart), Elapsed: idle}
+			l.Steps = append(l.Steps, gap)
 		}
 	}
 	for _, c := range p.children {
-		gapUntil(c.extent().start)
-		l.add(c, origin)
+		addGapUntil(c.extent().start)
+		l.add(c, requestStart)
 		reached = max(reached, c.extent().end)
 	}
-	gapUntil(whole.end)
+	addGapUntil(whole.end)
 }
 
 func (l *Listing) report(layout Layout) *report.Report {
+	return &report.Report{Tables: []report.Table{l.stepsTable(layout), l.dataFlowTable(layout)}}
+}
+
+func (l *Listing) stepsTable(layout Layout) report.Table {
 	title := "Request " + l.ID
 	if l.File != "" {
 		title += " of " + l.File
@@ -80,10 +87,12 @@ func (l *Listing) report(layout Layout) *report.Report {
 	if l.Failed {
 		title += " (failed)"
 	}
-	steps := report.Table{Title: layout.title(title + ": " + l.title),
-		Columns: []report.Column{{Name: "Step", Fit: report.Cut}, {Name: "Start", Right: true}, {Name: "Elapsed", Right: true}}}
-	merged := slices.ContainsFunc(l.Steps, func(s Step) bool { return s.Spans > 1 })
-	if merged {
+	steps := report.Table{Title: layout.title(title + ": " + l.title), Columns: []report.Column{
+		{Name: "Step", Fit: report.Cut},
+		{Name: "Start", Right: true},
+		{Name: "Elapsed", Right: true},
+	}}
+	if slices.ContainsFunc(l.Steps, func(s Step) bool { return s.Spans > 1 }) {
 		steps.Columns = append(steps.Columns, report.Column{Name: "Spans", Right: true})
 	}
 	for _, s := range l.Steps {
@@ -96,10 +105,15 @@ func (l *Listing) report(layout Layout) *report.Report {
 		}
 		steps.Rows = append(steps.Rows, row[:len(steps.Columns)])
 	}
+	return steps
+}
+
+func (l *Listing) dataFlowTable(layout Layout) report.Table {
 	flow := report.Table{Columns: []report.Column{{Name: "Data flow", Fit: report.Cut}}}
 	for _, line := range l.DataFlow {
 		text := strings.TrimLeft(line, "\t")
-		flow.Rows = append(flow.Rows, []string{layout.indented(len(line)-len(text), text)})
+		tabs := len(line) - len(text)
+		flow.Rows = append(flow.Rows, []string{layout.indented(tabs, text)})
 	}
-	return &report.Report{Tables: []report.Table{steps, flow}}
+	return flow
 }

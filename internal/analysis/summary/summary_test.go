@@ -1,9 +1,12 @@
 package summary
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -56,6 +59,7 @@ func outline(p Phase, path string, into map[string]string) map[string]string {
 }
 
 func TestPhases(t *testing.T) {
+	t.Parallel()
 	type spans = []*request.Span
 	type rows = map[string]string
 	for _, c := range []struct {
@@ -104,6 +108,7 @@ func TestPhases(t *testing.T) {
 }
 
 func TestFiguresEqualACountOfEveryTick(t *testing.T) {
+	t.Parallel()
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 2000 {
 		root := span("r", 10, 50)
@@ -150,6 +155,7 @@ func TestFiguresEqualACountOfEveryTick(t *testing.T) {
 }
 
 func TestHeaviestGroupsComeFirstWithFailuresAndTheSlowest(t *testing.T) {
+	t.Parallel()
 	var s Summary
 	for i, r := range []struct {
 		group  string
@@ -171,6 +177,7 @@ func TestHeaviestGroupsComeFirstWithFailuresAndTheSlowest(t *testing.T) {
 }
 
 func TestTablesCapLongListsAndFitTheTerminal(t *testing.T) {
+	t.Parallel()
 	root := span("r", 0, 1e9)
 	for i := range int64(15) {
 		root.Children = append(root.Children, span(fmt.Sprintf("step%02d%s", i, strings.Repeat("x", 200)), 0, (i+1)*1e6))
@@ -192,6 +199,7 @@ func TestTablesCapLongListsAndFitTheTerminal(t *testing.T) {
 }
 
 func TestListingHasEachSpanAndTheGaps(t *testing.T) {
+	t.Parallel()
 	root := span("r", 100, 200, span("work", 110, 150), span("send", 120, 130), span("send", 160, 170))
 	var got []string
 	for _, s := range list(&request.Request{Origin: request.Triton, Roots: []*request.Span{root}}).Steps {
@@ -203,6 +211,7 @@ func TestListingHasEachSpanAndTheGaps(t *testing.T) {
 }
 
 func TestRunningQueriesDoNotShortenFinishedOnes(t *testing.T) {
+	t.Parallel()
 	unfinished := query(0, 1)
 	unfinished.Attributes = []request.Attribute{{Key: queryspans.Running, Value: true}}
 	groups := summarize(request.ClickHouse, query(0, 100), unfinished).Groups
@@ -212,6 +221,7 @@ func TestRunningQueriesDoNotShortenFinishedOnes(t *testing.T) {
 }
 
 func TestAnEnsemblesChildrenAreNamedByModel(t *testing.T) {
+	t.Parallel()
 	model := func(name string, start, end int64) *request.Span {
 		s := span("request", start, end)
 		s.Attributes = []request.Attribute{{Key: request.TritonModel, Value: name}, {Key: request.TritonVersion, Value: "1"}}
@@ -224,9 +234,35 @@ func TestAnEnsemblesChildrenAreNamedByModel(t *testing.T) {
 }
 
 func TestAGapIsNeverLongerThanItsPhase(t *testing.T) {
+	t.Parallel()
 	root := query(0, 100, span("a::b", 0, 10, span("c::d", 0, 4)), span("a::b", 90, 100))
 	steps := list(&request.Request{Roots: []*request.Span{root}}).Steps
 	if gap := steps[len(steps)-1]; gap.Spans != 0 || gap.Elapsed != 16 {
 		t.Errorf("got %+v", steps)
+	}
+}
+
+func TestASpoolWritesTheListingsBeforeTheFindings(t *testing.T) {
+	t.Parallel()
+	for _, asJSON := range []bool{false, true} {
+		spool, err := NewSpool(Layout{}, asJSON)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer spool.Close()
+		root := span("whole", 0, 10, span("step", 2, 5))
+		for _, id := range []string{"first", "second"} {
+			if err := spool.Add(&request.Request{Origin: request.OTLP, ID: id, Roots: []*request.Span{root}}); err != nil {
+				t.Fatal(err)
+			}
+		}
+		var out bytes.Buffer
+		if err := spool.WriteBefore(&out, summarize(request.OTLP, root).Report(Layout{})); err != nil {
+			t.Fatal(err)
+		}
+		inOrder := regexp.MustCompile(`(?s)first.*\(gap\).*second.*p99`)
+		if !inOrder.Match(out.Bytes()) || json.Valid(out.Bytes()) != asJSON {
+			t.Errorf("with JSON %t, got:\n%s", asJSON, &out)
+		}
 	}
 }

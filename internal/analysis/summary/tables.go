@@ -26,6 +26,7 @@ type Layout struct {
 // longestList is the number of a phase's children that a table shows.
 const longestList = 10
 
+// The marks before a share, which the notes explain.
 const (
 	overlapMark = "*"
 	outsideMark = "+"
@@ -38,61 +39,83 @@ func (l Layout) indented(depth int, name string) string {
 	return strings.Repeat("  ", depth) + name
 }
 
+// title cuts a table's title to the width of the terminal.
 func (l Layout) title(text string) string {
 	return (&runewidth.Condition{StrictEmojiNeutral: true}).Truncate(text, cmp.Or(l.Width, 200), "…")
 }
 
 func duration(ns int64) string { return human.Quantity(ns, human.UnitNanoseconds) }
 
-// Report lays the result out: a tree for each group, and then a key.
+// Report lays the result out: a tree for each group, and then notes on how to read them.
 func (r *Result) Report(l Layout) *report.Report {
 	out := &report.Report{Data: r}
-	var used treeRows
-	untraced := false
+	var shown shownSigns
 	for _, g := range r.Groups {
-		tree := treeRows{Layout: l}
-		tree.add(g.Root, 0)
-		heading := human.Count(g.Requests, "request")
-		if g.Failed > 0 {
-			heading += fmt.Sprintf(" (%s failed)", human.Number(int64(g.Failed)))
-		}
-		out.Tables = append(out.Tables,
-			tree.table(l.title(fmt.Sprintf("%s, %s: %s", heading, duration(g.Total), cmp.Or(g.Title, g.Key)))),
-			report.Table{Columns: []report.Column{{Name: "The slowest took " + duration(g.Slowest.Duration) + ". To see it:"}}, Rows: [][]string{{g.Slowest.Command}}})
-		used.busy, used.overlap, used.outside = used.busy || tree.busy, used.overlap || tree.overlap, used.outside || tree.outside
-		untraced = untraced || g.Untraced > 0
+		tree := treeTable{Layout: l, shown: &shown}
+		tree.addPhase(g.Root, 0)
+		out.Tables = append(out.Tables, tree.table(l.title(g.heading())), g.slowestTable())
 	}
-	key := report.Table{Columns: []report.Column{{Name: "Notes", Fit: report.Wrap}}}
-	note := func(applies bool, text string) {
-		if applies {
-			key.Rows = append(key.Rows, []string{text})
-		}
-	}
-	note(true, "Times are elapsed, in the requests that have the phase. Share is of the group's total time.")
-	note(used.busy, "Busy is the mean sum of a phase's spans, where they ran in parallel.")
-	note(used.overlap, overlapMark+" ran at the same time as a sibling, so these shares do not add up.")
-	note(used.outside, outsideMark+" ran partly outside its parent. Only time within the request has a share.")
-	note(untraced, "An untraced query's execution is unexplained time.")
-	if r.LeftOut > 0 {
-		note(true, l.Wording("Left out: "+human.Count(r.LeftOut, "lighter group")+". "+option.Limit+" 0 shows all."))
-	}
-	out.Tables = append(out.Tables, key)
+	out.Tables = append(out.Tables, r.notesTable(l, shown))
 	return out
 }
 
-// treeRows are the rows of a group, and which of the optional signs they use.
-type treeRows struct {
-	Layout
-	rows                   [][]string
-	busy, overlap, outside bool
+func (g Group) heading() string {
+	requests := human.Count(g.Requests, "request")
+	if g.Failed > 0 {
+		requests += fmt.Sprintf(" (%s failed)", human.Number(int64(g.Failed)))
+	}
+	return fmt.Sprintf("%s, %s: %s", requests, duration(g.Total), cmp.Or(g.Title, g.Key))
 }
 
-func (t *treeRows) table(title string) report.Table {
+func (g Group) slowestTable() report.Table {
+	return report.Table{
+		Columns: []report.Column{{Name: "The slowest took " + duration(g.Slowest.Duration) + ". To see it:"}},
+		Rows:    [][]string{{g.Slowest.Command}},
+	}
+}
+
+// shownSigns says which of the things that need a note some table has.
+type shownSigns struct{ busyColumn, overlapMark, outsideMark bool }
+
+func (r *Result) notesTable(l Layout, shown shownSigns) report.Table {
+	table := report.Table{Columns: []report.Column{{Name: "Notes", Fit: report.Wrap}}}
+	note := func(text string) { table.Rows = append(table.Rows, []string{text}) }
+	note("Times are elapsed, in the requests that have the phase. Share is of the group's total time.")
+	if shown.busyColumn {
+		note("Busy is the mean sum of a phase's spans, where they ran in parallel.")
+	}
+	if shown.overlapMark {
+		note(overlapMark + " ran at the same time as a sibling, so these shares do not add up.")
+	}
+	if shown.outsideMark {
+		note(outsideMark + " ran partly outside its parent. Only time within the request has a share.")
+	}
+	if slices.ContainsFunc(r.Groups, func(g Group) bool { return g.Untraced > 0 }) {
+		note("An untraced query's execution is unexplained time.")
+	}
+	if r.LeftOut > 0 {
+		note(l.Wording("Left out: " + human.Count(r.LeftOut, "lighter group") + ". " + option.Limit + " 0 shows all."))
+	}
+	return table
+}
+
+// figureColumns follow the phase's name. The last is left out where no row has a value for it.
+var figureColumns = []string{"Count", "Mean", "p50", "p95", "p99", "Max", "Share", "Busy"}
+
+// A treeTable collects the rows of one group's tree.
+type treeTable struct {
+	Layout
+	rows    [][]string
+	hasBusy bool
+	shown   *shownSigns // shared by all groups
+}
+
+func (t *treeTable) table(title string) report.Table {
 	table := report.Table{Title: title, Columns: []report.Column{{Name: "Phase", Fit: report.Cut}}, Rows: t.rows}
-	for _, name := range []string{"Count", "Mean", "p50", "p95", "p99", "Max", "Share", "Busy"} {
+	for _, name := range figureColumns {
 		table.Columns = append(table.Columns, report.Column{Name: name, Right: true})
 	}
-	if !t.busy {
+	if !t.hasBusy {
 		last := len(table.Columns) - 1
 		table.Columns = table.Columns[:last]
 		for i, row := range table.Rows {
@@ -102,41 +125,59 @@ func (t *treeRows) table(title string) report.Table {
 	return table
 }
 
-func (t *treeRows) row(depth int, name string, f Figures, marks, busy string) {
-	const parts = 1e12
-	t.rows = append(t.rows, []string{t.indented(depth, name), human.Number(int64(f.Count)), duration(f.Mean),
-		duration(f.P50), duration(f.P95), duration(f.P99), duration(f.Max), marks + human.Share(int64(f.Share*parts), parts), busy})
+func (t *treeTable) addRow(depth int, name string, f Figures, marks, busy string) {
+	const whole = 1e12 // human.Share takes integers
+	t.rows = append(t.rows, []string{
+		t.indented(depth, name),
+		human.Number(int64(f.Count)),
+		duration(f.Mean),
+		duration(f.P50),
+		duration(f.P95),
+		duration(f.P99),
+		duration(f.Max),
+		marks + human.Share(int64(f.Share*whole), whole),
+		busy,
+	})
 }
 
-func (t *treeRows) add(p Phase, depth int) {
+// addPhase adds the rows of a phase and of the heaviest phases under it.
+func (t *treeTable) addPhase(p Phase, depth int) {
 	var marks, busy string
 	if p.Overlapping > 0 {
-		marks, t.overlap = overlapMark, true
+		marks += overlapMark
+		t.shown.overlapMark = true
 	}
 	if p.Outside > 0 {
-		marks, t.outside = marks+outsideMark, true
+		marks += outsideMark
+		t.shown.outsideMark = true
 	}
 	if duration(p.Busy) != duration(p.Mean) {
-		busy, t.busy = duration(p.Busy), true
+		busy = duration(p.Busy)
+		t.hasBusy = true
+		t.shown.busyColumn = true
 	}
-	t.row(depth, p.Name, p.Figures, marks, busy)
-	shown := heaviest(p.Children, func(c Phase) float64 { return float64(c.Mean) * float64(c.Count) })
-	for _, c := range shown {
-		t.add(c, depth+1)
+	t.addRow(depth, p.Name, p.Figures, marks, busy)
+
+	children := heaviest(p.Children)
+	for _, c := range children {
+		t.addPhase(c, depth+1)
 	}
-	if more := len(p.Children) - len(shown); more > 0 {
-		t.rows = append(t.rows, append([]string{t.indented(depth+1, fmt.Sprintf("(%d more in JSON)", more))}, make([]string, 8)...))
+	if more := len(p.Children) - len(children); more > 0 {
+		row := make([]string, 1+len(figureColumns))
+		row[0] = t.indented(depth+1, fmt.Sprintf("(%d more in JSON)", more))
+		t.rows = append(t.rows, row)
 	}
 	if p.Unexplained != nil {
-		t.row(depth+1, "(unexplained)", *p.Unexplained, "", "")
+		t.addRow(depth+1, "(unexplained)", *p.Unexplained, "", "")
 	}
 }
 
-// heaviest caps a list, and keeps its order.
-func heaviest[T any](all []T, weight func(T) float64) (kept []T) {
+// heaviest returns at most longestList phases, those with most time, in the order that they had.
+func heaviest(all []Phase) (kept []Phase) {
 	if len(all) <= longestList {
 		return all
 	}
+	weight := func(p Phase) float64 { return float64(p.Mean) * float64(p.Count) }
 	order := make([]int, len(all))
 	for i := range order {
 		order[i] = i

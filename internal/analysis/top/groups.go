@@ -14,41 +14,56 @@ import (
 	"github.com/chtrace/chtrace/internal/core/waits"
 )
 
-// newGrouper returns a function that counts a sample towards its rows.
-func newGrouper(by By, p *profile.Profile) func(profile.Sample, entry) {
-	whole := func(name func(profile.Sample) string) func(profile.Sample, entry) {
-		return func(s profile.Sample, e entry) { e.count(rowKey{name: name(s)}, true) }
-	}
+// unknown names the row of samples whose input lacks the column to group by.
+const unknown = "(unknown)"
+
+// A grouper counts a sample towards the rows that it belongs to.
+type grouper func(profile.Sample, *counter)
+
+func newGrouper(by By, p *profile.Profile) grouper {
 	switch by {
 	case ByLine:
 		return eachLine(lineNamer())
 	case ByStack:
 		return countStack
 	case ByThread:
-		several := slices.ContainsFunc(p.Samples, func(s profile.Sample) bool { return s.Replica != p.Samples[0].Replica })
-		return whole(func(s profile.Sample) string { return threadName(s, several) })
+		severalReplicas := slices.ContainsFunc(p.Samples, func(s profile.Sample) bool {
+			return s.Replica != p.Samples[0].Replica
+		})
+		return oneRow(func(s profile.Sample) string { return threadName(s, severalReplicas) })
 	case ByReplica:
-		return whole(func(s profile.Sample) string { return s.Replica })
+		return oneRow(func(s profile.Sample) string { return s.Replica })
 	case ByQuery:
-		return queryCounter(p.Trace)
+		return queryGrouper(p.Trace)
 	case ByTable:
-		return whole(func(s profile.Sample) string { return tableName(s.Query) })
+		return oneRow(func(s profile.Sample) string { return tableName(s.Query) })
 	case ByWait:
-		return waitCounter()
+		return waitGrouper()
 	}
 	return eachLine(func(l frames.Line) string { return l.Function.Name })
 }
 
-func eachLine(name func(frames.Line) string) func(profile.Sample, entry) {
-	return func(s profile.Sample, e entry) {
+// oneRow counts a sample towards the one row that a function names.
+func oneRow(name func(profile.Sample) string) grouper {
+	return func(s profile.Sample, c *counter) { c.addSelf(rowKey{name: name(s)}) }
+}
+
+// eachLine counts a sample towards a row for each line of its stack, inlined ones included.
+func eachLine(name func(frames.Line) string) grouper {
+	return func(s profile.Sample, c *counter) {
 		for i, l := range s.Stack {
 			for j, line := range l.Lines {
-				e.count(rowKey{name: name(line)}, i == 0 && j == 0)
+				if isLeaf := i == 0 && j == 0; isLeaf {
+					c.addSelf(rowKey{name: name(line)})
+				} else {
+					c.addTotal(rowKey{name: name(line)})
+				}
 			}
 		}
 	}
 }
 
+// lineNamer returns a function that names a line with its source position, and formats each only once.
 func lineNamer() func(frames.Line) string {
 	names := map[frames.Line]string{}
 	return func(l frames.Line) string {
@@ -63,7 +78,7 @@ func lineNamer() func(frames.Line) string {
 }
 
 // countStack names a stack as the folded format does.
-func countStack(s profile.Sample, e entry) {
+func countStack(s profile.Sample, c *counter) {
 	var names []string
 	for _, l := range s.Stack {
 		for _, line := range l.Lines {
@@ -74,7 +89,7 @@ func countStack(s profile.Sample, e entry) {
 	for i, name := range names {
 		rootFirst[len(names)-1-i] = safetext.Frame(name)
 	}
-	e.count(rowKey{name: strings.Join(rootFirst, ";")}, true).stack = names
+	c.addSelf(rowKey{name: strings.Join(rootFirst, ";")}).stack = names
 }
 
 func threadName(s profile.Sample, withReplica bool) string {
@@ -88,27 +103,25 @@ func threadName(s profile.Sample, withReplica bool) string {
 	return name
 }
 
-// unknown names the row of samples whose input lacks the column to group by.
-const unknown = "(unknown)"
-
-// queryCounter counts a child query towards the one that started it.
-func queryCounter(t *chtrace.Trace) func(profile.Sample, entry) {
+// queryGrouper counts a child query towards the one that started it.
+func queryGrouper(t *chtrace.Trace) grouper {
 	texts := map[string]string{}
 	for _, q := range t.Queries {
 		if q.Log != nil && q.ID == q.InitialID {
 			texts[q.ID] = q.Log.Text
 		}
 	}
-	return func(s profile.Sample, e entry) {
+	return func(s profile.Sample, c *counter) {
 		id := cmp.Or(s.Query.InitialID, s.Query.ID, "(no query)")
 		if s.Query.NoID {
 			id = unknown
 		}
-		e.count(rowKey{name: id}, true).Text = texts[id]
+		c.addSelf(rowKey{name: id}).Text = texts[id]
 	}
 }
 
-// tableName gives a query that read several tables a row for just that set, since its samples cannot be split among them.
+// tableName names the row of a query's tables. A query that read several gets
+// a row for just that set, since its samples cannot be split among them.
 func tableName(q *chtrace.Query) string {
 	if len(q.Tables) > 0 {
 		return strings.Join(slices.Sorted(slices.Values(q.Tables)), ", ")
@@ -123,14 +136,16 @@ func tableName(q *chtrace.Query) string {
 	return unknown
 }
 
-func waitCounter() func(profile.Sample, entry) {
+// waitGrouper counts a sample towards its class of wait, and towards its caller within that class.
+func waitGrouper() grouper {
 	var classifier waits.Classifier
-	return func(s profile.Sample, e entry) {
-		wait, caller := classifier.Classify(s.Stack), "(no caller in ClickHouse)"
+	return func(s profile.Sample, c *counter) {
+		wait := classifier.Classify(s.Stack)
+		caller := "(no caller in ClickHouse)"
 		if wait.Caller != nil {
 			caller = wait.Caller.Name
 		}
-		e.count(rowKey{name: string(wait.Class)}, true)
-		e.count(rowKey{string(wait.Class), caller}, true)
+		c.addSelf(rowKey{name: string(wait.Class)})
+		c.addSelf(rowKey{waitClass: string(wait.Class), name: caller})
 	}
 }

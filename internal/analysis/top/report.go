@@ -12,66 +12,104 @@ import (
 	"github.com/chtrace/chtrace/internal/core/report"
 )
 
-func heading(name string) string {
-	if first, size := utf8.DecodeRuneInString(name); unicode.IsLower(first) {
-		return string(unicode.ToUpper(first)) + name[size:]
-	}
-	return name
-}
-
 // Report lays the ranking out.
 func (r *Ranking) Report() *report.Report {
-	column := r.profile.Columns[r.profile.Drawn]
-	weight := func(n int64) []string { return []string{human.Quantity(n, column.Unit), human.Share(n, r.Total)} }
-	number := func(name string) report.Column { return report.Column{Name: name, Right: true} }
-	name := report.Column{Name: heading(Names[r.by]), Fit: report.Cut}
-
-	table := report.Table{Title: r.profile.Summary(), Columns: []report.Column{number(heading(column.Name)), number("Share"), name}}
-	add := func(weights []string, cells ...string) { table.Rows = append(table.Rows, append(weights, cells...)) }
-	none := func() []string { return []string{"", ""} }
+	var table report.Table
 	switch r.by {
 	case ByFunction, ByLine:
-		table.Columns = []report.Column{number("Self"), number("Self %"), number("Total"), number("Total %"), name}
-		for _, row := range r.Rows {
-			add(append(weight(row.Self), weight(row.Total)...), row.Name)
-		}
+		table = r.selfAndTotalTable()
 	case ByStack:
-		table.Columns[2].Name = "Stack, leaf first"
-		for _, row := range r.Rows {
-			add(weight(row.Self), row.stack[0])
-			for _, caller := range row.stack[1:] {
-				add(none(), caller)
-			}
-		}
+		table = r.stackTable()
 	case ByQuery:
-		table.Columns[2].Fit = report.Keep
-		table.Columns = append(table.Columns, report.Column{Name: "Text", Fit: report.Cut})
-		for _, row := range r.Rows {
-			add(weight(row.Self), row.Name, strings.Join(strings.Fields(row.Text), " "))
-		}
-		if !slices.ContainsFunc(r.Rows, func(row *Row) bool { return row.Text != "" }) {
-			table = *table.Without(3)
-		}
-		// The peaks of several queries add up to nothing that a share could be of.
-		if r.profile.Type == chtrace.MemoryPeak {
-			table = *table.Without(1)
-		}
+		table = r.queryTable()
 	case ByWait:
-		table.Columns[2].Fit = report.Keep
-		table.Columns = append(table.Columns, report.Column{Name: "Caller", Fit: report.Cut})
-		for _, row := range r.Rows {
-			add(weight(row.Self), row.Name, "")
-			for _, caller := range row.Callers {
-				add(weight(caller.Self), "", caller.Name)
-			}
-		}
+		table = r.waitTable()
 	default:
+		table = r.newTable(r.nameColumn(report.Cut))
 		for _, row := range r.Rows {
-			add(weight(row.Self), row.Name)
+			table.Rows = append(table.Rows, r.cells(row.Self, row.Name))
 		}
 	}
+	table.Title = r.profile.Summary()
 	if r.omitted > 0 {
 		table.Title += fmt.Sprintf("; the first %d of %s", len(r.Rows), human.Count(len(r.Rows)+r.omitted, "row"))
 	}
 	return &report.Report{Tables: []report.Table{table}, Data: r, Notices: r.profile.Notices}
+}
+
+func (r *Ranking) selfAndTotalTable() report.Table {
+	table := report.Table{Columns: []report.Column{
+		numberColumn("Self"), numberColumn("Self %"), numberColumn("Total"), numberColumn("Total %"),
+		r.nameColumn(report.Cut),
+	}}
+	for _, row := range r.Rows {
+		table.Rows = append(table.Rows, append(r.cells(row.Self), r.cells(row.Total, row.Name)...))
+	}
+	return table
+}
+
+// stackTable gives each frame a line, with the weight on the leaf's.
+func (r *Ranking) stackTable() report.Table {
+	table := r.newTable(report.Column{Name: "Stack, leaf first", Fit: report.Cut})
+	for _, row := range r.Rows {
+		table.Rows = append(table.Rows, r.cells(row.Self, row.stack[0]))
+		for _, caller := range row.stack[1:] {
+			table.Rows = append(table.Rows, []string{"", "", caller})
+		}
+	}
+	return table
+}
+
+func (r *Ranking) queryTable() report.Table {
+	const shareColumn, textColumn = 1, 3
+	table := r.newTable(r.nameColumn(report.Keep), report.Column{Name: "Text", Fit: report.Cut})
+	for _, row := range r.Rows {
+		table.Rows = append(table.Rows, r.cells(row.Self, row.Name, strings.Join(strings.Fields(row.Text), " ")))
+	}
+	if !slices.ContainsFunc(r.Rows, func(row *Row) bool { return row.Text != "" }) {
+		table = *table.Without(textColumn)
+	}
+	// The peaks of several queries add up to nothing that a share could be of.
+	if r.profile.Type == chtrace.MemoryPeak {
+		table = *table.Without(shareColumn)
+	}
+	return table
+}
+
+// waitTable follows each class of wait with its callers.
+func (r *Ranking) waitTable() report.Table {
+	table := r.newTable(r.nameColumn(report.Keep), report.Column{Name: "Caller", Fit: report.Cut})
+	for _, row := range r.Rows {
+		table.Rows = append(table.Rows, r.cells(row.Self, row.Name, ""))
+		for _, caller := range row.Callers {
+			table.Rows = append(table.Rows, r.cells(caller.Self, "", caller.Name))
+		}
+	}
+	return table
+}
+
+// newTable returns an empty table whose columns are a weight, its share, and then the given ones.
+func (r *Ranking) newTable(more ...report.Column) report.Table {
+	weight := numberColumn(heading(r.profile.Columns[r.profile.Drawn].Name))
+	return report.Table{Columns: append([]report.Column{weight, numberColumn("Share")}, more...)}
+}
+
+// cells returns a weight, its share, and then the given cells.
+func (r *Ranking) cells(weight int64, more ...string) []string {
+	unit := r.profile.Columns[r.profile.Drawn].Unit
+	return append([]string{human.Quantity(weight, unit), human.Share(weight, r.Total)}, more...)
+}
+
+func (r *Ranking) nameColumn(fit report.Fit) report.Column {
+	return report.Column{Name: heading(Names[r.by]), Fit: fit}
+}
+
+func numberColumn(name string) report.Column { return report.Column{Name: name, Right: true} }
+
+// heading starts a name with a capital.
+func heading(name string) string {
+	if initial, size := utf8.DecodeRuneInString(name); unicode.IsLower(initial) {
+		return string(unicode.ToUpper(initial)) + name[size:]
+	}
+	return name
 }

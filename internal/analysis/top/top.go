@@ -48,7 +48,7 @@ type Ranking struct {
 
 	by      By
 	profile *profile.Profile
-	omitted int
+	omitted int // rows beyond the limit
 }
 
 // A Row is one function, line, stack and so on.
@@ -62,8 +62,8 @@ type Row struct {
 	// Callers splits a class of waits among the functions responsible.
 	Callers []*Row `json:"callers,omitempty"`
 
-	stack  []string // leaf first
-	sample int      // the last that counted towards Total, from 1
+	stack      []string // the function names, leaf first, for [ByStack]
+	lastSample int      // the number of the last sample that counted towards Total
 }
 
 // Options say which rows a ranking keeps.
@@ -81,72 +81,85 @@ func Rank(p *profile.Profile, o Options) *Ranking {
 	if r.Unit == human.UnitCount {
 		r.Unit = p.Columns[p.Drawn].Name
 	}
-	rows, group := tally{}, newGrouper(o.By, p)
-	for i, s := range p.Samples {
-		if weight := s.Values[p.Drawn]; weight != 0 {
-			group(s, entry{rows, i + 1, weight})
+	c := &counter{rows: map[rowKey]*Row{}}
+	count := newGrouper(o.By, p)
+	for _, s := range p.Samples {
+		c.sample++
+		c.weight = s.Values[p.Drawn]
+		if c.weight != 0 {
+			count(s, c)
 		}
 	}
-	r.Rows = rows.of("", o.Cumulative)
+	r.Rows = c.sorted("", o.Cumulative)
 	if o.By == ByWait {
 		for _, row := range r.Rows {
-			row.Callers = rows.callers(row.Name, o.Limit)
+			row.Callers = first(c.sorted(row.Name, false), o.Limit)
 		}
-	} else if o.Limit > 0 && len(r.Rows) > o.Limit {
-		r.Rows, r.omitted = r.Rows[:o.Limit], len(r.Rows)-o.Limit
+		return r
 	}
+	kept := first(r.Rows, o.Limit)
+	r.omitted = len(r.Rows) - len(kept)
+	r.Rows = kept
 	return r
 }
 
-// A tally holds rows by name, and the callers of waits by class and name.
-type tally map[rowKey]*Row
-
-type rowKey struct{ class, name string }
-
-// An entry counts one sample.
-type entry struct {
-	rows   tally
-	sample int
-	weight int64
+// first returns the rows within a limit. A limit of 0 keeps all.
+func first(rows []*Row, limit int) []*Row {
+	if limit <= 0 {
+		return rows
+	}
+	return rows[:min(limit, len(rows))]
 }
 
-// count adds the sample to a row's total, once however often it recurs, and to its self weight if it ends there.
-func (e entry) count(key rowKey, self bool) *Row {
-	row := e.rows[key]
+// A counter adds the weight of one sample after another to rows.
+type counter struct {
+	rows   map[rowKey]*Row
+	sample int   // the number of the current sample, from 1
+	weight int64 // of the current sample
+}
+
+type rowKey struct {
+	waitClass string // set only for the row of a wait's caller
+	name      string
+}
+
+// addTotal adds the current sample to a row's Total, once however often it is called, and returns the row.
+func (c *counter) addTotal(key rowKey) *Row {
+	row := c.rows[key]
 	if row == nil {
 		row = &Row{Name: safetext.Valid(key.name)}
-		e.rows[key] = row
+		c.rows[key] = row
 	}
-	if row.sample != e.sample {
-		row.sample, row.Total = e.sample, row.Total+e.weight
-	}
-	if self {
-		row.Self += e.weight
+	if row.lastSample != c.sample {
+		row.lastSample = c.sample
+		row.Total += c.weight
 	}
 	return row
 }
 
-func (t tally) of(class string, cumulative bool) []*Row {
-	rows := []*Row{}
-	for key, row := range t {
-		if key.class == class {
+// addSelf is addTotal for the row in which the sample ends. It adds to Self too.
+func (c *counter) addSelf(key rowKey) *Row {
+	row := c.addTotal(key)
+	row.Self += c.weight
+	return row
+}
+
+// sorted returns the callers of a class of waits or, for "", the ranking's own rows. The heaviest comes first.
+func (c *counter) sorted(waitClass string, cumulative bool) []*Row {
+	rows := []*Row{} // not null in JSON
+	for key, row := range c.rows {
+		if key.waitClass == waitClass {
 			rows = append(rows, row)
 		}
 	}
 	slices.SortFunc(rows, func(a, b *Row) int {
-		bySelf, byTotal := cmp.Compare(b.Self, a.Self), cmp.Compare(b.Total, a.Total)
+		bySelf := cmp.Compare(b.Self, a.Self)
+		byTotal := cmp.Compare(b.Total, a.Total)
+		byName := cmp.Compare(a.Name, b.Name)
 		if cumulative {
-			bySelf, byTotal = byTotal, bySelf
+			return cmp.Or(byTotal, bySelf, byName)
 		}
-		return cmp.Or(bySelf, byTotal, cmp.Compare(a.Name, b.Name))
+		return cmp.Or(bySelf, byTotal, byName)
 	})
-	return rows
-}
-
-func (t tally) callers(class string, limit int) []*Row {
-	rows := t.of(class, false)
-	if limit > 0 {
-		rows = rows[:min(limit, len(rows))]
-	}
 	return rows
 }

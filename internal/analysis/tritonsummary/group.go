@@ -8,63 +8,78 @@ import (
 	"github.com/chtrace/chtrace/internal/core/request"
 )
 
+type groupKey struct{ protocol, model, version string }
+
 // A group sums the calls of one model, version and protocol.
 type group struct {
 	groupKey
-	firstID      int64
-	order, count int
-	means        map[string]mean
+	firstID int64 // the lowest id of its calls
+	order   int   // how many groups of its file were seen before it
+	count   int
+	phases  map[string]phaseSum
 }
 
-// A mean is over only the calls that have the phase.
-type mean struct {
+// A phaseSum adds up one phase, over only the calls that have it.
+type phaseSum struct {
 	ns    float64 // exact up to 104 days
 	count int
 }
 
-const frontendOverhead, handlerOverhead = "frontend overhead", "handler overhead"
+// The phases that are what other phases leave over.
+const (
+	frontendOverhead = "frontend overhead"
+	handlerOverhead  = "handler overhead"
+)
 
 func (g *group) add(c *call) {
 	g.count++
 	g.firstID = min(g.firstID, c.id)
-	if g.protocol != request.ProtocolNone && c.Attribute(request.TritonParentID) == nil && c.Attribute(request.TritonIncomplete) == nil {
+	fromClient := g.protocol != request.ProtocolNone && c.Attribute(request.TritonParentID) == nil
+	if fromClient && c.Attribute(request.TritonIncomplete) == nil {
 		c.phases["request"] = c.End - c.Start
 	}
-	c.remainder(frontendOverhead, "request", "handler", "receive", "send")
-	c.remainder(handlerOverhead, "handler", "queue", "compute")
+	c.addRemainder(frontendOverhead, "request", "handler", "receive", "send")
+	c.addRemainder(handlerOverhead, "handler", "queue", "compute")
 	for name, ns := range c.phases {
-		m := g.means[name]
-		g.means[name] = mean{m.ns + float64(ns), m.count + 1}
+		sum := g.phases[name]
+		sum.ns += float64(ns)
+		sum.count++
+		g.phases[name] = sum
 	}
 }
 
-// remainder records what some phases leave of another, if the call has them all.
-func (c *call) remainder(name, whole string, parts ...string) {
+// addRemainder adds a phase for what the parts leave of the whole, if the call has them all.
+func (c *call) addRemainder(name, whole string, parts ...string) {
 	rest, ok := c.phases[whole]
+	if !ok {
+		return
+	}
 	for _, part := range parts {
-		ns, has := c.phases[part]
-		rest, ok = rest-ns, ok && has
+		ns, ok := c.phases[part]
+		if !ok {
+			return
+		}
+		rest -= ns
 	}
-	if ok {
-		c.phases[name] = rest
-	}
+	c.phases[name] = rest
 }
 
 // partial reports whether some of the calls lack a phase that others have.
 func (g *group) partial() bool {
-	for _, m := range g.means {
-		if m.count < g.count {
+	for _, sum := range g.phases {
+		if sum.count < g.count {
 			return true
 		}
 	}
 	return false
 }
 
+// write prints the mean of each phase that some call has, in microseconds.
 func (g *group) write(w io.Writer) {
 	lines := 0
 	line := func(label, phase string) {
-		if m := g.means[phase]; m.count > 0 {
-			fmt.Fprintf(w, "%s (avg): %sus\n", label, human.PythonFloat(m.ns/float64(m.count*1000)))
+		if sum := g.phases[phase]; sum.count > 0 {
+			fmt.Fprintf(w, "%s (avg): %sus\n", label, human.PythonFloat(sum.ns/float64(sum.count*1000)))
 			lines++
 		}
 	}

@@ -1,0 +1,112 @@
+package diff
+
+import (
+	"slices"
+	"time"
+
+	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/analysis/profile"
+	"github.com/chtrace/chtrace/internal/core/human"
+	"github.com/chtrace/chtrace/internal/core/notice"
+	"github.com/chtrace/chtrace/internal/core/option"
+)
+
+// unnamedMatters is the share of a side's self weight from which unknown frames get a notice.
+const unnamedMatters = 0.02
+
+// periodNotices tells which sides have a period that is a guess.
+func (d *Diff) periodNotices(sides [2]*profile.Profile) []chtrace.Notice {
+	if sides[baseSide].PeriodAssumed() && sides[newSide].PeriodAssumed() {
+		return []chtrace.Notice{notice.New(notice.AssumedPeriod,
+			"Base and new: The profiler's period is not recorded, so ClickHouse's default was assumed. "+
+				"Pass "+option.Period+", such as "+option.Period+" 10ms, "+
+				"or "+option.BasePeriod+" and "+option.NewPeriod+" if they differ.")}
+	}
+	periodOptions := [2]string{baseSide: option.BasePeriod, newSide: option.NewPeriod}
+	for side, p := range sides {
+		if p.PeriodAssumed() && !d.Normalized {
+			return []chtrace.Notice{notice.New(notice.DiffPeriodAssumed,
+				"EVERY CHANGE MAY BE FALSE: the profiler's period is a guess on the %s side, and known on the other. "+
+					"Pass %s, or compare shares with "+option.Normalize+".", sideNames[side], periodOptions[side])}
+		}
+	}
+	return nil
+}
+
+// matchNotices tells how the stacks were matched and their values compared.
+func (d *Diff) matchNotices(sums stackSums, droppedInlined bool) []chtrace.Notice {
+	var notices []chtrace.Notice
+	manyUnnamed := func(side int) bool { return sums.unnamedLeaves[side] > unnamedMatters*sums.totals[side].value }
+	total := func(side int) int64 { return int64(sums.totals[side].value) }
+	unnamedShare := func(side int) string { return human.Share(int64(sums.unnamedLeaves[side]), total(side)) }
+	if manyUnnamed(baseSide) || manyUnnamed(newSide) {
+		notices = append(notices, notice.New(notice.DiffUnnamed,
+			"Frames without names hold %s of the base and %s of the new side. They are grouped by caller, as [unknown]. "+
+				"A function that only one side names shows as a false change; "+
+				"pass each build's debug file with "+option.Binary+".",
+			unnamedShare(baseSide), unnamedShare(newSide)))
+	}
+	if droppedInlined {
+		notices = append(notices, notice.New(notice.DiffInlines, "Only some of the stacks have inlined frames, "+
+			"so on both sides an inlined function counts as the function that holds it."))
+	}
+	if !d.Tested() {
+		notices = append(notices, notice.New(notice.DiffUntested,
+			"A side has no sample counts, so no change is marked as noise."))
+	}
+	if d.Normalized {
+		notices = append(notices, notice.New(notice.DiffNormalized,
+			"Shares are compared: the new side's %s is scaled to the base's %s.",
+			d.format(total(newSide)), d.format(total(baseSide))))
+	}
+	return notices
+}
+
+// sideNotices returns the profiles' own notices, each saying whose it is. One that both have is given once.
+func sideNotices(sides [2]*profile.Profile) []chtrace.Notice {
+	var notices []chtrace.Notice
+	for side, p := range sides {
+		other := sides[otherSide(side)]
+		for _, n := range p.Notices {
+			onBoth := slices.Contains(other.Notices, n)
+			switch {
+			case notice.Is(n, notice.AssumedPeriod) && other.PeriodAssumed(): // see periodNotices
+				continue
+			case onBoth && side == newSide:
+				continue
+			case onBoth:
+				n.Message = "Base and new: " + n.Message
+			case side == baseSide:
+				n.Message = "Base: " + n.Message
+			default:
+				n.Message = "New: " + n.Message
+			}
+			notices = append(notices, n)
+		}
+	}
+	return notices
+}
+
+// windowNotices warns of two windows that differ in length or overlap.
+func windowNotices(base, changed Operand, now time.Time, normalize bool) []chtrace.Notice {
+	if base.from.IsZero() || changed.from.IsZero() {
+		return nil
+	}
+	baseEnd := base.endBy(now)
+	newEnd := changed.endBy(now)
+	baseLength := baseEnd.Sub(base.from)
+	newLength := newEnd.Sub(changed.from)
+
+	var notices []chtrace.Notice
+	if !normalize && (baseLength-newLength).Abs() > baseLength/50 {
+		notices = append(notices, notice.New(notice.DiffWindows,
+			"The base window lasts %s and the new one %s, which alone changes the values. "+
+				"Pass "+option.Normalize+" to compare shares.",
+			baseLength.Round(time.Second), newLength.Round(time.Second)))
+	}
+	if base.from.Before(newEnd) && changed.from.Before(baseEnd) {
+		notices = append(notices, notice.New(notice.DiffWindows,
+			"The windows overlap. Their common samples count on both sides, which hides changes."))
+	}
+	return notices
+}
