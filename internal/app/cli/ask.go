@@ -14,12 +14,15 @@ type question struct {
 	result    *result
 }
 
+// A step is the part of a command that is its own: a check of the question, or its answer.
+type step func(question) error
+
 // ask is the path from the flags to the file, for every command that turns a selection into one result.
 //
 // It decodes the flags into a Spec and prepares the output. Only then does it open
 // the source, so a mistake costs nothing. The checks find a command's own mistakes,
 // and get a question without an inspector. Last, answer reads and writes.
-func ask(cmd *cobra.Command, ids []string, in *sourceFlags, out *outputFlags, answer func(question) error, checks ...func(question) error) error {
+func ask(cmd *cobra.Command, ids []string, in *sourceFlags, out *outputFlags, answer step, checks ...step) error {
 	spec, err := in.spec(ids)
 	if err != nil {
 		return err

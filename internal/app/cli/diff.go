@@ -86,7 +86,11 @@ func (f *diffFlags) run(cmd *cobra.Command, args []string) error {
 	return result.writeReport(d.Report(f.limit))
 }
 
-var diffFoldedFormat = format{name: "folded", extensions: []string{".folded", ".collapsed"}, advice: "Each stack has two weights, as flamegraph.pl expects of a diff."}
+var diffFoldedFormat = format{
+	name:       "folded",
+	extensions: []string{".folded", ".collapsed"},
+	advice:     "Each stack has two weights, as flamegraph.pl expects of a diff.",
+}
 
 var diffDrawers = map[string]func(io.Writer, flame.Diff) error{
 	htmlFormat.name:       flame.WriteDiffHTML,

@@ -32,7 +32,8 @@ func (f *diffFlags) checkSides(sides diff.Sides) error {
 	case len(f.in.inputs) > 0:
 		return usagef("both sides are files, so --input would not be read. Leave it out")
 	case serverFlag != "":
-		return usagef("both sides are files, so --%s would not be used. Leave it out, or put id: before a query id", serverFlag)
+		return usagef("both sides are files, so --%s would not be used. "+
+			"Leave it out, or put id: before a query id", serverFlag)
 	case f.in.names.inlines:
 		return errInlinesWithoutServer
 	}

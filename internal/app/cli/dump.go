@@ -9,7 +9,12 @@ import (
 	"github.com/chtrace/chtrace/internal/core/env"
 )
 
-var bundleFormat = format{name: "bundle", extensions: []string{".chtrace", ".zip"}, binary: true, advice: "See what it holds with: chtrace queries -i FILE"}
+var bundleFormat = format{
+	name:       "bundle",
+	extensions: []string{".chtrace", ".zip"},
+	binary:     true,
+	advice:     "See what it holds with: chtrace queries -i FILE",
+}
 
 func dumpCommand(e env.Env) *cobra.Command {
 	var in sourceFlags
@@ -18,7 +23,8 @@ func dumpCommand(e env.Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "dump [QUERY_ID...]",
 		Short: "Save the selection in one portable file",
-		Long:  "Writes the selection's rows, the names of their frames and what the logs say of its queries, with their spans and metrics, to a bundle, which other commands read with --input.",
+		Long: "Writes the selection's rows, the names of their frames and what the logs say of its queries, " +
+			"with their spans and metrics, to a bundle, which other commands read with --input.",
 		Example: `  chtrace dump QUERY_ID -o slow.chtrace
   chtrace dump --since 1h --type cpu,memory --include-query-text
   chtrace dump -i dump.tsv.zst --binary clickhouse -o named.chtrace`,

@@ -44,7 +44,8 @@ func exportOTLPCommand(e env.Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "otlp [QUERY_ID...]",
 		Short: "Send requests to an OpenTelemetry receiver, or write them as OTLP JSON",
-		Long:  "Sends each selected request as a trace, over OTLP/HTTP. The standard OTEL_* variables fill in what no flag gives.",
+		Long: "Sends each selected request as a trace, over OTLP/HTTP. " +
+			"The standard OTEL_* variables fill in what no flag gives.",
 		Example: `  chtrace export otlp --since 1h --endpoint http://collector:4318/v1/traces
   chtrace export otlp QUERY_ID -o spans.json
   chtrace export otlp --follow --state otlp.state --budget 13% --endpoint http://collector:4318/v1/traces`,
@@ -64,18 +65,22 @@ func exportOTLPCommand(e env.Env) *cobra.Command {
 	flagGroup(cmd, "Spans", func(set *pflag.FlagSet) {
 		set.StringVarP(&f.path, "output", "o", "", "write OTLP JSON to this `file` instead; - is stdout")
 		set.StringArrayVar(&s.Resources, "resource", nil, "give every resource this attribute, as `key=value` (repeatable)")
-		set.BoolVar(&f.export.Encoder.QueryText, "include-query-text", false, "send queries with their literals, which may be private")
+		set.BoolVar(&f.export.Encoder.QueryText, "include-query-text", false, "send queries with their literals, "+
+			"which may be private")
 		noCallsFlag(set, &f.noCalls)
 		set.Int64Var(&f.export.Gate.Rate, "rate", 1, "send every `N`th request; those with a caller's trace context always pass, and 0 sends only those")
 		set.Int64Var(&f.export.Gate.Count, "count", -1, "let --rate pass only this `number` of requests; -1 is no limit")
 		set.IntVar(&s.Batch, "batch-size", 0, "put at most this `number` of spans in a batch (default 512)")
 		set.IntVar(&s.Queue, "queue-size", 0, "pause reading while this `number` of spans waits (default 2048)")
 		set.Var(timeFlag(&f.export.Anchor, e), "anchor", "the `time` at which a Triton file's first request ended (default: the file's modification time)")
-		set.BoolVar(&f.strict, "strict", false, "fail when data is missing, such as a silent replica's or spans that the receiver rejects")
+		set.BoolVar(&f.strict, "strict", false, "fail when data is missing, "+
+			"such as a silent replica's or spans that the receiver rejects")
 	})
 	f.sampling.register(cmd, e)
-	f.follow.register(cmd, 5*time.Second, "rows later than this plus --late are missed, without a notice", func(set *pflag.FlagSet) {
-		set.DurationVar(&f.pace.Late, "late", 2*time.Minute, "read everything again after this long, for rows that were flushed late")
+	f.follow.register(cmd, 5*time.Second, "rows later than this plus --late are missed, "+
+		"without a notice", func(set *pflag.FlagSet) {
+		set.DurationVar(&f.pace.Late, "late", 2*time.Minute, "read everything again after this long, "+
+			"for rows that were flushed late")
 		set.DurationVar(&f.pace.Hold, "hold", time.Hour, "wait this long for the rows of a replica that does not answer")
 	})
 	f.in.register(cmd, e)
@@ -217,7 +222,8 @@ func (f *otlpFlags) keepSending(cmd *cobra.Command, receiver *otlp.Receiver) err
 	}
 	defer follower.Close()
 
-	say(cmd, "Sending to %s the requests that end after %s. Ctrl-C stops.", receiver, follower.Position().Format(time.DateTime))
+	say(cmd, "Sending to %s the requests that end after %s. "+
+		"Ctrl-C stops.", receiver, follower.Position().Format(time.DateTime))
 	start := func(ctx context.Context, inspector *inspect.Inspector) error {
 		return follower.Start(ctx, inspector.Requests(f.spec))
 	}

@@ -31,7 +31,8 @@ func (f *followFlags) register(cmd *cobra.Command, interval time.Duration, lateR
 		set.BoolVar(&f.on, "follow", false, "keep exporting until stopped, from --since or else from now")
 		set.StringVar(&f.state, "state", "", "remember in this `file` what the receiver has accepted, and resume from it")
 		set.DurationVar(&f.interval, "interval", interval, "read the server this often")
-		set.DurationVar(&f.lag, "lag", 20*time.Second, "stay this far behind, so that every replica has flushed its logs; "+lateRows)
+		set.DurationVar(&f.lag, "lag", 20*time.Second, "stay this far behind, "+
+			"so that every replica has flushed its logs; "+lateRows)
 		for _, define := range more {
 			define(set)
 		}

@@ -86,7 +86,8 @@ func (f *outputFlags) create(cmd *cobra.Command, inputs []string) (*result, erro
 	}
 	if f.path == "-" || f.path == "" && f.toStdout && !f.show {
 		if r.binary && isTerminal(cmd.OutOrStdout()) {
-			return nil, usagef("%s is a binary format, and stdout is a terminal. Redirect it, or name a file with --output", r.name)
+			return nil, usagef("%s is a binary format, and stdout is a terminal. "+
+				"Redirect it, or name a file with --output", r.name)
 		}
 		return r, nil
 	}
@@ -127,7 +128,8 @@ func (f *outputFlags) formatOfPath() (format, error) {
 		}
 		known = append(known, format.extensions[0])
 	}
-	return format{}, usagef("cannot tell the format from the name %s. End it with %s, or pass --format", f.path, strings.Join(known, " or "))
+	return format{}, usagef("cannot tell the format from the name %s. "+
+		"End it with %s, or pass --format", f.path, strings.Join(known, " or "))
 }
 
 // namesFolder reports whether an output's path is only a folder. The empty path is the current one.

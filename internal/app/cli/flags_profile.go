@@ -33,7 +33,8 @@ func (f *sourceFlags) registerProfile(cmd *cobra.Command, e env.Env) {
 	flagGroup(cmd, "Filters", func(set *pflag.FlagSet) {
 		set.Var(regexpFlag(&filter.Focus), "focus", "keep only stacks with a function that matches this `regexp`")
 		set.Var(regexpFlag(&filter.Ignore), "ignore", "drop stacks with a function that matches this `regexp`")
-		set.BoolVar(&filter.HideIdle, "hide-idle", false, "drop the Real samples of idle threads; waits for locks, disks and the network stay")
+		set.BoolVar(&filter.HideIdle, "hide-idle", false, "drop the Real samples of idle threads; waits for locks, "+
+			"disks and the network stay")
 	})
 	f.register(cmd, e)
 }

@@ -24,7 +24,8 @@ func flagGroup(cmd *cobra.Command, heading string, define func(*pflag.FlagSet)) 
 	if cmd.Annotations == nil {
 		cmd.Annotations = map[string]string{}
 		cmd.SetUsageFunc(func(cmd *cobra.Command) error {
-			_, err := fmt.Fprintf(cmd.OutOrStderr(), "Usage:\n  %s\n\nExamples:\n%s\n%s", cmd.UseLine(), cmd.Example, cmd.Annotations["flags"])
+			_, err := fmt.Fprintf(cmd.OutOrStderr(), "Usage:\n  %s\n\n"+
+				"Examples:\n%s\n%s", cmd.UseLine(), cmd.Example, cmd.Annotations["flags"])
 			return err
 		})
 	}

@@ -18,7 +18,8 @@ func queriesCommand(e env.Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "queries [QUERY_ID...]",
 		Short: "List the queries and background jobs that have rows",
-		Long:  "Lists each initial query that has rows, with its child queries folded in, and then merges and other background work by kind and table.",
+		Long: "Lists each initial query that has rows, with its child queries folded in, " +
+			"and then merges and other background work by kind and table.",
 		Example: `  chtrace queries
   chtrace queries --since 1h --sort memory --limit 5
   chtrace queries --since 24h --by shape

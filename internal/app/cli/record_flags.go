@@ -65,7 +65,8 @@ func (f *recordFlags) register(cmd *cobra.Command, e env.Env) {
 			return err
 		})
 		set.Var(parsed(f.setProbability), "sample-probability", "also sample this `share` of allocations, up to 1")
-		set.BoolVar(&o.AllEvents, "profile-events", false, "also save a stack for every increment of a profile event; this is slow")
+		set.BoolVar(&o.AllEvents, "profile-events", false, "also save a stack for every increment of a profile event; "+
+			"this is slow")
 		set.StringSliceVar(&o.Events, "event", nil, "the same, only for the event with this `name` (repeatable)")
 		set.BoolVar(&o.Processors, "processors", false, "also write the processors' spans to opentelemetry_span_log")
 		set.StringArrayVar(&o.Functions, "instrument", nil, "time each call of this `function` with XRay, server-wide while the query runs (repeatable)")

@@ -28,7 +28,9 @@ func sampleCommand(e env.Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "sample [QUERY_ID...]",
 		Short: "Compare and tune sampling policies on past traces",
-		Long:  "Replays past traces through every sampler, and prints what each would keep within the budget (default 13%).\nIt sends nothing. It accepts export's --sampler, and shows all of them whichever is named.",
+		Long: "Replays past traces through every sampler, " +
+			"and prints what each would keep within the budget (default 13%).\nIt sends nothing. " +
+			"It accepts export's --sampler, and shows all of them whichever is named.",
 		Example: `  chtrace sample --since 1h --budget 13%
   chtrace sample -i traces.json --collector-config tail-sampling.yaml`,
 		RunE: f.run,

@@ -50,7 +50,8 @@ func summaryCommand(e env.Env) *cobra.Command {
 	return cmd
 }
 
-var errNotTriton = usagef("--format triton is only for Triton trace files. Name those alone with --input, or choose table, markdown or json")
+var errNotTriton = usagef("--format triton is only for Triton trace files. " +
+	"Name those alone with --input, or choose table, markdown or json")
 
 func (f *summaryFlags) check(q question) error {
 	switch {

@@ -19,7 +19,8 @@ func symbolizeCommand(e env.Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "symbolize [QUERY_ID...] -i FILE",
 		Short: "Write a dump's rows again, with symbols and lines filled",
-		Long:  "Writes a dump's rows again with symbols and lines filled from a debug file, and every other column unchanged.",
+		Long: "Writes a dump's rows again with symbols and lines filled from a debug file, " +
+			"and every other column unchanged.",
 		Example: `  chtrace symbolize -i dump.tsv.zst --binary clickhouse.debug -o named.jsonl
   chtrace symbolize -i - --binary clickhouse-common-static-dbg.deb --format tsv -o -`,
 		PreRunE: func(*cobra.Command, []string) error {

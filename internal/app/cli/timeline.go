@@ -22,8 +22,14 @@ const timelineAdvice = "Open it in " + web.PerfettoOrigin + " or speedscope."
 
 var (
 	chromeFormat     = format{name: "json", extensions: []string{".json"}, advice: timelineAdvice, open: openInPerfetto}
-	chromeGzipFormat = format{name: "json.gz", extensions: []string{".json.gz"}, binary: true, advice: timelineAdvice, open: openInPerfetto}
-	perfettoFormat   = format{name: "pftrace", extensions: []string{".pftrace", ".perfetto-trace"}, binary: true,
+	chromeGzipFormat = format{
+		name:       "json.gz",
+		extensions: []string{".json.gz"},
+		binary:     true,
+		advice:     timelineAdvice,
+		open:       openInPerfetto,
+	}
+	perfettoFormat = format{name: "pftrace", extensions: []string{".pftrace", ".perfetto-trace"}, binary: true,
 		advice: "Open it in " + web.PerfettoOrigin + ".", open: openInPerfetto}
 )
 
@@ -34,8 +40,10 @@ func timelineCommand(e env.Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "timeline [QUERY_ID...]",
 		Short: "Write a timeline of queries, spans, calls and samples, for Perfetto and speedscope",
-		Long: "Shows queries, their spans, XRay calls and counters, with a process for each replica and a track for each thread.\n" +
-			"A .pftrace file also holds CPU and Real samples and heap profiles. Triton and OTLP JSON files work as input too.",
+		Long: "Shows queries, their spans, XRay calls and counters, " +
+			"with a process for each replica and a track for each thread.\n" +
+			"A .pftrace file also holds CPU and Real samples and heap profiles. " +
+			"Triton and OTLP JSON files work as input too.",
 		Example: `  chtrace timeline QUERY_ID --open
   chtrace timeline QUERY_ID --type CPU -o trace.pftrace
   chtrace timeline -i dump.tsv.zst --no-stacks -o trace.json.gz`,

@@ -87,11 +87,13 @@ func (e examination) profiler() {
 		f.Fix = sampleFaster
 	} else {
 		e.add("profiler", OK,
-			"This user's queries are sampled every %s (Real) and %s (CPU) on each thread. Shorter ones may leave no samples.",
+			"This user's queries are sampled every %s (Real) and %s (CPU) on each thread. "+
+				"Shorter ones may leave no samples.",
 			e.RealPeriod, e.CPUPeriod)
 	}
 	if !e.LogsQueries || !e.LogsSettings {
-		f := e.add("profiler", Warning, "This user's queries or their settings are not logged, so profiler periods are unknown.")
+		f := e.add("profiler", Warning, "This user's queries or their settings are not logged, "+
+			"so profiler periods are unknown.")
 		f.Fix = "Set log_queries = 1 and log_query_settings = 1 in the user's profile"
 	}
 	// Recent rows are counted by the statement that looks at their symbols.

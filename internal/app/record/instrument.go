@@ -32,7 +32,8 @@ func (j *Job) instrument(ctx context.Context, node *conn.Pinned) (*pointSet, err
 		j.Tell("%s already has a PROFILE point, which is used and left in place.", name)
 	}
 	if ids := points.ids(); len(ids) > 0 {
-		j.Tell("Added %s on %s, with the ids %v. Points are server-wide: until they are removed, they slow down and log every query on that node. Other replicas have none.",
+		j.Tell("Added %s on %s, with the ids %v. Points are server-wide: until they are removed, "+
+			"they slow down and log every query on that node. Other replicas have none.",
 			human.Count(len(ids), "XRay point"), points.node, ids)
 	}
 	return points, err

@@ -20,51 +20,66 @@ type symbol struct {
 	functions []int64
 }
 
-// findMatches applies the server's rule: an exact name wins, and otherwise every
-// function whose name holds the text matches. It refuses more than most symbols in all.
-func findMatches(ctx context.Context, c *conn.Pinned, names []string, most int) ([]match, error) {
+// findMatches looks up each name. It fails if they match more than limit distinct symbols in all.
+func findMatches(ctx context.Context, c *conn.Pinned, names []string, limit int) ([]match, error) {
 	var matches []match
 	distinct := map[string]bool{}
 	for _, name := range names {
-		m := match{name: name}
-		var found symbol
-		var total uint64
-		s := conn.Render("record_symbols", nil, conn.Params{"name": name, "limit": most})
-		s.Settings = map[string]any{"allow_introspection_functions": 1}
-		err := c.Query(ctx, s, []any{&found.name, &found.functions, &total}, func() error {
-			m.symbols, found = append(m.symbols, found), symbol{}
-			return nil
-		})
-		switch {
-		case err != nil:
-			return nil, explainXRay(c, err)
-		case total == 0:
-			return nil, fmt.Errorf("no function that can be instrumented has %q in its name. Letter case matters, and small functions have no patch point. "+
-				"See: SELECT symbol_demangled FROM system.symbols WHERE function_id IS NOT NULL", name)
-		case m.symbols[0].name == name:
-			m.symbols, total = m.symbols[:1], 1
+		symbols, unlisted, err := findSymbols(ctx, c, name, limit)
+		if err != nil {
+			return nil, err
 		}
 		var examples []string
-		for _, s := range m.symbols {
-			distinct[s.name], examples = true, append(examples, s.name)
+		for _, s := range symbols {
+			distinct[s.name] = true
+			examples = append(examples, s.name)
 		}
-		if count := len(distinct) + int(total) - len(m.symbols); count > most {
-			return nil, fmt.Errorf("--instrument matches %s, and each would slow down every query on the server. Be more exact than %q, or pass --max-functions %d. It matches, among others: %s",
+		if count := len(distinct) + unlisted; count > limit {
+			return nil, fmt.Errorf("--instrument matches %s, and each would slow down every query on the server. "+
+				"Be more exact than %q, or pass --max-functions %d. It matches, among others: %s",
 				human.Count(count, "function"), name, count, human.List(examples[:min(len(examples), 5)]))
 		}
-		matches = append(matches, m)
+		matches = append(matches, match{name: name, symbols: symbols})
 	}
 	return matches, nil
+}
+
+// findSymbols applies the server's rule: an exact name wins, and otherwise every function
+// whose name holds the text matches. It lists up to limit symbols, and counts the rest.
+func findSymbols(ctx context.Context, c *conn.Pinned, name string, limit int) (symbols []symbol, unlisted int, err error) {
+	s := conn.Render("record_symbols", nil, conn.Params{"name": name, "limit": limit})
+	s.Settings = conn.Settings{"allow_introspection_functions": 1}
+	var row symbol
+	var total uint64
+	err = c.Query(ctx, s, []any{&row.name, &row.functions, &total}, func() error {
+		symbols = append(symbols, row)
+		row = symbol{}
+		return nil
+	})
+	switch {
+	case err != nil:
+		return nil, 0, explainXRay(c, err)
+	case total == 0:
+		return nil, 0, fmt.Errorf("no function that can be instrumented has %q in its name. "+
+			"Letter case matters, and small functions have no patch point. "+
+			"See: SELECT symbol_demangled FROM system.symbols WHERE function_id IS NOT NULL", name)
+	case symbols[0].name == name:
+		return symbols[:1], 0, nil
+	}
+	return symbols, int(total) - len(symbols), nil
 }
 
 // explainXRay names the cause of a failure before the query has run.
 func explainXRay(c *conn.Pinned, err error) error {
 	switch {
 	case conn.HasCode(err, conn.SyntaxError, conn.UnknownTable, conn.UnknownIdentifier):
-		return fmt.Errorf("%s has no SYSTEM INSTRUMENT, so the query was not run. It needs ClickHouse 25.12 or later, built with XRay. Leave out --instrument", c.Address())
+		return fmt.Errorf("%s has no SYSTEM INSTRUMENT, so the query was not run. "+
+			"It needs ClickHouse 25.12 or later, built with XRay. Leave out --instrument", c.Address())
 	case conn.HasCode(err, conn.AccessDenied, conn.ReadOnly):
-		return fmt.Errorf("this user may not instrument functions (%s), so the query was not run. It needs readonly = 0, SELECT on system.symbols and "+
-			"system.instrumentation, and the grants INTROSPECTION, SYSTEM INSTRUMENT ADD and SYSTEM INSTRUMENT REMOVE", conn.Reason(err))
+		return fmt.Errorf("this user may not instrument functions (%s), so the query was not run. "+
+			"It needs readonly = 0, SELECT on system.symbols and "+
+			"system.instrumentation, and the grants INTROSPECTION, "+
+			"SYSTEM INSTRUMENT ADD and SYSTEM INSTRUMENT REMOVE", conn.Reason(err))
 	}
 	return err
 }

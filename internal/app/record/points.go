@@ -33,6 +33,13 @@ type pointSet struct {
 	pending *symbol
 }
 
+// pointArgs fills in the statements that add and remove a point.
+type pointArgs struct {
+	ID     uint64
+	Symbol string // as an SQL literal
+}
+
+// A point is a row of system.instrumentation.
 type point struct {
 	function int64
 	name     string // as given to ADD
@@ -59,18 +66,24 @@ func (p *pointSet) list(ctx context.Context) error {
 		return err
 	}
 	if p.node != "" && node != p.node {
-		return fmt.Errorf("%s leads now to %s and now to %s, and XRay points belong to one node. Connect to a node directly", p.conn.Address(), p.node, node)
+		return fmt.Errorf("%s leads now to %s and now to %s, and XRay points belong to one node. "+
+			"Connect to a node directly", p.conn.Address(), p.node, node)
 	}
 	now := map[uint64]point{}
 	for i, id := range ids {
 		now[id] = point{functions[i], names[i]}
-		if _, old := p.seen[id]; !old && p.pending != nil && (names[i] == p.pending.name || slices.Contains(p.pending.functions, functions[i])) {
+		if _, old := p.seen[id]; old || p.pending == nil {
+			continue
+		}
+		if names[i] == p.pending.name || slices.Contains(p.pending.functions, functions[i]) {
 			p.added[id] = now[id]
 		}
 	}
 	// A point that is gone is no longer ours: after a restart, its id may be someone else's.
 	maps.DeleteFunc(p.added, func(id uint64, ours point) bool { return now[id] != ours })
-	p.node, p.seen, p.pending = node, now, nil
+	p.node = node
+	p.seen = now
+	p.pending = nil
 	return nil
 }
 
@@ -114,14 +127,15 @@ func (p *pointSet) add(ctx context.Context, s symbol) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patchTimeout)
 	defer cancel()
 	p.pending = &s
-	if err := p.conn.Exec(ctx, conn.Render("record_add", map[string]any{"Symbol": conn.Quote(s.name)}, nil)); err != nil {
+	if err := p.conn.Exec(ctx, conn.Render("record_add", pointArgs{Symbol: conn.Quote(s.name)}, nil)); err != nil {
 		return explainXRay(p.conn, err)
 	}
 	if err := p.list(ctx); err != nil {
 		return err
 	}
 	if !p.profiled(s) {
-		return fmt.Errorf("the point for %s was accepted, but %s does not list it. If a load balancer stands before the servers, "+
+		return fmt.Errorf("the point for %s was accepted, but %s does not list it. "+
+			"If a load balancer stands before the servers, "+
 			"the point is on another node: connect directly, and there run: %s", s.name, p.node, removal(0, s.name).SQL)
 	}
 	return nil
@@ -169,5 +183,5 @@ func removal(id uint64, name string) conn.Statement {
 	if name != "" {
 		name = conn.Quote(name)
 	}
-	return conn.Render("record_remove", map[string]any{"ID": id, "Symbol": name}, nil)
+	return conn.Render("record_remove", pointArgs{ID: id, Symbol: name}, nil)
 }

@@ -54,7 +54,8 @@ func ParseTraceparent(header string) (trace.SpanContext, error) {
 	carrier := propagation.MapCarrier{"traceparent": strings.ToLower(strings.TrimSpace(header))}
 	parent := trace.SpanContextFromContext(propagation.TraceContext{}.Extract(context.Background(), carrier))
 	if !parent.IsValid() {
-		return parent, errors.New("it must be 00-TRACE-SPAN-01, with a trace id of 32 hexadecimal digits and a span id of 16, neither all zeros")
+		return parent, errors.New("it must be 00-TRACE-SPAN-01, " +
+			"with a trace id of 32 hexadecimal digits and a span id of 16, neither all zeros")
 	}
 	return parent, nil
 }

@@ -24,12 +24,14 @@ type Options struct {
 	Processors bool
 }
 
-func (o Options) settings() map[string]any {
+func (o Options) settings() conn.Settings {
 	s := server.LogEverything()
-	s["query_profiler_real_time_period_ns"], s["query_profiler_cpu_time_period_ns"] = o.Period.Nanoseconds(), o.Period.Nanoseconds()
+	s["query_profiler_real_time_period_ns"] = o.Period.Nanoseconds()
+	s["query_profiler_cpu_time_period_ns"] = o.Period.Nanoseconds()
 	if o.MemoryProbability > 0 {
+		s["memory_profiler_sample_probability"] = o.MemoryProbability
 		// Allocations that a thread has not yet reported are never sampled.
-		s["memory_profiler_sample_probability"], s["max_untracked_memory"] = o.MemoryProbability, 0
+		s["max_untracked_memory"] = 0
 	}
 	if o.AllEvents || len(o.Events) > 0 {
 		s["trace_profile_events"] = 1
@@ -49,11 +51,14 @@ func (o Options) check(ctx context.Context, c *conn.Pinned) ([]chtrace.Notice, e
 	s.Settings = o.settings()
 	switch err := c.Exec(ctx, s); {
 	case conn.HasCode(err, conn.ThrownByQuery):
-		return []chtrace.Notice{notice.New(notice.SettingsDropped, "The profiler's settings do not reach the server, so a proxy must drop them. "+
+		return []chtrace.Notice{notice.New(notice.SettingsDropped, "The profiler's settings do not reach the server, "+
+			"so a proxy must drop them. "+
 			"Put them in the query's own SETTINGS clause, or connect directly.")}, nil
 	case conn.HasCode(err, conn.ReadOnly, conn.SettingConstrained):
-		return nil, fmt.Errorf("this user may not change the profiler's settings (%s), so the query was not run. Use one with readonly = 0 or 2, "+
-			"or run the query yourself and read what the default period gives with: chtrace flamegraph --last", conn.Reason(err))
+		return nil, fmt.Errorf("this user may not change the profiler's settings (%s), so the query was not run. "+
+			"Use one with readonly = 0 or 2, "+
+			"or run the query yourself and read what the default period gives with: "+
+			"chtrace flamegraph --last", conn.Reason(err))
 	case err != nil:
 		return nil, fmt.Errorf("trying the profiler's settings: %w", err)
 	}

@@ -38,7 +38,8 @@ func OpenBrowser(environment env.Env, pathOrURL string) error {
 	select {
 	case err := <-done:
 		if err != nil {
-			return fmt.Errorf("cannot open %s in a browser: %w. Open it yourself, or set BROWSER to a browser's command", pathOrURL, err)
+			return fmt.Errorf("cannot open %s in a browser: %w. "+
+				"Open it yourself, or set BROWSER to a browser's command", pathOrURL, err)
 		}
 	case <-time.After(launchTimeout):
 	}
