@@ -3,7 +3,10 @@ STATICCHECK := go run honnef.co/go/tools/cmd/staticcheck@v0.8.2
 APICHECK := go run -C tools/apicheck .
 
 # Many tests wait for the engine or for a child process, so more run at once than a small machine has cores.
-PARALLEL ?= 8
+# The quick tests wait less than the slow ones, and each one more at once keeps more nodes running.
+PARALLEL ?= 4
+test-slow cover: PARALLEL = 8
+test-viewers: PARALLEL = 2
 # make lint vets every file.
 GOTEST = go test -timeout 20m -vet=off -parallel $(PARALLEL) $(GOTESTFLAGS)
 ALLTAGS := slow,viewers,collector,live
@@ -35,7 +38,7 @@ test-race:
 	CGO_ENABLED=1 $(GOTEST) -race -short ./internal/app/cli
 
 test-viewers:
-	$(GOTEST) -parallel 2 -tags viewers -run '^TestViewer' $(call packages_with,TestViewer)
+	$(GOTEST) -tags viewers -run '^TestViewer' $(call packages_with,TestViewer)
 
 # The Collector's speed does not matter, and it compiles sooner without optimization or debug information.
 # The standard library keeps the default flags, with which it is in the build cache already.
