@@ -42,8 +42,9 @@ test-viewers:
 
 # The Collector's speed does not matter, and it compiles sooner without optimization or debug information.
 # The standard library keeps the default flags, with which it is in the build cache already.
+COLLECTORFLAGS := -gcflags='all=-N -l -dwarf=false' -gcflags=std=
 test-collector:
-	go build -C tools/collector -gcflags='all=-N -l -dwarf=false' -gcflags=std= -ldflags='-s -w' -o ../../bin/collector .
+	go build -C tools/collector $(COLLECTORFLAGS) -ldflags='-s -w' -o ../../bin/collector .
 	$(GOTEST) -count=1 -tags collector -run '^TestCollector' ./internal/app/cli
 
 test-live:
@@ -67,7 +68,7 @@ lint: lint-api
 	@files=$$(gofmt -l .) && test -z "$$files" || { echo "Run gofmt -w on:" $$files >&2; exit 1; }
 	go vet -tags $(ALLTAGS) ./...
 	go vet -C tools/apicheck ./...
-	go vet -C tools/collector ./...
+	go vet -C tools/collector $(COLLECTORFLAGS) ./...
 	$(STATICCHECK) -tags $(ALLTAGS) ./...
 
 lint-api:

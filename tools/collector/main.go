@@ -4,6 +4,7 @@
 package main
 
 import (
+	"context"
 	"os"
 
 	"github.com/open-telemetry/opentelemetry-collector-contrib/exporter/fileexporter"
@@ -17,7 +18,8 @@ import (
 	"go.opentelemetry.io/collector/processor"
 	"go.opentelemetry.io/collector/receiver"
 	"go.opentelemetry.io/collector/receiver/otlpreceiver"
-	"go.opentelemetry.io/collector/service/telemetry/otelconftelemetry"
+	"go.opentelemetry.io/collector/service/telemetry"
+	"go.uber.org/zap"
 )
 
 func main() {
@@ -40,6 +42,17 @@ func factories() (otelcol.Factories, error) {
 		Receivers:  map[component.Type]receiver.Factory{otlp.Type(): otlp},
 		Processors: map[component.Type]processor.Factory{tail.Type(): tail},
 		Exporters:  map[component.Type]exporter.Factory{file.Type(): file},
-		Telemetry:  otelconftelemetry.NewFactory(),
+		Telemetry:  warningsOnly(),
 	}, nil
+}
+
+// warningsOnly is the Collector's telemetry about itself: warnings on stderr, and no metrics or traces.
+// The usual factory would add the Kubernetes and AWS clients to the build.
+func warningsOnly() telemetry.Factory {
+	noConfig := func() component.Config { return &struct{}{} }
+	createLogger := func(context.Context, telemetry.LoggerSettings, component.Config) (*zap.Logger, component.ShutdownFunc, error) {
+		logger, err := zap.NewProduction(zap.IncreaseLevel(zap.WarnLevel))
+		return logger, nil, err
+	}
+	return telemetry.NewFactory(noConfig, telemetry.WithCreateLogger(createLogger))
 }

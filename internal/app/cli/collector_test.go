@@ -33,7 +33,6 @@ const collectorConfig = `receivers: {otlp: {protocols: {http: {endpoint: %q}}}}
 processors: {tail_sampling: {decision_wait: 10m}}
 exporters: {file: {path: %q}}
 service:
-  telemetry: {metrics: {level: none}, logs: {level: warn}}
   pipelines: {traces: {receivers: [otlp], processors: [%s], exporters: [file]}}
 `
 
