@@ -66,8 +66,11 @@ func inspector(src chtrace.Source) *inspect.Inspector {
 
 // Pprof reads a selection as a profile. It fails if there are no rows of the type.
 // The selection's Types and Detail are ignored. For the heap of some queries or
-// threads, src is read a second time, to find the frees of the others,
-// unless it is known to be a pipe.
+// threads, src is read a second time, to find the frees of the others.
+//
+// Pass the result of dump.Files as it is, or inside [chtrace.Resolved]. Pprof then knows that it
+// reads files: it takes stdin in one pass, and warns when a dump lacks the frees of other queries.
+// Any other source is taken to be a server.
 func Pprof(ctx context.Context, src chtrace.Source, sel chtrace.Selection, o Options) (*pprof.Profile, []chtrace.Notice, error) {
 	if !(o.SampleProbability >= 0 && o.SampleProbability <= 1) {
 		return nil, nil, fmt.Errorf("the sample probability is %v, and must lie between 0 and 1", o.SampleProbability)

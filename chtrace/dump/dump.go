@@ -22,14 +22,19 @@ import (
 // Only a .chtrace bundle has query_log. In other files periods are unknown, child
 // queries are not followed, and a selection by Last, Match, QueryHashes or OnlyChildren fails.
 func Files(paths ...string) chtrace.Source {
-	return &source{files.Source{Paths: slices.Clone(paths), Stdin: env.Process().Stdin}}
+	return &source{files.Source{Paths: slices.Clone(paths)}}
 }
 
 // source adds the public Read method to the internal source.
 type source struct{ files.Source }
 
+// Snapshot begins every read. It looks stdin up, because a program may have replaced it.
+func (s *source) Snapshot() plan.Source {
+	return files.Source{Paths: s.Paths, Stdin: env.Process().Stdin}
+}
+
 func (s *source) Read(
 	ctx context.Context, sel chtrace.Selection, visit func(*chtrace.Event) error,
 ) (*chtrace.Trace, error) {
-	return plan.Read(ctx, s.Source, sel, visit)
+	return plan.Read(ctx, s.Snapshot(), sel, visit)
 }

@@ -50,7 +50,6 @@ func ReadAll(ctx context.Context, src plan.Source, sel chtrace.Selection, o Opti
 		return strings.EqualFold(string(t), string(first.Type))
 	})
 	if !src.Traits().Once {
-		r.pinLast(first.Trace)
 		r.readOthers(ctx, others, first.Trace.Rows)
 	}
 	if ctx.Err() != nil {
@@ -60,6 +59,8 @@ func ReadAll(ctx context.Context, src plan.Source, sel chtrace.Selection, o Opti
 	all := []*Profile{first}
 	for _, t := range others {
 		if p := r.results[t].profile; p != nil {
+			// The first profile has said which query is the last.
+			p.Notices = slices.DeleteFunc(p.Notices, func(n chtrace.Notice) bool { return notice.Is(n, notice.AssumedLast) })
 			all = append(all, p)
 		}
 	}
@@ -120,14 +121,6 @@ func (r *allReader) readFirst(ctx context.Context) (*Profile, error) {
 	}
 	first := r.results[chtrace.CPU]
 	return first.profile, first.buildErr
-}
-
-// pinLast keeps later reads on the query that the first one found, though another may have finished since.
-func (r *allReader) pinLast(trace *chtrace.Trace) {
-	if r.sel.Last && len(trace.Queries) > 0 && trace.Queries[0].InitialID != "" {
-		r.sel.Last = false
-		r.sel.QueryIDs = []string{trace.Queries[0].InitialID}
-	}
 }
 
 // readOthers reads the types that nobody asked for, in as few passes as it can. rows has their row counts.

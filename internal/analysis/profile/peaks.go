@@ -74,7 +74,7 @@ func (a *peakAggregator) finish(p *Profile) (sums, error) {
 		p.notify(notice.SeparatePeaks,
 			"These are %s, one for each query and replica, reached at different moments. "+
 				"Their total is no amount that was ever in use: "+
-				"compare them with top "+option.By+" query, or select one query.",
+				"compare them with top "+option.AsFlags(option.By)+" query, or select one query.",
 			human.Count(len(kept), "separate peak"))
 	}
 	if tracker := p.Title; tracker != "" {

@@ -45,6 +45,7 @@ func ask(cmd *cobra.Command, ids []string, in *sourceFlags, out *outputFlags, an
 		return err
 	}
 	defer q.inspector.Close()
+	result.beforeOpen = q.inspector.Close
 
 	return answer(q)
 }

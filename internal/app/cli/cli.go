@@ -19,6 +19,7 @@ import (
 
 	"github.com/chtrace/chtrace/internal/app/inspect"
 	"github.com/chtrace/chtrace/internal/core/env"
+	"github.com/chtrace/chtrace/internal/core/option"
 	"github.com/chtrace/chtrace/internal/core/progress"
 	"github.com/chtrace/chtrace/internal/core/safetext"
 	"github.com/chtrace/chtrace/internal/source/clientconfig"
@@ -91,7 +92,7 @@ func version() string {
 // reportFailure prints why a command failed, and returns the exit status.
 func reportFailure(ctx context.Context, cmd *cobra.Command, err error) int {
 	stderr := cmd.ErrOrStderr()
-	message := safetext.Lines(asFlags(err.Error()))
+	message := safetext.Lines(option.AsFlags(err.Error()))
 	switch {
 	case ctx.Err() != nil:
 		fmt.Fprintln(stderr, "chtrace: interrupted")

@@ -9,6 +9,7 @@ import (
 	"github.com/chtrace/chtrace/internal/app/doctor"
 	"github.com/chtrace/chtrace/internal/core/env"
 	"github.com/chtrace/chtrace/internal/core/human"
+	"github.com/chtrace/chtrace/internal/core/option"
 )
 
 func doctorCommand(e env.Env) *cobra.Command {
@@ -42,7 +43,7 @@ func runDoctor(cmd *cobra.Command, ids []string, server *serverFlags, out *outpu
 	if err != nil {
 		return err
 	}
-	findings.Reword(asFlags)
+	findings.Reword(option.AsFlags)
 	if err := result.writeReport(findings.Report()); err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/chtrace/chtrace/internal/app/inspect"
 	"github.com/chtrace/chtrace/internal/core/env"
+	"github.com/chtrace/chtrace/internal/core/option"
 	"github.com/chtrace/chtrace/internal/symbols/addr2line"
 	"github.com/chtrace/chtrace/internal/symbols/loadaddr"
 	"github.com/chtrace/chtrace/internal/symbols/naming"
@@ -53,7 +54,7 @@ func (f *nameFlags) setLoadAddress(s string) error {
 func (f *nameFlags) inspectOptions(e env.Env) inspect.Options {
 	debugFiles := f.debugFiles
 	debugFiles.Binaries = e.Paths(debugFiles.Binaries)
-	return inspect.Options{Env: e, DebugFiles: &debugFiles, Wording: asFlags}
+	return inspect.Options{Env: e, DebugFiles: &debugFiles, Wording: option.AsFlags}
 }
 
 func buildIDFlag(id *string) parsed {

@@ -15,19 +15,9 @@ import (
 	"github.com/chtrace/chtrace/internal/core/safetext"
 )
 
-// asFlags is the command line's wording: it spells each option that a message mentions as its flag.
-var asFlags option.Wording = func(message string) string {
-	return option.Replace(message, func(name string) string {
-		if len(name) == 1 {
-			return "-" + name
-		}
-		return "--" + name
-	})
-}
-
 // say writes a line for the person at the terminal. Stdout is kept for results.
 func say(cmd *cobra.Command, format string, args ...any) {
-	fmt.Fprintln(cmd.ErrOrStderr(), safetext.Line(asFlags(fmt.Sprintf(format, args...))))
+	fmt.Fprintln(cmd.ErrOrStderr(), safetext.Line(option.AsFlags(fmt.Sprintf(format, args...))))
 }
 
 func sayNotices(cmd *cobra.Command, notices []chtrace.Notice) {

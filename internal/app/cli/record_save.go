@@ -17,6 +17,7 @@ import (
 	"github.com/chtrace/chtrace/internal/app/open"
 	"github.com/chtrace/chtrace/internal/app/record"
 	"github.com/chtrace/chtrace/internal/core/notice"
+	"github.com/chtrace/chtrace/internal/core/option"
 	"github.com/chtrace/chtrace/internal/render/timeline"
 )
 
@@ -74,7 +75,7 @@ func (o *recordOutputs) discard() {
 // unsaid returns the notices that have not been printed, and counts them as printed.
 func (o *recordOutputs) unsaid(notices []chtrace.Notice) []chtrace.Notice {
 	before := len(o.said)
-	for _, n := range asFlags.Notices(notices) {
+	for _, n := range option.AsFlags.Notices(notices) {
 		if !slices.ContainsFunc(o.said, func(said chtrace.Notice) bool { return said.Code == n.Code && said.Message == n.Message }) {
 			o.said = append(o.said, n)
 		}
@@ -96,7 +97,7 @@ func (f *recordFlags) save(cmd *cobra.Command, out *recordOutputs, r *record.Rec
 		return fmt.Errorf("there is no flame graph: %w", &notice.EmptyError{Type: chtrace.CPU, Trace: r.Trace})
 	}
 	// The bundle holds every name that was found, so no debug file is opened again.
-	saved := inspect.New(open.Files(f.env, []string{out.bundle.path}, ""), inspect.Options{Wording: asFlags})
+	saved := inspect.New(open.Files(f.env, []string{out.bundle.path}, ""), inspect.Options{Wording: option.AsFlags})
 	defer saved.Close()
 	if err := errors.Join(f.saveCalls(cmd, out, saved), f.saveProfiles(cmd, out, saved, r.Selection)); err != nil {
 		return err

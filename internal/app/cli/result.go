@@ -25,6 +25,8 @@ type result struct {
 	file   *output.File // nil for stdout
 	strict bool
 	show   bool
+	// beforeOpen, if set, frees what the result was made from, since a viewer may be served for hours.
+	beforeOpen func()
 }
 
 // discard removes a file that was not written to its end.
@@ -52,6 +54,9 @@ func (r *result) write(notices []chtrace.Notice, write func(io.Writer) error) er
 	line.End()
 	if r.show {
 		say(r.cmd, "Wrote %s.", r.path)
+		if r.beforeOpen != nil {
+			r.beforeOpen()
+		}
 		return r.open(r)
 	}
 	advice := strings.ReplaceAll(r.advice, "FILE", safetext.ShellWord(r.path))

@@ -12,6 +12,7 @@ import (
 	"github.com/chtrace/chtrace/internal/analysis/summary"
 	"github.com/chtrace/chtrace/internal/app/inspect"
 	"github.com/chtrace/chtrace/internal/core/env"
+	"github.com/chtrace/chtrace/internal/core/option"
 	"github.com/chtrace/chtrace/internal/core/request"
 	"github.com/chtrace/chtrace/internal/core/safetext"
 )
@@ -76,7 +77,7 @@ func (f *summaryFlags) writePhases(q question) error {
 	layout := summary.Layout{
 		Markdown: q.result.name == markdownFormat.name,
 		Width:    q.result.terminalWidth(),
-		Wording:  asFlags,
+		Wording:  option.AsFlags,
 	}
 	options := inspect.RequestOptions{Calls: !f.noCalls}
 	var listings *summary.Spool

@@ -31,7 +31,7 @@ func TestEveryOptionThatALibraryMentionsIsAFlag(t *testing.T) {
 		t.Fatal("found no option")
 	}
 	for _, name := range names {
-		if flag := asFlags(option.Named(name[1])); !flags[flag] {
+		if flag := option.AsFlags(option.Named(name[1])); !flags[flag] {
 			t.Errorf("no command has the flag %s", flag)
 		}
 	}

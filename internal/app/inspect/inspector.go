@@ -46,6 +46,7 @@ type Inspector struct {
 	wording    option.Wording
 	debugFiles *naming.Resolver   // may be nil
 	resolvers  []chtrace.Resolver // in the order in which they run
+	closing    sync.Once
 
 	mu       sync.Mutex
 	snapshot plan.Source
@@ -81,8 +82,10 @@ func (in *Inspector) Refresh() {
 	in.snapshot = in.input.Source.Snapshot()
 }
 
-// Close closes the debug files and the input.
-func (in *Inspector) Close() {
+// Close closes the debug files and the input. A second call does nothing.
+func (in *Inspector) Close() { in.closing.Do(in.close) }
+
+func (in *Inspector) close() {
 	if in.debugFiles != nil {
 		in.debugFiles.Close()
 	}

@@ -161,3 +161,11 @@ func TestValidateRefusesWhatWouldBeIgnored(t *testing.T) {
 		}
 	}
 }
+
+func TestARankingOfWaitsRefusesAnEvent(t *testing.T) {
+	t.Parallel()
+	_, err := inspect.Spec{Weights: profile.Weights{Event: "E"}}.ForRanking(top.ByWait)
+	if !strings.Contains(fmt.Sprint(err), "ProfileEvent, not Real") {
+		t.Errorf("got %v", err)
+	}
+}

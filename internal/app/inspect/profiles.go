@@ -71,7 +71,7 @@ func (in *Inspector) Top(ctx context.Context, spec Spec, o top.Options) (*top.Ra
 	return top.Rank(p, o), p, nil
 }
 
-// ForRanking returns the spec of the profile that a ranking needs. It fails if the trace type cannot give it.
+// ForRanking returns the spec of the profile that a ranking needs. It fails if the trace type or the weights cannot give it.
 func (s Spec) ForRanking(by top.By) (Spec, error) {
 	s.GroupBy = by.Labels()
 	if by != top.ByWait {
@@ -81,7 +81,7 @@ func (s Spec) ForRanking(by top.By) (Spec, error) {
 		return s, errors.New("only Real samples show waits. Leave out " + option.Type)
 	}
 	s.Types = []chtrace.Type{chtrace.Real}
-	return s, nil
+	return s, s.Validate()
 }
 
 // DiffSide returns the profile of one side of a comparison: the rows that both the spec and the side select.

@@ -44,7 +44,7 @@ func (e *EmptyError) Error() string {
 	found := fmt.Sprintf("no %s rows in the selection, which has: %s. ", e.Type, strings.Join(others, ", "))
 	switch why := e.Trace.WhyEmpty; {
 	case len(others) > 0 && e.Type == chtrace.Instrumentation:
-		return found + "To draw those, run the flamegraph command with " + choice + ". " + cmp.Or(why, "To record calls, run SYSTEM INSTRUMENT ADD 'function' PROFILE")
+		return found + "To draw those, run the flamegraph command with " + option.AsFlags(choice) + ". " + cmp.Or(why, "To record calls, run SYSTEM INSTRUMENT ADD 'function' PROFILE")
 	case len(others) > 0 && why != "":
 		return found + "For those, pass " + choice + ". " + why
 	case len(others) > 0:

@@ -11,6 +11,7 @@
 package option
 
 import (
+	"errors"
 	"regexp"
 	"slices"
 
@@ -68,7 +69,7 @@ func (w Wording) Error(err error) error {
 	if err == nil || !placeholder.MatchString(err.Error()) {
 		return err
 	}
-	return wordedError{cause: err, wording: w}
+	return &wordedError{cause: err, wording: w}
 }
 
 type wordedError struct {
@@ -76,5 +77,9 @@ type wordedError struct {
 	wording Wording
 }
 
-func (e wordedError) Error() string { return e.wording(e.cause.Error()) }
-func (e wordedError) Unwrap() error { return e.cause }
+func (e *wordedError) Error() string { return e.wording(e.cause.Error()) }
+
+// The error takes the place of its cause in the chain, so that unwrapping shows no placeholder.
+func (e *wordedError) Unwrap() error        { return e.wording.Error(errors.Unwrap(e.cause)) }
+func (e *wordedError) Is(target error) bool { return errors.Is(e.cause, target) }
+func (e *wordedError) As(target any) bool   { return errors.As(e.cause, target) }

@@ -15,8 +15,8 @@ import (
 // sources to pass on. The other fields of a plan only save work, so they stay behind.
 const ownTypeBit chtrace.Detail = 1 << 31
 
-// Adapt returns the Source behind a public one. It recognises this module's own
-// sources, also inside [chtrace.Resolved]. Any other is read through its Read method.
+// Adapt returns the Source behind a public one. It recognises the source of
+// dump.Files, also inside [chtrace.Resolved]. Any other is read through its Read method.
 func Adapt(src chtrace.Source) Source {
 	switch src := src.(type) {
 	case Source:

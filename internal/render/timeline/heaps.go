@@ -185,7 +185,7 @@ func (l *layout) addHeapNotices(rows *heapRows, unmatched, orphans int64) {
 	if unmatched > 0 {
 		l.addNotice(notice.UnmatchedAllocations,
 			"%s unmatched, and shown as unreleased. A timeline reads no frees from outside its selection; "+
-				"the flamegraph command does, with "+option.At+".",
+				"the flamegraph command does, with "+option.AsFlags(option.At)+".",
 			human.Count(unmatched, "sampled allocation"))
 	}
 }

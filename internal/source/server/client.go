@@ -38,8 +38,8 @@ type Options struct {
 // A Client is a [plan.Source] over live replicas, and a [chtrace.Resolver]
 // that asks them for names. It is safe for concurrent use.
 //
-// It looks for the replicas again when one has appeared or failed, and at
-// most once a minute while it has to leave out a replica or a table.
+// It looks for the replicas again when one has appeared or failed, and
+// before any read that starts over a minute after the last search.
 type Client struct {
 	topology   atomic.Pointer[topology]
 	refreshing lock // held while the replicas are looked for

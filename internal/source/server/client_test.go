@@ -42,12 +42,16 @@ func expectSent(t *testing.T, f *fakeServer, name string, want int) {
 	}
 }
 
-func TestAWholeClusterIsNeverLookedForAgain(t *testing.T) {
-	withFake(t, &fakeServer{size: 2}, func(t *testing.T, f *fakeServer, client *Client) {
-		expectRead(t, client, 4)
-		time.Sleep(time.Hour)
-		expectRead(t, client, 4)
+func TestAddedAndRemovedReplicasAreNoticedWithinAMinute(t *testing.T) {
+	withFake(t, &fakeServer{size: 1}, func(t *testing.T, f *fakeServer, client *Client) {
+		expectRead(t, client, 2)
+		time.Sleep(refreshInterval / 2)
+		expectRead(t, client, 2)
 		expectSent(t, f, "clusters", 0)
+		for _, f.size = range []uint64{3, 2} {
+			time.Sleep(refreshInterval + time.Second)
+			expectRead(t, client, 2*int64(f.size))
+		}
 	})
 }
 

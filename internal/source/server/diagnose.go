@@ -161,7 +161,7 @@ func profileAgain(work, tried time.Duration, setting string) string {
 	case work >= 10*usual:
 		return fmt.Sprintf("Run it again with chtrace record, or with SETTINGS %s = %d.", setting, usual)
 	case tried == 0 || tried > tracelog.ShortestPeriod:
-		return fmt.Sprintf("Run it again with chtrace record "+option.Period+" %s, or with SETTINGS %s = %d.",
+		return fmt.Sprintf("Run it again with chtrace record "+option.AsFlags(option.Period)+" %s, or with SETTINGS %s = %d.",
 			tracelog.ShortestPeriod, setting, tracelog.ShortestPeriod)
 	}
 	return "Give it more data, or run it many times and select the runs with " + option.Match + "."

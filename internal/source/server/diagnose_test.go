@@ -4,8 +4,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/chtrace/chtrace/internal/core/option"
 )
 
 func TestTheAdvisedPeriodWouldLeaveSamples(t *testing.T) {
@@ -16,7 +14,7 @@ func TestTheAdvisedPeriodWouldLeaveSamples(t *testing.T) {
 	}{
 		{300 * time.Millisecond, time.Second, "s = 10000000."},
 		{5 * time.Millisecond, time.Second, "s = 1000000."},
-		{5 * time.Millisecond, 10 * time.Millisecond, option.Period + " 1ms"},
+		{5 * time.Millisecond, 10 * time.Millisecond, "record --period 1ms"},
 		{500 * time.Microsecond, time.Millisecond, "more data"},
 	} {
 		if got := profileAgain(c.work, c.tried, "s"); !strings.Contains(got, c.want) {

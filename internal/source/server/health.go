@@ -154,7 +154,7 @@ func (h *Health) checkReplicas(ctx context.Context, servers *dispatcher, logs lo
 	byName := func(a, b *ReplicaHealth) int { return cmp.Compare(a.Name, b.Name) }
 	h.Replicas = slices.SortedFunc(maps.Values(byNode), byName)
 
-	recent := newSelection(plan.Plan{}, servers.now()).rowFilter(logs.args(servers.topology), nil)
+	recent := newSelection(plan.Plan{}, servers.now()).rowFilter(logs.args(servers.topology))
 	for _, check := range replicaChecks {
 		err := queryTraceNodes(ctx, servers, conn.Bind(check.statement, recent), func(row *healthRow) error {
 			if replica := byNode[row.Node]; replica != nil {

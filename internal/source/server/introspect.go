@@ -46,7 +46,20 @@ func (x *replicaIndex) find(replica *chtrace.Replica) *node {
 // functions. It names the frames that have no name or, with Options.Inlines,
 // no inlined frames; and only where the running process can know them.
 func (c *Client) Resolve(ctx context.Context, t *chtrace.Trace) error {
-	servers := newDispatcher(c.topology.Load())
+	top := c.topology.Load()
+	// The read's own topology serves whatever its age, unless a replica has failed since.
+	if top.disproved.Load() {
+		var err error
+		if top, err = c.currentTopology(ctx); err != nil {
+			return err
+		}
+		for _, n := range top.notices {
+			if !slices.Contains(t.Notices, n) {
+				t.Notices = append(t.Notices, n)
+			}
+		}
+	}
+	servers := newDispatcher(top)
 	if !slices.ContainsFunc(t.Runs, servers.runNeedsNames) {
 		return nil
 	}

@@ -47,13 +47,16 @@ func newReading(servers *dispatcher, logs logSchemas, p plan.Plan, state snapsho
 	}
 	sel := newSelection(p, now)
 	sel.lastQuery = state.lastQuery
+	if state.present != nil {
+		sel.end = state.present.lastRow
+	}
 	return &reading{
 		servers:   servers,
 		logs:      logs,
 		table:     intern.New(),
 		now:       now,
 		sel:       sel,
-		filter:    sel.rowFilter(logs.args(servers.topology), state.present),
+		filter:    sel.rowFilter(logs.args(servers.topology)),
 		unflushed: state.unflushed,
 		stacks:    map[stackKey]*chtrace.Stack{},
 	}

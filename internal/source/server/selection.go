@@ -29,6 +29,8 @@ type selection struct {
 	plan.Plan
 	// usesDefaultWindow says that Since was filled in.
 	usesDefaultWindow bool
+	// end is Until or, without one, where an earlier read of the snapshot ended. It may be zero.
+	end time.Time
 	// chosen holds the ids that the selection names or finds, without their
 	// children. It is nil when the selection does not choose by query.
 	chosen map[string]bool
@@ -38,7 +40,7 @@ type selection struct {
 
 // newSelection fills in a plan's defaults. The default window ends at Until or else at now.
 func newSelection(p plan.Plan, now time.Time) *selection {
-	s := &selection{Plan: p}
+	s := &selection{Plan: p, end: p.Until}
 	if s.has(chtrace.Requests) {
 		s.Detail |= chtrace.QueryDetails
 	}
@@ -81,15 +83,18 @@ func (s *selection) defaultWindowNotice() chtrace.Notice {
 }
 
 // rowFilter returns the conditions that do not depend on query_log.
-// If the snapshot's present is not nil, it ends a window that has no Until.
-func (s *selection) rowFilter(logs logArgs, present *present) rowFilter {
+func (s *selection) rowFilter(logs logArgs) rowFilter {
 	since := nanoseconds(s.Since)
 	until := int64(math.MaxInt64)
 	if !s.Until.IsZero() {
 		until = nanoseconds(s.Until)
 	}
 	first, last := since/1e9, until/1e9
-	f := rowFilter{
+	// A snapshot's end leaves the range of keys as wide as it was in the first read.
+	if !s.end.IsZero() {
+		until = nanoseconds(s.end)
+	}
+	return rowFilter{
 		logArgs: logs,
 		keyRange: keyRange{
 			// event_date is in the server's time zone.
@@ -98,7 +103,7 @@ func (s *selection) rowFilter(logs logArgs, present *present) rowFilter {
 			FirstSecond: dateTime(first - 1),
 			LastSecond:  dateTime(last + 1),
 		},
-		Window:  !s.Since.IsZero() || !s.Until.IsZero(),
+		Window:  !s.Since.IsZero() || !s.end.IsZero(),
 		Since:   since,
 		Until:   until,
 		IDMatch: serverPattern(s.IDMatch),
@@ -106,15 +111,10 @@ func (s *selection) rowFilter(logs logArgs, present *present) rowFilter {
 		// A query's rows in query_log may be a day from its samples.
 		FirstLogDay: date(first, -2),
 		LastLogDay:  date(last, +2),
-		LatestStart: dateTime(last + 1),
+		LatestStart: dateTime(until/1e9 + 1),
 		Kinds:       len(s.Types) == 0 || slices.ContainsFunc(s.Types, hasKinds),
 		Probes:      s.has(chtrace.EachRow) && s.wantsType(chtrace.Instrumentation),
 	}
-	if s.Until.IsZero() && present != nil {
-		f.Window = true
-		f.Until = nanoseconds(present.lastRow)
-	}
-	return f
 }
 
 // hasKinds reports whether rows of a type may have a memory_context or an event.
@@ -168,7 +168,7 @@ func (r *reading) selectedQueries(logged loggedQueries) []*loggedQuery {
 
 // selectedRequestQueries lists the selected queries of each request that ran in the window or has rows there.
 func (r *reading) selectedRequestQueries() []*loggedQuery {
-	filter := plan.NewFilter(r.sel.Selection)
+	filter := plan.NewFilter(chtrace.Selection{Since: r.sel.Since, Until: r.sel.end})
 	inWindow := map[string]bool{}
 	for q := range r.logged.all() {
 		if filter.Ran(&q.log) || r.counts.ids[q.id] {

@@ -45,6 +45,8 @@ type present struct {
 	// lastRow is the time of the last row that an open-ended window includes. It is later than
 	// now if the first read counted a later row, as it may where a replica's clock is ahead.
 	lastRow time.Time
+	// unflushed is the notice that the flush gave the first read, if any.
+	unflushed *chtrace.Notice
 }
 
 // snapshotState is what a snapshot passes to one read.
@@ -116,7 +118,11 @@ func (s *snapshot) selectRows(ctx context.Context, p plan.Plan) (*reading, error
 		return nil, err
 	}
 	if setsPresent {
-		s.presents[openSelectionOf(p.Selection)] = &present{now: r.now, lastRow: later(r.now, r.counts.lastRowTime())}
+		s.presents[openSelectionOf(p.Selection)] = &present{
+			now:       r.now,
+			lastRow:   later(r.now, r.counts.lastRowTime()),
+			unflushed: unflushed,
+		}
 	}
 	if setsLastQuery {
 		s.lastQueries[search] = r.sel.lastQuery
@@ -157,7 +163,11 @@ func (s *snapshot) flush(ctx context.Context, p plan.Plan) (*chtrace.Notice, err
 		flushedLongAgo = flushedLongAgo || time.Since(result.at) > writtenAfter
 	}
 	// A read that ends at the snapshot's present needs nothing newer than the flush.
-	if flushedLongAgo && s.presentOf(p) == nil {
+	// A read that ends where an earlier one did lacks no more than that one.
+	if earlier := s.presentOf(p); earlier != nil {
+		return earlier.unflushed, nil
+	}
+	if flushedLongAgo {
 		return notFlushed("The logs were last flushed over a minute ago."), nil
 	}
 	return nil, nil

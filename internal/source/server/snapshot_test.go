@@ -105,6 +105,8 @@ func TestAReadThatReachesPastAnOldFlushSaysSo(t *testing.T) {
 		expect("up to now, with NoFlush", chtrace.Selection{Until: time.Now(), NoFlush: true}, false)
 		expect("up to the flush", chtrace.Selection{Until: flushed}, false)
 		expect("the default window", chtrace.Selection{}, false)
+		expect("a new selection", chtrace.Selection{Since: flushed}, true)
+		expect("that selection again", chtrace.Selection{Since: flushed}, true)
 		expectSent(t, f, "flush", 1)
 	})
 }
@@ -258,6 +260,17 @@ func TestSnapshotsOfARealServer(t *testing.T) {
 		sel.Types = []chtrace.Type{chtrace.Real}
 		expectRows(t, "the other type", snapshot, sel, 1)
 		expectRows(t, "another selection", snapshot, chtrace.Selection{QueryIDs: []string{"skewed"}}, 3)
+	})
+
+	t.Run("queries that start later stay out of the default window", func(t *testing.T) {
+		sel := chtrace.Selection{IDMatch: regexp.MustCompile("^request-"), Detail: chtrace.Requests}
+		snapshot := e.client.Snapshot()
+		for _, id := range []string{"request-1", "request-2"} {
+			e.finishQuery(t, id)
+			if trace, _ := run(t, snapshot, sel); len(trace.Queries) != 1 {
+				t.Errorf("after %s: got %d queries, want the first alone", id, len(trace.Queries))
+			}
+		}
 	})
 
 	t.Run("the last query stays the same", func(t *testing.T) {

@@ -18,7 +18,7 @@ import (
 	"github.com/chtrace/chtrace/internal/source/conn"
 )
 
-// refreshInterval is how long a topology is used while it leaves something out.
+// refreshInterval is how long a topology is used. Replicas, tables and grants may come and go unseen.
 const refreshInterval = time.Minute
 
 // A topology says which nodes are read, and what has to be left out.
@@ -56,11 +56,9 @@ func (t *topology) String() string {
 	return fmt.Sprintf("cluster %s (%s) through %s", g.cluster, human.Count(len(g.nodes), "replica"), t.conn.Address())
 }
 
-// outOfDate reports whether the replicas should be looked for again. A topology
-// that leaves nothing out stays in use until a statement disproves it.
+// outOfDate reports whether the replicas should be looked for again.
 func (t *topology) outOfDate() bool {
-	incomplete := len(t.notices) > 0 || len(t.denied) > 0
-	return t.disproved.Load() || incomplete && time.Since(t.foundAt) > refreshInterval
+	return t.disproved.Load() || time.Since(t.foundAt) > refreshInterval
 }
 
 // A nodesChangedError says that a node answered which the topology does not have.

@@ -237,7 +237,7 @@ FROM
 --   {since} = 946683900000000000
 --   {tables} = ^(trace_log(_[0-9]+)?)$
 --   {until} = 946684800000000000
---   {window_end} = 4294967295
+--   {window_end} = 946684801
 -- The text is as above.
 
 -- server_settings.sql

@@ -1,5 +1,7 @@
 package option
 
+import "strings"
+
 // goNames gives the Go API's name for each option that it has.
 var goNames = map[string]string{
 	At:                "Options.AtPeak",
@@ -39,13 +41,28 @@ var goNames = map[string]string{
 	AcceptInvalidCertificate: "the DSN's skip_verify=true",
 }
 
+// goPhrases rewords an option together with a value that the Go API writes in another way.
+var goPhrases = strings.NewReplacer(
+	At+" peak", "Options.AtPeak",
+	Cluster+" ''", "an empty cluster.Options.Cluster",
+)
+
 // GoAPI is the wording that the public packages share. It names their struct fields.
-// An option that they lack is described as the chtrace command's.
+// An option that they lack is named as the command's flag.
 var GoAPI Wording = func(message string) string {
-	return Replace(message, func(name string) string {
+	return Replace(goPhrases.Replace(message), func(name string) string {
 		if field, ok := goNames[Named(name)]; ok {
 			return field
 		}
-		return "the chtrace command's " + name + " option"
+		return "chtrace's " + AsFlags(Named(name))
+	})
+}
+
+// AsFlags is the wording of the command line. A message that quotes a chtrace
+// command applies it to that command, which reads the same in every front end.
+var AsFlags Wording = func(message string) string {
+	return Replace(message, func(name string) string {
+		dashes := min(len(name), 2) // a one-letter name takes one
+		return strings.Repeat("-", dashes) + name
 	})
 }
