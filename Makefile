@@ -31,7 +31,8 @@ test-slow:
 	$(GOTEST) -tags slow -run '^TestSlow' $(call packages_with,TestSlow)
 
 # The packages that start goroutines or are called from several. The commands run without the engine.
-RACE := ./internal/app/web ./internal/core/input ./internal/export/... ./internal/source/conn \
+RACE := ./internal/app/inspect ./internal/app/web ./internal/core/input ./internal/export/... \
+	./internal/source/conn ./internal/source/server ./internal/symbols/naming \
 	./internal/symbols/addr2line ./internal/symbols/debugfile ./symbolize
 test-race:
 	CGO_ENABLED=1 $(GOTEST) -race $(RACE)

@@ -20,6 +20,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/core/plan"
+	"github.com/chtrace/chtrace/internal/source/files"
 )
 
 var eachRow = chtrace.Selection{Detail: chtrace.EachRow}
@@ -368,11 +370,10 @@ func TestCancellingEndsAWaitForStdin(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		stdin, silent := io.Pipe()
 		defer silent.Close()
-		src := Files("-").(*source)
-		src.Stdin = stdin
+		src := files.Source{Paths: []string{"-"}, Stdin: stdin}
 		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
 		defer cancel()
-		if _, err := src.Read(ctx, eachRow, nil); !errors.Is(err, context.DeadlineExceeded) {
+		if _, err := plan.Read(ctx, src, eachRow, nil); !errors.Is(err, context.DeadlineExceeded) {
 			t.Errorf("got %v", err)
 		}
 	})
