@@ -59,10 +59,10 @@ func WriteDiffHTML(w io.Writer, d Diff) error {
 	data := newPageData()
 	data.addDiff(d)
 	doc := document{
-Headings: []heading{newHeading(d.Title, d.Summary, d.Notices)},
-Legend: d.legend(),
-Widths: diffWidthsNote,
-}
+		Headings: []heading{newHeading(d.Title, d.Summary, d.Notices)},
+		Legend:   d.legend(),
+		Widths:   diffWidthsNote,
+	}
 	return doc.write(w, data)
 }
 
@@ -73,9 +73,9 @@ const maxQueries = 20
 type document struct {
 	Headings    []heading // one for each graph
 	Queries     []string
-	MoreQueries int // how many were left out
+	MoreQueries int      // how many were left out
 	Legend      []swatch // nil except for a diff
-	Widths      string // the note after the legend
+	Widths      string   // the note after the legend
 
 	Policy string // the Content-Security-Policy
 	Style  template.CSS
@@ -154,7 +154,7 @@ func (d document) write(w io.Writer, data *pageData) error {
 	d.Script = template.JS(script)
 	d.Data = template.HTML(encoded)
 	d.Policy = "default-src 'none'; base-uri 'none'; form-action 'none'; " +
-"style-src " + hashSource(pageCSS) + "; script-src " + hashSource(script)
+		"style-src " + hashSource(pageCSS) + "; script-src " + hashSource(script)
 	return page.Execute(w, d)
 }
 
