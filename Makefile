@@ -9,12 +9,12 @@ test-slow cover: PARALLEL = 8
 test-viewers: PARALLEL = 2
 # make lint vets every file.
 GOTEST = go test -timeout 20m -vet=off -parallel $(PARALLEL) $(GOTESTFLAGS)
-ALLTAGS := slow,viewers,collector,live
+ALLTAGS := slow,viewers,collector,live,versions
 
 # Names the packages that have a test whose name starts with $(1). Linking the others' tests would only cost time.
 packages_with = $(sort $(dir $(shell grep -rl --include='*_test.go' '^func $(1)' .)))
 
-.PHONY: build dist test test-slow test-race test-viewers test-collector test-live cover fuzz lint lint-api api bench fixtures
+.PHONY: build dist test test-slow test-race test-viewers test-collector test-versions test-live cover fuzz lint lint-api api bench fixtures
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/chtrace ./cmd/chtrace
@@ -47,6 +47,10 @@ COLLECTORFLAGS := -gcflags='all=-N -l -dwarf=false' -gcflags=std=
 test-collector:
 	go build -C tools/collector $(COLLECTORFLAGS) -ldflags='-s -w' -o ../../bin/collector .
 	$(GOTEST) -count=1 -tags collector -run '^TestCollector' ./internal/app/cli
+
+# make test-versions VERSION=24.8 runs one engine.
+test-versions:
+	$(GOTEST) -tags versions -run '^TestVersions/^$(VERSION)' $(call packages_with,TestVersions)
 
 test-live:
 	@test -n "$$CHTRACE_TEST_DSN" || { echo "Set CHTRACE_TEST_DSN to a server, such as clickhouse://127.0.0.1:9000 after docker compose up." >&2; exit 2; }

@@ -23,6 +23,8 @@ const SecretPassword = "s3cret-Pa55word"
 // Each node has the users "default" (no password, all rights), "secret" (the same, with
 // SecretPassword) and "reader" (no password, readonly=1). Its time zone is UTC.
 type Options struct {
+	// Version is one of [Versions], or empty for the usual engine. Only tests with the build tag "versions" set it.
+	Version string
 	// Nodes is the number of nodes. The cluster "default" has one shard for each.
 	Nodes int
 	// DeadReplicas adds replicas that refuse connections to the last shard.
@@ -77,7 +79,7 @@ func Start(t testing.TB, opts Options) *Cluster {
 
 // Launch starts a cluster and returns once its log tables exist. The caller must Close it.
 func Launch(opts Options) (*Cluster, error) {
-	e, err := findEngine()
+	e, err := engineOf(opts.Version)
 	if err != nil {
 		return nil, err
 	}
