@@ -97,6 +97,9 @@ func Launch(opts Options) (*Cluster, error) {
 
 func (c *Cluster) launch(e engine, opts Options) error {
 	count := max(opts.Nodes, 1)
+	if e.fronted && count > 1 {
+		return fmt.Errorf("ClickHouse %s cannot listen here, so its cluster has one node", opts.Version)
+	}
 	// Each node has a native and an HTTP port. The dead replicas' ports come last.
 	ports, err := c.ports.reserve(2*count + opts.DeadReplicas)
 	if err != nil {

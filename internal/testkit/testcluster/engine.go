@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"sync"
 	"testing"
 
@@ -33,6 +34,12 @@ type engine struct {
 	path string
 	// full is true for a clickhouse binary, and false for the launcher, which is only clickhouse-local.
 	full bool
+	// fronted is true for a worker, which takes its statements from a [front].
+	fronted bool
+	// args come first on a worker's command line.
+	args []string
+	// lacksLogs is true for a worker that has neither log tables nor system.clusters.
+	lacksLogs bool
 }
 
 var findEngine = sync.OnceValues(func() (engine, error) {
@@ -107,6 +114,9 @@ func verifySHA256(path, want string) error {
 // serve returns the command that runs a node from the configuration in dir.
 func (e engine) serve(dir string) *exec.Cmd {
 	config := filepath.Join(dir, "config.xml")
+	if e.fronted {
+		return exec.Command(e.path, slices.Concat(e.args, []string{config, filepath.Join(dir, "data")})...)
+	}
 	if e.full {
 		cmd := exec.Command(e.path, "server", "--config-file", config)
 		// With the watchdog, the server would be a child of the process that Stop kills.

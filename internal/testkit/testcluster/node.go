@@ -80,25 +80,39 @@ func (n *Node) start() error {
 		return err
 	}
 	defer log.Close()
-	screen, terminal, err := pty.Open()
-	if err != nil {
-		return fmt.Errorf("open a terminal for ClickHouse: %w", err)
-	}
-	defer screen.Close()
-	defer terminal.Close()
 	cmd := n.engine.serve(n.dir)
-	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = n.dir, terminal, log, log
-	cmd.ExtraFiles = []*os.File{screen} // so that the terminal lasts as long as the node
-	n.exited, err = startTied(cmd)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = n.dir, log, log
+	if n.engine.fronted {
+		n.exited, err = startBehindFront(cmd, n.HTTPPort)
+	} else {
+		n.exited, err = startOnTerminal(cmd)
+	}
 	if err != nil {
 		return fmt.Errorf("start ClickHouse: %w", err)
 	}
 	n.process = cmd.Process
-	if err := n.awaitLogs(); err != nil {
+	err = n.awaitLogs()
+	if err == nil && n.engine.lacksLogs {
+		err = n.createServerTables()
+	}
+	if err != nil {
 		n.Stop()
 		return fmt.Errorf("ClickHouse did not start on port %d: %w\n%s", n.HTTPPort, err, n.lastOutput())
 	}
 	return nil
+}
+
+// startOnTerminal is [startTied] with a terminal as the input.
+func startOnTerminal(cmd *exec.Cmd) (chan struct{}, error) {
+	screen, terminal, err := pty.Open()
+	if err != nil {
+		return nil, fmt.Errorf("open a terminal: %w", err)
+	}
+	defer screen.Close()
+	defer terminal.Close()
+	cmd.Stdin = terminal
+	cmd.ExtraFiles = []*os.File{screen} // so that the terminal lasts as long as the node
+	return startTied(cmd)
 }
 
 // awaitLogs waits for the node to answer, then flushes, which is what creates the log tables.

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/chtrace/chtrace/internal/testkit/download"
@@ -21,14 +22,29 @@ type wheel struct {
 	// requirement names the package to pip.
 	requirement string
 	sha256      string
+	access      access
 }
+
+// An access is the way into the engine of a wheel.
+type access int
+
+const (
+	// asServer runs the whole server, which some wheels hold though chDB does not use it.
+	asServer access = iota
+	// throughC and throughPython run clickhouse-local, which cannot listen, behind a [front].
+	throughC
+	throughPython
+)
 
 // wheels are in the order of their versions.
 var wheels = []wheel{
-	{"24.5", "chdb==2.0.4", "f2881e588ec1bb0086188119b2f2eb4a1d01e71b9546969d25b90538afd5d7f3"},
-	{"24.8", "chdb==3.3.0", "cb986a0165496aa5e7f24339aaa869b2138e8bf6589b516aabc8d1da1825f175"},
-	{"25.5", "chdb==3.6.0", "0e45613df99ea35221693e353c47acb99b7d1ce0c2409e271c24c2ffc993159a"},
-	{"25.8", "chdb==3.7.2", "c119f0830c12438a4e4b60b8370859ba50992e8b1b01a8c681e1c57eeb2dc82d"},
+	{"23.10", "chdb==1.4.1", "5cf61e9b791f85ae98a7150f27512d45316775ffc452d98f16222fc47d1b876e", throughC},
+	{"24.5", "chdb==2.0.4", "f2881e588ec1bb0086188119b2f2eb4a1d01e71b9546969d25b90538afd5d7f3", asServer},
+	{"24.8", "chdb==3.3.0", "cb986a0165496aa5e7f24339aaa869b2138e8bf6589b516aabc8d1da1825f175", asServer},
+	{"25.5", "chdb==3.6.0", "0e45613df99ea35221693e353c47acb99b7d1ce0c2409e271c24c2ffc993159a", asServer},
+	{"25.8", "chdb==3.7.2", "c119f0830c12438a4e4b60b8370859ba50992e8b1b01a8c681e1c57eeb2dc82d", asServer},
+	{"26.9", "chdb-core==26.9.0", "707e2ec3fe0f7953bac97942eaeb7a1ed1d66b1e56ecef3f0aa2130f61f6e735", throughPython},
+	{"26.11", "chdb-core==26.11.1", "e24887b441f980f31b62d72b9894901ec756335af5ff7191ab17de368e57ff16", throughPython},
 }
 
 // Versions returns the values that Options.Version may have, oldest first.
@@ -40,8 +56,20 @@ func Versions() []string {
 	return versions
 }
 
-//go:embed launcher/wheel.c
-var wheelLauncherSource []byte
+// Listens reports whether a version runs as a server. One that does not has a single node and the default user,
+// and answers over HTTP alone, one statement at a time.
+func Listens(version string) bool {
+	return !slices.ContainsFunc(wheels, func(w wheel) bool { return w.version == version && w.access != asServer })
+}
+
+var (
+	//go:embed launcher/server.c
+	serverSource []byte
+	//go:embed launcher/worker.c
+	workerSource []byte
+	//go:embed launcher/worker.py
+	workerScript string
+)
 
 // engineOf returns the engine for a value of Options.Version. It fetches and compiles what the cache lacks.
 func engineOf(version string) (engine, error) {
@@ -70,13 +98,15 @@ func (w wheel) engine() (engine, error) {
 	if err != nil {
 		return engine{}, err
 	}
-	library, err := onlyMatch(filepath.Join(unpacked, "chdb", "_chdb*.so"))
-	if err != nil {
-		return engine{}, err
+	if w.access == throughPython {
+		return engine{path: "python3", args: []string{"-I", "-B", "-c", workerScript, unpacked}, fronted: true}, nil
 	}
-	name := fmt.Sprintf("launcher-%s-%.6x", filepath.Base(unpacked), sha256.Sum256(wheelLauncherSource))
-	dir, err := download.Dir(name, func(dir string) error { return buildWheelLauncher(dir, library) })
-	return engine{path: filepath.Join(dir, "launcher"), full: true}, err
+	if w.access == throughC {
+		path, err := wheelLauncher(unpacked, workerSource)
+		return engine{path: path, fronted: true, lacksLogs: true}, err
+	}
+	path, err := wheelLauncher(unpacked, serverSource)
+	return engine{path: path, full: true}, err
 }
 
 // fetch downloads the wheel, checks it, and unpacks it into dir.
@@ -113,19 +143,27 @@ func onlyMatch(pattern string) (string, error) {
 	return paths[0], nil
 }
 
-// buildWheelLauncher compiles, in dir, a program that loads the library.
-func buildWheelLauncher(dir, library string) error {
-	standIns, err := pythonStandIns(library)
+// wheelLauncher returns the path of a C program that loads the library of an unpacked wheel.
+func wheelLauncher(unpacked string, source []byte) (string, error) {
+	library, err := onlyMatch(filepath.Join(unpacked, "chdb", "_chdb*.so"))
 	if err != nil {
-		return err
+		return "", err
 	}
-	if err := os.WriteFile(filepath.Join(dir, "python.c"), []byte(standIns), 0o644); err != nil {
-		return err
-	}
-	if err := os.WriteFile(filepath.Join(dir, "main.c"), wheelLauncherSource, 0o644); err != nil {
-		return err
-	}
-	return download.Run(dir, "cc", "-rdynamic", fmt.Sprintf("-DLIBRARY=%q", library), "main.c", "python.c", "-o", "launcher", "-ldl")
+	name := fmt.Sprintf("launcher-%s-%.6x", filepath.Base(unpacked), sha256.Sum256(source))
+	dir, err := download.Dir(name, func(dir string) error {
+		standIns, err := pythonStandIns(library)
+		if err != nil {
+			return err
+		}
+		if err := os.WriteFile(filepath.Join(dir, "python.c"), []byte(standIns), 0o644); err != nil {
+			return err
+		}
+		if err := os.WriteFile(filepath.Join(dir, "main.c"), source, 0o644); err != nil {
+			return err
+		}
+		return download.Run(dir, "cc", "-rdynamic", fmt.Sprintf("-DLIBRARY=%q", library), "main.c", "python.c", "-o", "launcher", "-ldl")
+	})
+	return filepath.Join(dir, "launcher"), err
 }
 
 // pythonStandIns returns C source that defines each symbol which the library expects from Python.
