@@ -85,7 +85,9 @@ func (s *settings) fromDSN(dsn string) (*clickhouse.Options, error) {
 
 	native := o.Protocol == clickhouse.Native
 	dsnIsSecure := o.TLS != nil
-	secure := s.wantsTLS(dsnIsSecure || native && addressOverridden && conn.ImpliesTLS(o.Addr[0]))
+	// A DSN's secure=false holds for its own address.
+	implied := native && (dsnIsSecure || addressOverridden) && conn.ImpliesTLS(o.Addr[0])
+	secure := s.wantsTLS(dsnIsSecure, implied)
 	if !native && secure != dsnIsSecure {
 		return nil, UsageError{errors.New("this DSN's scheme decides on TLS. " +
 			"Write https:// for it and http:// without, instead of " + option.Secure + " or " + option.NoSecure)}
@@ -114,13 +116,13 @@ func (s *settings) fromFile() (*clickhouse.Options, error) {
 	if _, given := s.flags["port"]; given || port == "" {
 		port = s.port("port")
 	}
-	// 8443 is the HTTPS port, and Cloud's console shows it beside the host.
-	secure := s.wantsTLS(conn.ImpliesTLS(joinAddress(host, port)) || port == "8443")
-	if port == "" && secure {
+	if port == "" && s.wantsTLS(false, conn.ImpliesTLS(host)) {
 		port = s.port("tcp_port_secure")
 	} else if port == "" {
 		port = s.port("tcp_port")
 	}
+	// 8443 is the HTTPS port, and Cloud's console shows it beside the host.
+	secure := s.wantsTLS(false, conn.ImpliesTLS(joinAddress(host, port)) || port == "8443")
 	o := &clickhouse.Options{
 		Addr: []string{joinAddress(host, port)},
 		Auth: clickhouse.Auth{Username: s.text("user"), Password: s.text("password"), Database: s.text("database")},

@@ -147,20 +147,26 @@ func (s *settings) port(key string) string {
 	return port
 }
 
-// boolean returns the value of a switch. An empty element, such as <secure/>, means true.
+// boolean returns the value of a switch.
 func (s *settings) boolean(key string) (value, given bool) {
 	if flag, ok := s.flags[key]; ok {
 		return flag == "true", true
 	}
-	if s.element(key) == nil {
-		return false, false
+	e := s.element(key)
+	return s.isTrue(e), e != nil
+}
+
+// isTrue returns the value of a switch in the file. An empty element, such as <secure/>, is true, and nil is false.
+func (s *settings) isTrue(e *element) bool {
+	if e == nil {
+		return false
 	}
-	switch strings.ToLower(s.text(key)) {
+	switch strings.ToLower(strings.TrimSpace(s.value(e))) {
 	case "", "1", "true", "yes", "on":
-		return true, true
+		return true
 	case "0", "false", "no", "off":
 	default:
-		s.fail(s.element(key), "must be true or false")
+		s.fail(e, "must be true or false")
 	}
-	return false, true
+	return false
 }

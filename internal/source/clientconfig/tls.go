@@ -13,16 +13,28 @@ import (
 	"github.com/chtrace/chtrace/internal/core/option"
 )
 
-// wantsTLS reports whether to use TLS. What the address implies counts only if neither a flag nor the file says.
-func (s *settings) wantsTLS(implied bool) bool {
+// wantsTLS reports whether to use TLS, given what the DSN asks for and what the address implies.
+//
+// The rules are clickhouse-client's. A true "secure" anywhere in the file wins over the file's other keys.
+// A false one does not override the address, except in a connection, where it stands for "no-secure".
+func (s *settings) wantsTLS(inDSN, implied bool) bool {
 	if s.flags["no-secure"] == "true" {
 		return false
 	}
-	if secure, given := s.boolean("secure"); given {
-		return secure
+	if flag, given := s.flags["secure"]; given {
+		return flag == "true" || implied && !s.fileRefusesTLS()
+	}
+	asked := inDSN || s.isTrue(s.connection.find("secure")) || s.isTrue(s.top.find("secure"))
+	return asked || implied && !s.fileRefusesTLS()
+}
+
+// fileRefusesTLS reports whether the file turns off the TLS that an address implies.
+func (s *settings) fileRefusesTLS() bool {
+	if secure := s.connection.find("secure"); secure != nil && !s.isTrue(secure) {
+		return true
 	}
 	plain, _ := s.boolean("no-secure")
-	return implied && !plain
+	return plain
 }
 
 // setTLS turns TLS on or off. It refuses to turn it off for a user who passed a
