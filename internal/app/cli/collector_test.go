@@ -177,6 +177,31 @@ func TestCollectorReceivesEverySpan(t *testing.T) {
 	}
 }
 
+func TestCollectorReadsJSONAsItReadsProtobuf(t *testing.T) {
+	node := borrowNode(t)
+	queryInCallersTrace(t, node, "SELECT 1", url.Values{"query_id": {"as-json"}, "opentelemetry_trace_processors": {"1"}})
+	// A bundle gives both exports the same spans.
+	saved := filepath.Join(t.TempDir(), "saved.chtrace")
+	mustRun(t, "dump", "as-json", "--dsn", node.DSN(), "-o", saved)
+
+	var written []string
+	for _, protocol := range []string{"http/protobuf", "http/json"} {
+		c := startCollector(t, "")
+		got := exportWithVariables(t, saved, c.endpoint, "COMPRESSION=gzip PROTOCOL="+protocol)
+		if spans := c.stop(t); got.status != 0 || len(spans) < 2 {
+			t.Fatalf("%s: the Collector has %d spans after %+v", protocol, len(spans), got)
+		}
+		data, err := os.ReadFile(c.file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		written = append(written, string(data))
+	}
+	if written[0] != written[1] {
+		t.Errorf("from protobuf the Collector wrote:\n%s\nand from JSON:\n%s", written[0], written[1])
+	}
+}
+
 // expectPrediction lets sample learn rules from some traces, and then sends them all through those rules.
 func expectPrediction(t *testing.T, total int, source []string, sampleArgs ...string) {
 	t.Helper()

@@ -2,8 +2,10 @@ package otlp
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"context"
+	"encoding/json"
 	"fmt"
 	"unicode/utf8"
 
@@ -18,12 +20,13 @@ import (
 	"github.com/chtrace/chtrace/internal/export/retry"
 )
 
-// A Receiver is the client of an endpoint that takes spans over OTLP/HTTP, as protobuf.
+// A Receiver is the client of an endpoint that takes spans over OTLP/HTTP, as protobuf or JSON.
 type Receiver struct {
 	*retry.Client
 	// Rejected counts the spans that the endpoint declined in batches that it otherwise accepted.
 	Rejected int
 
+	asJSON   bool
 	compress bool
 	notify   func(chtrace.Notice)
 }
@@ -39,7 +42,14 @@ func NewReceiver(s Settings, policy retry.Policy, notify func(chtrace.Notice)) (
 	if err != nil {
 		return nil, err
 	}
+	asJSON, err := s.usesJSON()
+	if err != nil {
+		return nil, err
+	}
 	options.Header.Set("Content-Type", "application/x-protobuf")
+	if asJSON {
+		options.Header.Set("Content-Type", "application/json")
+	}
 	if compress {
 		options.Header.Set("Content-Encoding", "gzip")
 	}
@@ -48,14 +58,21 @@ func NewReceiver(s Settings, policy retry.Policy, notify func(chtrace.Notice)) (
 	if err != nil {
 		return nil, err
 	}
-	return &Receiver{Client: client, compress: compress, notify: notify}, nil
+	return &Receiver{Client: client, asJSON: asJSON, compress: compress, notify: notify}, nil
 }
 
 // Send is a [Sink]. A partial success is no error, since OTLP forbids sending such a batch again.
 func (r *Receiver) Send(ctx context.Context, batch []Span) error {
-	body, err := proto.Marshal(&collectorpb.ExportTraceServiceRequest{ResourceSpans: groupByResource(batch)})
+	body, err := r.marshal(batch)
 	if err != nil {
 		return err
+	}
+	// Batches are sized for protobuf, and JSON is longer.
+	if half := len(batch) / 2; r.asJSON && len(body) > maxBatchBytes && half > 0 {
+		if err := r.Send(ctx, batch[:half]); err != nil {
+			return err
+		}
+		return r.Send(ctx, batch[half:])
 	}
 	if r.compress {
 		body = gzipped(body)
@@ -73,6 +90,13 @@ func (r *Receiver) Send(ctx context.Context, batch []Span) error {
 	return nil
 }
 
+func (r *Receiver) marshal(batch []Span) ([]byte, error) {
+	if r.asJSON {
+		return marshalJSON(batch)
+	}
+	return proto.Marshal(&collectorpb.ExportTraceServiceRequest{ResourceSpans: groupByResource(batch)})
+}
+
 func gzipped(data []byte) []byte {
 	var compressed bytes.Buffer
 	w := gzip.NewWriter(&compressed)
@@ -81,14 +105,13 @@ func gzipped(data []byte) []byte {
 	return compressed.Bytes()
 }
 
-// parseResponse reads protobuf, or else the JSON with which some receivers answer.
+// parseResponse reads JSON or protobuf, since some receivers do not answer in the form of the request.
 func parseResponse(reply []byte) (*collectorpb.ExportTraceServiceResponse, error) {
 	response := &collectorpb.ExportTraceServiceResponse{}
-	err := proto.Unmarshal(reply, response)
-	if err != nil {
-		err = protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(reply, response)
+	if json.Valid(reply) {
+		return response, protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(reply, response)
 	}
-	return response, err
+	return response, proto.Unmarshal(reply, response)
 }
 
 // reportPartialSuccess counts the rejected spans, and passes on the endpoint's message. partial may be nil.
@@ -105,8 +128,12 @@ func (r *Receiver) reportPartialSuccess(partial *collectorpb.ExportTracePartialS
 	}
 }
 
-// statusMessage returns the message of a google.rpc.Status, or else the body if that is text.
+// statusMessage returns the message of a google.rpc.Status in either form, or else the body if that is text.
 func statusMessage(body []byte) string {
+	var status struct{ Message string }
+	if json.Unmarshal(body, &status) == nil {
+		return cmp.Or(status.Message, string(body))
+	}
 	const messageField = 2
 	for rest := body; len(rest) > 0; {
 		field, wireType, size := protowire.ConsumeField(rest)

@@ -28,7 +28,7 @@ const (
 	defaultDelay = 5 * time.Second
 )
 
-// maxNumber is the largest number that a variable may hold, and the longest queue.
+// maxNumber is the largest number that a batch variable may hold, and the longest queue.
 const maxNumber = 1<<24 - 1
 
 // Settings are the user's choices. A field that is zero takes its value from
@@ -159,14 +159,43 @@ func (s Settings) clientOptions(policy retry.Policy) (retry.Options, error) {
 	if err != nil {
 		return retry.Options{}, err
 	}
-	timeoutVariable, value := s.exporterVariable("TIMEOUT")
-	if value == "" {
-		timeoutVariable = "OTEL_BSP_EXPORT_TIMEOUT"
-	}
-	if err := fillNumber(s, &policy.Timeout, timeoutVariable, time.Millisecond, DefaultTimeout); err != nil {
-		return retry.Options{}, err
+	if policy.Timeout == 0 {
+		if policy.Timeout, err = s.timeout(); err != nil {
+			return retry.Options{}, err
+		}
 	}
 	return retry.Options{Policy: policy, URL: endpoint, Header: header, TLS: tlsConfig}, nil
+}
+
+// timeout returns the variables' limit on one attempt. Zero is no limit.
+func (s Settings) timeout() (time.Duration, error) {
+	variable, text := s.exporterVariable("TIMEOUT")
+	if text == "" {
+		variable = "OTEL_BSP_EXPORT_TIMEOUT"
+		text = s.variable(variable)
+	}
+	if text == "" {
+		return DefaultTimeout, nil
+	}
+	milliseconds, err := strconv.ParseUint(text, 10, 32)
+	if err != nil {
+		return 0, fmt.Errorf("%s is %q, and must be a whole number of milliseconds, or 0 for no limit", variable, text)
+	}
+	return time.Duration(milliseconds) * time.Millisecond, nil
+}
+
+// usesJSON reports whether spans are sent as JSON, and not as protobuf.
+func (s Settings) usesJSON() (bool, error) {
+	variable, protocol := s.exporterVariable("PROTOCOL")
+	switch strings.ToLower(protocol) {
+	case "http/json":
+		return true, nil
+	case "", "http/protobuf":
+		return false, nil
+	case "grpc": // which describes the variables' endpoint, and [Settings.endpoint] refuses that
+		return false, nil
+	}
+	return false, fmt.Errorf("%s is %q, and must be http/protobuf or http/json", variable, protocol)
 }
 
 func (s Settings) usesGzip() (bool, error) {

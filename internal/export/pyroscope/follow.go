@@ -9,9 +9,11 @@ import (
 	"time"
 
 	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/core/human"
 	"github.com/chtrace/chtrace/internal/core/notice"
 	"github.com/chtrace/chtrace/internal/core/plan"
 	"github.com/chtrace/chtrace/internal/export/follow"
+	"github.com/chtrace/chtrace/internal/export/retry"
 )
 
 const (
@@ -28,7 +30,7 @@ type state struct {
 	Done time.Time `json:"done"`
 	// Next is where the next read starts. It is past Done while a replica is absent.
 	Next time.Time `json:"next"`
-	// Sent lists the IDs of the accepted parts.
+	// Sent lists the IDs of the parts that were accepted or given up.
 	Sent map[int64][]string `json:"sent,omitempty"`
 	// Whole lists the replicas whose every part was accepted. Sent cannot tell that: a
 	// child query's rows move to another series when its initiator's replica is back.
@@ -120,10 +122,14 @@ func (f *Follower) Step(ctx context.Context, src plan.Source, now time.Time) (fo
 	if err != nil {
 		return result, notices, err
 	}
-	err = f.push(ctx, w)
-	notices = slices.Concat(notices, w.Notices, f.client.Notices())
+	givenUp, err := f.push(ctx, w)
+	notices = slices.Concat(notices, w.Notices, f.client.Notices(), givenUp)
 	if err != nil {
 		return result, notices, follow.Fatal(err)
+	}
+	if len(givenUp) > 0 { // the user is told now, and the next step pushes the rest
+		result.Behind = true
+		return result, notices, nil
 	}
 
 	s := f.state
@@ -164,20 +170,29 @@ func (f *Follower) advanceWithoutReplica(end time.Time) []chtrace.Notice {
 }
 
 // push sends the parts of a window that Pyroscope lacks, and saves the state after each request.
-func (f *Follower) push(ctx context.Context, w *Window) error {
+// If Pyroscope keeps failing on a request, push gives up its parts for good, and stops with a notice.
+func (f *Follower) push(ctx context.Context, w *Window) (givenUp []chtrace.Notice, err error) {
 	s := f.state
-	err := w.eachBatch(s.has, func(parts []part) error {
-		if err := f.client.push(ctx, parts); err != nil {
-			return err
+	err = w.eachBatch(s.has, func(parts []part) error {
+		failure := f.client.push(ctx, parts)
+		if errors.Is(failure, retry.ErrTooManyFaults) {
+			givenUp = append(givenUp, notice.New(notice.ProfilesGivenUp,
+				"Gave up %s of the interval from %s, since %v. Pyroscope may lack them, or hold some more than once.",
+				human.Count(len(parts), "profile"), parts[0].Start.Local().Format(time.DateTime), failure))
+		} else if failure != nil {
+			return failure
 		}
 		for _, p := range parts {
 			start := p.Start.UnixNano()
 			s.Sent[start] = append(s.Sent[start], p.ID)
 		}
-		return f.file.Save(s)
+		return cmp.Or(f.file.Save(s), failure)
 	})
+	if errors.Is(err, retry.ErrTooManyFaults) {
+		return givenUp, nil
+	}
 	if err != nil {
-		return err
+		return givenUp, err
 	}
 	for _, series := range w.Series {
 		if !s.hasWholeReplica(series) {
@@ -185,7 +200,7 @@ func (f *Follower) push(ctx context.Context, w *Window) error {
 			s.Whole[start] = append(s.Whole[start], series.Labels["replica"])
 		}
 	}
-	return nil
+	return nil, nil
 }
 
 // planBetween returns the plan for the selection's rows from one time until just before another.

@@ -63,7 +63,13 @@ func NewClient(s Settings, policy retry.Policy) (*Client, error) {
 		return nil, err
 	}
 	policy.Timeout = cmp.Or(policy.Timeout, DefaultTimeout)
-	client, err := retry.New(retry.Options{Policy: policy, URL: s.pushURL(), Header: header, Explain: explainRefusal})
+	client, err := retry.New(retry.Options{
+		Policy:  policy,
+		URL:     s.pushURL(),
+		Header:  header,
+		Explain: explainRefusal,
+		IsFault: isFault,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -97,13 +103,32 @@ func (s Settings) header() (http.Header, error) {
 	return header, nil
 }
 
-// explainRefusal returns the message of an error in the Connect protocol, or else the whole body.
-func explainRefusal(body []byte) string {
-	var connectError struct{ Message string }
-	if json.Unmarshal(body, &connectError) == nil && connectError.Message != "" {
-		return connectError.Message
+// A connectError is the body of a refusal in the Connect protocol.
+type connectError struct{ Code, Message string }
+
+// parseRefusal returns the zero value for a body of another kind.
+func parseRefusal(body []byte) connectError {
+	var e connectError
+	if json.Unmarshal(body, &e) != nil {
+		return connectError{}
 	}
-	return string(body)
+	return e
+}
+
+// explainRefusal returns the message of an error in the Connect protocol, or else the whole body.
+func explainRefusal(body []byte) string { return cmp.Or(parseRefusal(body).Message, string(body)) }
+
+// isFault reports whether Grafana Alloy would try a push again after a refusal.
+func isFault(status int, body []byte) bool {
+	switch status {
+	case http.StatusRequestTimeout:
+		return true
+	case http.StatusConflict:
+		return parseRefusal(body).Code == "aborted"
+	case http.StatusNotImplemented: // Connect's "unimplemented": the endpoint is wrong
+		return false
+	}
+	return status >= http.StatusInternalServerError
 }
 
 // Push sends all of a window. It fails if any profile was refused, though only after the newer ones are sent.

@@ -15,11 +15,15 @@ import (
 // maxRetryAfter limits the Retry-After header, so that a wrong date cannot stop an export for good.
 const maxRetryAfter = time.Hour
 
+// ErrTooManyFaults says that a body has reached [Policy.MaxFaults]. The receiver may have stored part of it.
+var ErrTooManyFaults = errors.New("the receiver failed at every attempt")
+
 // A StatusError is an answer with a status other than 2xx.
 type StatusError struct {
 	Code       int
 	text       string
 	retryAfter time.Duration // the wait that the receiver asked for, if any
+	fault      bool          // by [Options.IsFault]
 }
 
 func (e *StatusError) Error() string { return e.text }
@@ -40,7 +44,8 @@ func (c *Client) newStatusError(resp *http.Response, body []byte) error {
 		text += fmt.Sprintf(": %.300q", reason)
 	}
 	wait := parseRetryAfter(resp.Header.Get("Retry-After"), time.Now())
-	return &StatusError{Code: resp.StatusCode, text: text, retryAfter: wait}
+	fault := c.options.IsFault != nil && c.options.IsFault(resp.StatusCode, body)
+	return &StatusError{Code: resp.StatusCode, text: text, retryAfter: wait, fault: fault}
 }
 
 // parseRetryAfter reads a number of seconds or a date. It returns 0 for anything else.
@@ -88,4 +93,9 @@ func isTemporary(err error) bool {
 	}
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	return !untrusted && !errors.Is(err, http.ErrSchemeMismatch)
+}
+
+func isFault(err error) bool {
+	status, ok := errors.AsType[*StatusError](err)
+	return ok && status.fault
 }

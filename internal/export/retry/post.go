@@ -23,18 +23,26 @@ const (
 	firstBackOff = 250 * time.Millisecond
 	maxBackOff   = 30 * time.Second
 
+	// defaultMaxFaults is the number of attempts that Grafana Alloy makes at a push.
+	defaultMaxFaults = 10
+
+	// noTimeout stands in for a timeout of zero.
+	noTimeout = 100 * 365 * 24 * time.Hour
+
 	// maxReplySize is how many bytes of an answer are read.
 	maxReplySize = 1 << 20
 )
 
 // A Policy says how long to wait for a receiver.
 type Policy struct {
-	// Timeout limits one attempt, and must be above zero.
+	// Timeout limits one attempt. Zero is no limit.
 	Timeout time.Duration
 	// Patience limits the time spent on all attempts at one body. Zero allows one attempt.
 	Patience time.Duration
 	// Forever lifts the limit of Patience.
 	Forever bool
+	// MaxFaults limits the attempts at one body that end in a fault, even under Forever. Zero is ten.
+	MaxFaults int
 	// Grace is how long an attempt under way may still take once its context has ended.
 	Grace time.Duration
 	// OnRetry, if set, is told of each failure that is followed by another attempt, and of the wait before that.
@@ -49,6 +57,9 @@ type Options struct {
 	TLS    *tls.Config // nil trusts the system's authorities
 	// Explain, if set, turns the body of a refusal into text.
 	Explain func(body []byte) string
+	// IsFault, if set, picks further refusals to try again. A fault may pass, but it may
+	// also come from the body itself, or leave part of it stored, so its attempts are limited.
+	IsFault func(status int, body []byte) bool
 }
 
 // A Client posts to one URL. It follows no redirect, and its errors hold no
@@ -99,9 +110,11 @@ func (c *Client) String() string { return c.publicURL }
 
 // Post sends a body until the receiver accepts it, and returns the body of the answer.
 // It fails at once on an error that waiting cannot mend, and gives up as soon as the
-// next wait would exceed the policy's patience. If ctx ends first, it returns the cause of that.
+// next wait would exceed the policy's patience, or with [ErrTooManyFaults].
+// If ctx ends first, it returns the cause of that.
 func (c *Client) Post(ctx context.Context, body []byte) ([]byte, error) {
 	start := time.Now()
+	faults := 0
 	for backOff := firstBackOff; ctx.Err() == nil; backOff = min(2*backOff, maxBackOff) {
 		reply, err := c.attempt(ctx, body)
 		if err == nil {
@@ -110,7 +123,14 @@ func (c *Client) Post(ctx context.Context, body []byte) ([]byte, error) {
 		if ctx.Err() != nil {
 			break
 		}
-		if !isTemporary(err) {
+		switch {
+		case isTemporary(err):
+		case isFault(err):
+			faults++
+			if faults == cmp.Or(c.options.MaxFaults, defaultMaxFaults) {
+				return nil, fmt.Errorf("%w: %w", ErrTooManyFaults, err)
+			}
+		default:
 			return nil, err
 		}
 
@@ -143,8 +163,9 @@ func waitAfter(err error, backOff time.Duration) time.Duration {
 
 // attempt sends the body once. It goes on for the policy's grace after ctx has ended.
 func (c *Client) attempt(ctx context.Context, body []byte) ([]byte, error) {
-	timedOut := fmt.Errorf("no answer within %s ("+option.SendTimeout+")", c.options.Timeout)
-	attemptCtx, cancel := context.WithTimeoutCause(context.WithoutCancel(ctx), c.options.Timeout, timedOut)
+	timeout := cmp.Or(c.options.Timeout, noTimeout)
+	timedOut := fmt.Errorf("no answer within %s ("+option.SendTimeout+")", timeout)
+	attemptCtx, cancel := context.WithTimeoutCause(context.WithoutCancel(ctx), timeout, timedOut)
 	defer cancel()
 	stopWatching := context.AfterFunc(ctx, func() { time.AfterFunc(c.options.Grace, cancel) })
 	defer stopWatching()

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -126,6 +127,20 @@ func TestOnlyWhatWaitingCanMendIsTriedAgain(t *testing.T) {
 		if c.wantErr == "" && !retried || c.wantErr != "" && !refused {
 			t.Errorf("%s: got %+v", name, got)
 		}
+	}
+}
+
+func TestFaultsAreTriedTenTimesAndOutagesWithoutEnd(t *testing.T) {
+	t.Parallel()
+	o := forever
+	o.IsFault = func(status int, _ []byte) bool { return status >= 500 }
+	fault := answer{status: 500}
+	if got := post(t, o, 0, fault); !errors.Is(got.err, ErrTooManyFaults) || !got.failedWith("answered 500") || got.attempts != 10 {
+		t.Errorf("a lasting fault: %+v", got)
+	}
+	outage := slices.Concat(slices.Repeat([]answer{fault}, 9), slices.Repeat([]answer{busy}, 20), []answer{accept})
+	if got := post(t, o, 0, outage...); got.err != nil || got.attempts != 30 {
+		t.Errorf("faults and then an outage: %+v", got)
 	}
 }
 
