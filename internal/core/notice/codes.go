@@ -73,6 +73,7 @@ const (
 	DebugFileSkipped     Assumption = "debug-file-skipped"
 	DebugFileUnsupported Assumption = "debug-file-unsupported"
 	DebuginfodFailed     Assumption = "debuginfod-failed"
+	DebuginfodUnverified Assumption = "debuginfod-unverified"
 	DefaultWindow        Assumption = "default-window"
 	DiffInlines          Assumption = "diff-inlines"
 	DiffNormalized       Assumption = "diff-normalized"

@@ -48,21 +48,48 @@ const (
 	kindExecutable = "executable"
 )
 
+// A server is an entry of DEBUGINFOD_URLS.
+type server struct {
+	url string
+	// position is its place among the variable's words, from 1.
+	position int
+	// wantsSignature says that it follows ima:enforcing.
+	wantsSignature bool
+}
+
+// parseServers reads DEBUGINFOD_URLS. A word that begins with "ima:" is no server: it says whether
+// the files of those after it need a signature. As in elfutils, an unknown policy changes nothing.
+func parseServers(list string) []server {
+	var servers []server
+	enforcing := false
+	for i, word := range strings.Fields(list) {
+		switch policy, isPolicy := strings.CutPrefix(word, "ima:"); {
+		case !isPolicy:
+			servers = append(servers, server{url: word, position: i + 1, wantsSignature: enforcing})
+		case policy == "enforcing":
+			enforcing = true
+		case policy == "ignore":
+			enforcing = false
+		}
+	}
+	return servers
+}
+
 // searchServers asks the servers of DEBUGINFOD_URLS for a build that lacks DWARF, once.
 // A server that fails is a notice; the only error is the context's.
 func (f *Finder) searchServers(ctx context.Context, b *Build) error {
 	if b.askedServers || !searchable(b.ID) {
 		return nil
 	}
-	servers := strings.Fields(f.Env.Get("DEBUGINFOD_URLS"))
+	servers := parseServers(f.Env.Get("DEBUGINFOD_URLS"))
 	for i := 0; i < len(servers) && !b.hasDWARF(); i++ {
-		if err := f.askServer(ctx, b, servers[i], i+1, kindDebugInfo); err != nil {
+		if err := f.askServer(ctx, b, servers[i], kindDebugInfo); err != nil {
 			return err
 		}
 	}
 	// An executable still has a symbol table, which is better than nothing.
 	for i := 0; i < len(servers) && len(b.files) == 0; i++ {
-		if err := f.askServer(ctx, b, servers[i], i+1, kindExecutable); err != nil {
+		if err := f.askServer(ctx, b, servers[i], kindExecutable); err != nil {
 			return err
 		}
 	}
@@ -71,21 +98,25 @@ func (f *Finder) searchServers(ctx context.Context, b *Build) error {
 }
 
 // askServer asks one server for a file, unless it has failed in this search.
-// Position is the server's place in DEBUGINFOD_URLS, from 1.
-func (f *Finder) askServer(ctx context.Context, b *Build, server string, position int, kind string) error {
-	if slices.Contains(f.search.failedServers, server) {
+func (f *Finder) askServer(ctx context.Context, b *Build, s server, kind string) error {
+	if slices.Contains(f.search.failedServers, s.url) {
 		return nil
 	}
-	base, err := url.Parse(server)
+	base, err := url.Parse(s.url)
 	if err != nil || !isWebURL(base) {
 		// The text is not shown, since it may hold a password.
 		f.notify(notice.New(notice.DebuginfodFailed,
-			"Entry %d of DEBUGINFOD_URLS is not an http:// or https:// URL.", position))
+			"Entry %d of DEBUGINFOD_URLS is not an http:// or https:// URL.", s.position))
 		return nil
 	}
 	err = f.addDownload(ctx, b, base.JoinPath("buildid", b.ID, kind))
 	if ctx.Err() != nil {
 		return ctx.Err()
+	}
+	if err == nil && s.wantsSignature {
+		f.notify(notice.New(notice.DebuginfodUnverified,
+			"DEBUGINFOD_URLS says ima:enforcing for %s, and chtrace cannot check signatures. "+
+				"Only the build id of the file for %s was checked.", base.Host, b.ID))
 	}
 	if err == nil || errors.Is(err, errNotOnServer) {
 		return nil
@@ -93,7 +124,7 @@ func (f *Finder) askServer(ctx context.Context, b *Build, server string, positio
 	if failure, ok := errors.AsType[*url.Error](err); ok {
 		err = failure.Err
 	}
-	f.search.failedServers = append(f.search.failedServers, server)
+	f.search.failedServers = append(f.search.failedServers, s.url)
 	f.notify(notice.New(notice.DebuginfodFailed,
 		"The debuginfod server %s did not deliver build %s, and was not asked again: %v.", base.Host, b.ID, err))
 	return nil

@@ -90,6 +90,23 @@ func TestAFailingServerIsANoticeAndTheNextIsAsked(t *testing.T) {
 	}
 }
 
+func TestIMAPoliciesAreNoServers(t *testing.T) {
+	t.Parallel()
+	debug := fixture(t, "program.debug")
+	good := serve(t, func(w http.ResponseWriter, _ *http.Request) { w.Write(debug) })
+	for list, unverified := range map[string]bool{
+		"ima:enforcing URL ima:ignore": true,
+		"ima:enforcing ima:newer URL":  true,
+		"ima:enforcing ima:ignore URL": false,
+	} {
+		f := newFinder(t, newEnv(t).With("DEBUGINFOD_URLS", strings.Replace(list, "URL", good, 1)))
+		found, err := f.Find(t.Context(), programID)
+		if err != nil || found == nil || noticed(f, "Entry") || noticed(f, "cannot check signatures") != unverified {
+			t.Errorf("%s: got %v, %v: %v", list, found, err, f.Notices())
+		}
+	}
+}
+
 // onLoopback makes a server listen on 127.0.0.1 alone, whatever address it asks for.
 func onLoopback(t *testing.T, server *exec.Cmd) *exec.Cmd {
 	library := filepath.Join(t.TempDir(), "loopback.so")
