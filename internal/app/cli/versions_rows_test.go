@@ -7,9 +7,11 @@ package cli
 import (
 	"bufio"
 	"bytes"
+	"debug/elf"
 	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -55,6 +57,8 @@ type pastQuery struct {
 	start         time.Time
 	// number tells the initial queries apart, and varies their rows.
 	number int
+	// functions are the addresses from which its stacks are made.
+	functions []uint64
 }
 
 // insertEras gives the nodes their rotated tables, and rows in those and in the current ones.
@@ -70,12 +74,13 @@ func insertEras(t *testing.T, nodes []*testcluster.Node) {
 		n.CreateOldLog(t, "opentelemetry_span_log_0", "opentelemetry_span_log-22.8")
 		n.CreateOldLog(t, "opentelemetry_span_log_1", "opentelemetry_span_log-23.10")
 	}
+	functions := workloadFunctions(t)
 	for number := range len(eras) * queriesPerEra {
 		hour := number / queriesPerEra
 		id := fmt.Sprint("past-", number)
 		start := firstEra.Add(time.Duration(hour)*time.Hour + time.Duration(number+1)*time.Minute)
-		rows[0].add(pastQuery{eras[hour], id, id, start, number})
-		rows[len(nodes)-1].add(pastQuery{eras[hour], id + "-child", id, start.Add(time.Millisecond), number})
+		rows[0].add(pastQuery{eras[hour], id, id, start, number, functions})
+		rows[len(nodes)-1].add(pastQuery{eras[hour], id + "-child", id, start.Add(time.Millisecond), number, functions})
 	}
 	for i, n := range nodes {
 		hostname := strings.TrimSpace(n.Query(t, "SELECT hostName()"))
@@ -90,6 +95,26 @@ func insertEras(t *testing.T, nodes []*testcluster.Node) {
 			n.Insert(t, "INSERT INTO system."+table+" SETTINGS input_format_skip_unknown_fields = 1 FORMAT JSONEachRow", &body)
 		}
 	}
+}
+
+// workloadFunctions returns an address in each function of the workload's own, so that --binary can name it.
+func workloadFunctions(t *testing.T) []uint64 {
+	file, err := elf.Open(filepath.Join(packageDir, "../../../testdata/workload/workload"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	symbols, err := file.Symbols()
+	if err != nil {
+		t.Fatal(err)
+	}
+	var addresses []uint64
+	for _, symbol := range symbols {
+		if elf.ST_TYPE(symbol.Info) == elf.STT_FUNC && strings.HasPrefix(symbol.Name, "_ZN4Work") {
+			addresses = append(addresses, symbol.Value+2)
+		}
+	}
+	return addresses
 }
 
 func (r logRows) add(q pastQuery) {
@@ -130,7 +155,7 @@ func (q pastQuery) traceRows() []logRow {
 			row["trace_type"] = typ
 			row["query_id"] = q.id
 			row["thread_id"] = 100*len(q.id) + i%2
-			row["trace"] = []int{0x5000 + 16*(i*i%(q.number+2)), 0x4000 + 16*len(q.id), 0x3000}
+			row["trace"] = []uint64{q.functions[2+i*i%(q.number+2)], q.functions[len(q.id)/12], q.functions[12]}
 			switch typ {
 			case "Memory", "MemoryPeak":
 				row["size"] = (i + 1 + q.number) << 20

@@ -10,6 +10,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -35,13 +37,13 @@ type versionCase struct {
 }
 
 var eraCases = []versionCase{
-	{name: "flamegraph", args: "flamegraph --format folded -o -" + allEras, shows: "0x3000;"},
-	{name: "flamegraph of events", args: "flamegraph --format folded -o - --event SelectedRows" + allEras, shows: "0x3000;", alone: true},
+	{name: "flamegraph", args: "flamegraph --format folded -o -" + allEras, shows: ";0x"},
+	{name: "flamegraph of events", args: "flamegraph --format folded -o - --event SelectedRows" + allEras, shows: ";0x", alone: true},
 	{name: "pprof", args: "pprof -o - --type MemorySample --labels query,thread past-0 past-4 past-8", result: pprofResult, shows: "past-4"},
-	{name: "top", args: "top --format json --type Memory --match visits1.*a.b" + allEras, shows: "0x5000"},
-	{name: "top by filters", args: "top --format json --query-hash 7000 --thread 600" + allEras, shows: "0x5000", alone: true},
+	{name: "top", args: "top --format json --type Memory --match visits1.*a.b" + allEras, shows: `"0x`},
+	{name: "top by filters", args: "top --format json --query-hash 7000 --thread 600" + allEras, shows: `"0x`, alone: true},
 	{name: "timeline", args: "timeline -o - past-1 past-7", shows: "PipelineExecutor"},
-	{name: "diff", args: "diff --format json past-2 past-8", shows: "0x5000", alone: true},
+	{name: "diff", args: "diff --format json past-2 past-5", result: withBinary, shows: "Work::", alone: true},
 	{name: "summary", args: "summary --format json" + allEras, shows: "visits1"},
 	{name: "queries", args: "queries --format json" + allEras, shows: "past-8"},
 	{name: "dump", args: "dump -o all.chtrace --include-query-text" + allEras, result: dumpResult, shows: "past-8-child"},
@@ -90,7 +92,7 @@ func (r *referenceResults) get(t *testing.T, asCluster bool) map[string]outcome 
 
 // resultsOf runs every case as a read-only user: on two nodes over the native protocol, or else on one over HTTP.
 func resultsOf(t *testing.T, version string, asCluster bool) map[string]outcome {
-	options := testcluster.Options{Version: version}
+	options := testcluster.Options{Version: version, Settings: map[string]string{"allow_introspection_functions": "0"}}
 	if asCluster {
 		options.Nodes = 2
 	}
@@ -101,10 +103,6 @@ func resultsOf(t *testing.T, version string, asCluster bool) map[string]outcome 
 		dsn = dsnAs(nodes[0].DSN(), url.User("reader"))
 		overHTTP = dsnAs(nodes[0].HTTPDSN(), url.User("reader"))
 	}
-	var ports []string
-	for i, n := range nodes {
-		ports = append(ports, fmt.Sprint(":", n.TCPPort), fmt.Sprint(":node", i))
-	}
 
 	results := map[string]outcome{}
 	run := func(cases []versionCase) {
@@ -114,7 +112,7 @@ func resultsOf(t *testing.T, version string, asCluster bool) map[string]outcome 
 				args = append(strings.Fields(c.args), "--dsn", overHTTP, "--cluster", "")
 			}
 			got := c.run(newShell(t), args)
-			got.stdout = strings.NewReplacer(ports...).Replace(got.stdout)
+			got.stdout = portsAsNames(got.stdout, nodes)
 			results[c.name] = got
 		}
 	}
@@ -126,6 +124,18 @@ func resultsOf(t *testing.T, version string, asCluster bool) map[string]outcome 
 		n.Stop()
 	}
 	return results
+}
+
+// portsAsNames replaces the nodes' ports, which differ from run to run, where they follow a host.
+func portsAsNames(text string, nodes []*testcluster.Node) string {
+	hostname, _ := os.Hostname()
+	for i, n := range nodes {
+		for _, host := range []string{hostname, "127.0.0.1"} {
+			text = strings.ReplaceAll(text, fmt.Sprint(host, ":", n.TCPPort), fmt.Sprint(host, ":native", i))
+			text = strings.ReplaceAll(text, fmt.Sprint(host, ":", n.HTTPPort), fmt.Sprint(host, ":http", i))
+		}
+	}
+	return text
 }
 
 func (c versionCase) run(sh *shell, args []string) outcome {
@@ -151,6 +161,11 @@ func checkSameResult(t *testing.T, c versionCase, got, want outcome) {
 	}
 	from := max(0, same-200)
 	t.Errorf("%s differs at byte %d. It gave\n%.600s\nand on 26.7\n%.600s\n%.1500s", c.args, same, got.stdout[from:], want.stdout[from:], got.stderr)
+}
+
+// withBinary names the frames offline. The rotated tables have no build id, so the file is taken to be theirs.
+func withBinary(sh *shell, args []string) outcome {
+	return sh.run(append(args, "--binary", filepath.Join(packageDir, "../../../testdata/workload/workload"))...)
 }
 
 // pprofResult gives the samples of a profile. Its mappings are left out, since they hold the server's build id.

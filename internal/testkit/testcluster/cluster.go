@@ -105,6 +105,7 @@ func (c *Cluster) launch(e engine, opts Options) error {
 	if err != nil {
 		return err
 	}
+	slices.Sort(ports) // Output that is sorted by replica then has the nodes in their order.
 	c.DeadPorts = ports[2*count:]
 	for i := range count {
 		dir := filepath.Join(c.dir, fmt.Sprint("node", i))

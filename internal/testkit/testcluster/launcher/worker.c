@@ -43,9 +43,11 @@ int main(int argc, char **argv)
         if (!sql || fread(sql, 1, length, requests) != length)
             return 1;
         char *args[] = {
-            "clickhouse", "--multiquery", "--config-file", argv[1], "--path", argv[2], "--output-format", format, "--query", sql,
+            "clickhouse", "--config-file", argv[1], "--path", argv[2], "--output-format", format, "--query", sql, "--multiquery",
         };
-        struct result *result = query(sizeof args / sizeof *args, args);
+        /* With --multiquery, the rows of an INSERT would end at their first line break. */
+        int count = sizeof args / sizeof *args;
+        struct result *result = query(strncmp(sql, "SET ", 4) == 0 ? count : count - 1, args);
         if (!result)
             answer(answers, "ok", "", 0);
         else if (result->error)
