@@ -210,6 +210,7 @@ func (q pastQuery) spanRows() []logRow {
 			"trace_id": fmt.Sprintf("00000000-0000-4000-8000-%012d", q.number+1), "span_id": id, "parent_span_id": parent,
 			"operation_name": name, "kind": "INTERNAL", "attribute": attributes,
 			"start_time_us": start.UnixMicro(), "finish_time_us": end.UnixMicro(), "finish_date": end.Format(time.DateOnly),
+			"event_date": end.Format(time.DateOnly), // By 26.11, finish_date is only an alias of this.
 		}
 	}
 	id, parent := 10, 0

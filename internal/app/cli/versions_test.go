@@ -163,9 +163,9 @@ func checkSameResult(t *testing.T, c versionCase, got, want outcome) {
 	t.Errorf("%s differs at byte %d. It gave\n%.600s\nand on 26.7\n%.600s\n%.1500s", c.args, same, got.stdout[from:], want.stdout[from:], got.stderr)
 }
 
-// withBinary names the frames offline. The rotated tables have no build id, so the file is taken to be theirs.
+// withBinary names the frames offline. The rotated tables have no build id, and their made-up stacks prove no load address.
 func withBinary(sh *shell, args []string) outcome {
-	return sh.run(append(args, "--binary", filepath.Join(packageDir, "../../../testdata/workload/workload"))...)
+	return sh.run(append(args, "--binary", filepath.Join(packageDir, "../../../testdata/workload/workload"), "--load-address", "0")...)
 }
 
 // pprofResult gives the samples of a profile. Its mappings are left out, since they hold the server's build id.

@@ -2,7 +2,7 @@
 //
 // The engine is fetched once into the user's cache directory. It has no profiler, so tests insert
 // their trace_log rows; its other logs are filled by real queries. Set CHTRACE_TEST_CLICKHOUSE to
-// run a clickhouse binary instead.
+// run a clickhouse binary instead. Options.Version picks an older or a newer engine, and some of those have a profiler.
 package testcluster
 
 import (
@@ -25,6 +25,8 @@ const SecretPassword = "s3cret-Pa55word"
 type Options struct {
 	// Version is one of [Versions], or empty for the usual engine. Only tests with the build tag "versions" set it.
 	Version string
+	// Profiler lets the server write trace_log itself. Only a Version that [Listens] can.
+	Profiler bool
 	// Nodes is the number of nodes. The cluster "default" has one shard for each.
 	Nodes int
 	// DeadReplicas adds replicas that refuse connections to the last shard.
@@ -83,6 +85,10 @@ func Launch(opts Options) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
+	if opts.Profiler && !e.full {
+		return nil, errors.New("only a version that runs as a server has a profiler")
+	}
+	e.profiler = opts.Profiler
 	dir, err := os.MkdirTemp("", "chtrace-cluster-")
 	if err != nil {
 		return nil, err

@@ -34,6 +34,10 @@ type engine struct {
 	path string
 	// full is true for a clickhouse binary, and false for the launcher, which is only clickhouse-local.
 	full bool
+	// library is the ELF file that holds the code of a wheel's engine.
+	library string
+	// profiler turns on the profiler of a wheel's server.
+	profiler bool
 	// fronted is true for a worker, which takes its statements from a [front].
 	fronted bool
 	// args come first on a worker's command line.
@@ -121,6 +125,9 @@ func (e engine) serve(dir string) *exec.Cmd {
 		cmd := exec.Command(e.path, "server", "--config-file", config)
 		// With the watchdog, the server would be a child of the process that Stop kills.
 		cmd.Env = append(os.Environ(), "CLICKHOUSE_WATCHDOG_ENABLE=0")
+		if e.profiler {
+			cmd.Env = append(cmd.Env, "CHTRACE_TEST_PROFILER=1")
+		}
 		return cmd
 	}
 	// clickhouse-local listens only while its own queries run, so the last one waits for a day.

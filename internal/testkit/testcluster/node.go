@@ -34,6 +34,9 @@ func (n *Node) DSN() string { return fmt.Sprintf("clickhouse://127.0.0.1:%d", n.
 // HTTPDSN is the URL of the node's HTTP interface, for the default user.
 func (n *Node) HTTPDSN() string { return fmt.Sprintf("http://127.0.0.1:%d", n.HTTPPort) }
 
+// Library is the path of the ELF file that holds the node's code. It is empty without Options.Version.
+func (n *Node) Library() string { return n.engine.library }
+
 // Stop kills the node, as a crash would: log rows that were not flushed are lost.
 // It does nothing to a node that has stopped.
 func (n *Node) Stop() {

@@ -94,20 +94,30 @@ func (w wheel) engine() (engine, error) {
 	if runtime.GOOS != "linux" || runtime.GOARCH != "amd64" {
 		return engine{}, fmt.Errorf("the pinned wheel does not run on %s/%s", runtime.GOOS, runtime.GOARCH)
 	}
-	unpacked, err := download.Dir(fmt.Sprintf("wheel-%s-%.12s", w.version, w.sha256), w.fetch)
+	unpacked, err := download.Dir(w.cacheName(), w.fetch)
 	if err != nil {
 		return engine{}, err
 	}
-	if w.access == throughPython {
-		return engine{path: "python3", args: []string{"-I", "-B", "-c", workerScript, unpacked}, fronted: true}, nil
+	library, err := onlyMatch(filepath.Join(unpacked, "chdb", "_chdb*.so"))
+	if err != nil {
+		return engine{}, err
 	}
-	if w.access == throughC {
-		path, err := wheelLauncher(unpacked, workerSource)
-		return engine{path: path, fronted: true, lacksLogs: true}, err
+	e := engine{library: library, full: w.access == asServer, fronted: w.access != asServer}
+	switch w.access {
+	case asServer:
+		e.path, err = w.launcher(library, serverSource)
+	case throughC:
+		e.lacksLogs = true
+		e.path, err = w.launcher(library, workerSource)
+	case throughPython:
+		e.path = "python3"
+		e.args = []string{"-I", "-B", "-c", workerScript, unpacked}
 	}
-	path, err := wheelLauncher(unpacked, serverSource)
-	return engine{path: path, full: true}, err
+	return e, err
 }
+
+// cacheName is the name of the unpacked wheel in the cache.
+func (w wheel) cacheName() string { return fmt.Sprintf("wheel-%s-%.12s", w.version, w.sha256) }
 
 // fetch downloads the wheel, checks it, and unpacks it into dir.
 func (w wheel) fetch(dir string) error {
@@ -143,13 +153,9 @@ func onlyMatch(pattern string) (string, error) {
 	return paths[0], nil
 }
 
-// wheelLauncher returns the path of a C program that loads the library of an unpacked wheel.
-func wheelLauncher(unpacked string, source []byte) (string, error) {
-	library, err := onlyMatch(filepath.Join(unpacked, "chdb", "_chdb*.so"))
-	if err != nil {
-		return "", err
-	}
-	name := fmt.Sprintf("launcher-%s-%.6x", filepath.Base(unpacked), sha256.Sum256(source))
+// launcher returns the path of a C program that loads the wheel's library, whose path is compiled into it.
+func (w wheel) launcher(library string, source []byte) (string, error) {
+	name := fmt.Sprintf("launcher-%s-%.6x", w.cacheName(), sha256.Sum256(append([]byte(library), source...)))
 	dir, err := download.Dir(name, func(dir string) error {
 		standIns, err := pythonStandIns(library)
 		if err != nil {

@@ -36,6 +36,9 @@ int main(int argc, char **argv)
         return 1;
     }
     FILE *requests = fdopen(3, "r"), *answers = fdopen(4, "w");
+    /* chDB records each SET statement in this file, and would repeat it before later messages. */
+    char remembered[4096];
+    snprintf(remembered, sizeof remembered, "%s/set_statements", argv[2]);
     char format[64];
     size_t length;
     while (fscanf(requests, "%63s %zu%*c", format, &length) == 2) {
@@ -54,6 +57,7 @@ int main(int argc, char **argv)
             answer(answers, "error", result->error, strlen(result->error));
         else
             answer(answers, "ok", result->output, result->length);
+        remove(remembered);
         release(result);
         free(sql);
     }
