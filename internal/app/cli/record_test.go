@@ -89,8 +89,8 @@ func checkRecord(t *testing.T, over protocol) {
 		got := mustRun(t, r.args(dsn, "--period", "2ms", "--memory", "--event", "Query,SelectedRows", "--processors", "--format", "json",
 			"--traceparent", "00-"+trace+"-00000000000000ff-01", "SELECT 'a-secret' FROM numbers(10)")...)
 		settings := r.logged(t, n, `arrayMap(s -> Settings[s], ['query_profiler_real_time_period_ns', 'query_profiler_cpu_time_period_ns',
-				'memory_profiler_sample_probability', 'trace_profile_events', 'trace_profile_events_list', 'opentelemetry_trace_processors', 'max_execution_time'])`)
-		if want := "['2000000','2000000','0.01','1','Query,SelectedRows','1','']"; settings != want {
+				'memory_profiler_sample_probability', 'trace_profile_events', 'trace_profile_events_list', 'opentelemetry_trace_processors', 'max_execution_time', 'max_untracked_memory'])`)
+		if want := "['2000000','2000000','0.01','1','Query,SelectedRows','1','','']"; settings != want {
 			t.Errorf("settings %s, want %s", settings, want)
 		}
 		var top struct {

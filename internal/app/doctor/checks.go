@@ -133,7 +133,8 @@ func (e examination) xray() {
 	}
 	without := e.where(func(r *server.ReplicaHealth) bool { return r.XRay == 0 })
 	if without == "" {
-		e.add(server.CheckXRay, OK, "Calls can be recorded with SYSTEM INSTRUMENT ADD 'function' PROFILE.")
+		e.add(server.CheckXRay, OK, "Calls can be recorded with SYSTEM INSTRUMENT ADD 'function' PROFILE. "+
+			"On 25.12, put the name in backquotes.")
 		return
 	}
 	f := e.add(server.CheckXRay, Warning,

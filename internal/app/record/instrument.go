@@ -6,10 +6,12 @@ import (
 
 	"github.com/chtrace/chtrace/internal/core/human"
 	"github.com/chtrace/chtrace/internal/source/conn"
+	"github.com/chtrace/chtrace/internal/source/server"
 )
 
-// instrument adds the XRay points, if any are asked for. Even after an error, the caller must call removePoints.
-func (j *Job) instrument(ctx context.Context, node *conn.Pinned) (*pointSet, error) {
+// instrument adds the XRay points, if any are asked for, and gives the watch its notices.
+// Even after an error, the caller must call removePoints.
+func (j *Job) instrument(ctx context.Context, node *conn.Pinned, watch *server.Watch) (*pointSet, error) {
 	if len(j.Functions) == 0 {
 		return nil, nil
 	}
@@ -27,6 +29,7 @@ func (j *Job) instrument(ctx context.Context, node *conn.Pinned) (*pointSet, err
 			j.Tell("  %s", s.name)
 		}
 	}
+	watch.Notices = append(watch.Notices, ambiguousNames(matches)...)
 	err = points.addAll(ctx, matches)
 	for _, name := range points.shared {
 		j.Tell("%s already has a PROFILE point, which is used and left in place.", name)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/app/inspect"
+	"github.com/chtrace/chtrace/internal/core/plan"
 	"github.com/chtrace/chtrace/internal/source/bundle"
 	"github.com/chtrace/chtrace/internal/source/conn"
 	"github.com/chtrace/chtrace/internal/source/server"
@@ -59,7 +60,11 @@ func (j *Job) Run(ctx context.Context) (*Recording, error) {
 		return nil, err
 	}
 	defer node.Close()
-	notices, err := j.check(ctx, node)
+	setup, err := j.setUp(ctx, node)
+	if err != nil {
+		return nil, err
+	}
+	notices, err := j.check(ctx, node, setup.settings)
 	if err != nil {
 		return nil, err
 	}
@@ -73,18 +78,18 @@ func (j *Job) Run(ctx context.Context) (*Recording, error) {
 	}
 	watch.Notices = notices
 
-	added, err := j.instrument(ctx, node)
+	added, err := j.instrument(ctx, node, watch)
 	if err != nil {
 		return nil, errors.Join(err, j.removePoints(ctx, added))
 	}
-	id, failure := j.submit(ctx, node)
+	id, failure := j.submit(ctx, node, setup.settings)
 	leftover := j.removePoints(ctx, added)
 	// These two mean that it never started, so an earlier recording is not replaced.
 	if ctx.Err() != nil || conn.HasCode(failure, conn.SyntaxError, conn.DuplicateQueryID) {
 		return nil, errors.Join(failure, leftover)
 	}
 
-	recording, err := j.collect(ctx, client, watch, id)
+	recording, err := j.collect(ctx, client, watch, id, setup.keptEvents)
 	if failure == nil && watch.ErrorCode != 0 {
 		// Over HTTP, some formats carry the error inside the result.
 		failure = fmt.Errorf("the query failed: query_log has its error %d", watch.ErrorCode)
@@ -93,11 +98,11 @@ func (j *Job) Run(ctx context.Context) (*Recording, error) {
 }
 
 // submit runs the query, and returns the id under which it ran.
-func (j *Job) submit(ctx context.Context, node *conn.Pinned) (id string, err error) {
+func (j *Job) submit(ctx context.Context, node *conn.Pinned, settings conn.Settings) (id string, err error) {
 	q := &conn.UserQuery{
 		SQL:      j.SQL,
 		ID:       cmp.Or(j.ID, newID()),
-		Settings: j.settings(),
+		Settings: settings,
 		Parent:   j.Parent,
 		Limit:    j.Server.ReadTimeout,
 	}
@@ -119,14 +124,20 @@ func (j *Job) submit(ctx context.Context, node *conn.Pinned) (id string, err err
 	return q.ID, nil
 }
 
-// collect waits for the logs and reads them.
-func (j *Job) collect(ctx context.Context, client *server.Client, watch *server.Watch, id string) (r *Recording, err error) {
+// collect waits for the logs and reads them. If keptEvents names some profile events, it leaves out the others.
+func (j *Job) collect(
+	ctx context.Context, client *server.Client, watch *server.Watch, id string, keptEvents []string,
+) (r *Recording, err error) {
+	var source plan.Source = watch
+	if len(keptEvents) > 0 {
+		source = eventFilter{Source: watch, names: keptEvents}
+	}
 	r = &Recording{From: client.String()}
 	waiting := beginStep(ctx, "Waiting for the logs")
 	r.Selection, err = watch.Await(ctx, id, j.ID != "", j.Wait)
 	waiting.end()
 	if err == nil {
-		inspector := inspect.New(inspect.Input{Name: r.From, Source: watch, Server: client}, j.Inspect)
+		inspector := inspect.New(inspect.Input{Name: r.From, Source: source, Server: client}, j.Inspect)
 		defer inspector.Close()
 		r.Draft, err = inspector.Bundle(ctx, inspect.Spec{Selection: r.Selection})
 	}

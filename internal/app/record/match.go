@@ -3,8 +3,11 @@ package record
 import (
 	"context"
 	"fmt"
+	"slices"
 
+	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/core/human"
+	"github.com/chtrace/chtrace/internal/core/notice"
 	"github.com/chtrace/chtrace/internal/source/conn"
 )
 
@@ -14,10 +17,14 @@ type match struct {
 	symbols []symbol
 }
 
-// A symbol is a demangled name. Several functions can share one, as a constructor's variants do.
+// A symbol is a demangled name. Several functions can share one, as a destructor's
+// variants do, and the server can patch only one of them.
 type symbol struct {
-	name      string
-	functions []int64
+	name string
+	// function is the id of the one that can be patched.
+	function int64
+	// namesakes counts all functions that have the name.
+	namesakes uint64
 }
 
 // findMatches looks up each name. It fails if they match more than limit distinct symbols in all.
@@ -44,14 +51,14 @@ func findMatches(ctx context.Context, c *conn.Pinned, names []string, limit int)
 	return matches, nil
 }
 
-// findSymbols applies the server's rule: an exact name wins, and otherwise every function
-// whose name holds the text matches. It lists up to limit symbols, and counts the rest.
+// findSymbols applies the server's rule: an exact name wins, and otherwise every function whose
+// name holds the text outside template arguments matches. It lists up to limit symbols, and counts the rest.
 func findSymbols(ctx context.Context, c *conn.Pinned, name string, limit int) (symbols []symbol, unlisted int, err error) {
 	s := conn.Render("record_symbols", nil, conn.Params{"name": name, "limit": limit})
-	s.Settings = conn.Settings{"allow_introspection_functions": 1}
+	s.Settings = conn.Settings{introspectionSetting: 1}
 	var row symbol
 	var total uint64
-	err = c.Query(ctx, s, []any{&row.name, &row.functions, &total}, func() error {
+	err = c.Query(ctx, s, []any{&row.name, &row.function, &row.namesakes, &total}, func() error {
 		symbols = append(symbols, row)
 		row = symbol{}
 		return nil
@@ -60,13 +67,32 @@ func findSymbols(ctx context.Context, c *conn.Pinned, name string, limit int) (s
 	case err != nil:
 		return nil, 0, explainXRay(c, err)
 	case total == 0:
-		return nil, 0, fmt.Errorf("no function that can be instrumented has %q in its name. "+
+		return nil, 0, fmt.Errorf("no function that can be instrumented has %q in its name, "+
+			"outside template arguments. "+
 			"Letter case matters, and small functions have no patch point. "+
 			"See: SELECT symbol_demangled FROM system.symbols WHERE function_id IS NOT NULL", name)
 	case symbols[0].name == name:
 		return symbols[:1], 0, nil
 	}
 	return symbols, int(total) - len(symbols), nil
+}
+
+// ambiguousNames returns a notice if some of the matched names belong to several functions.
+func ambiguousNames(matches []match) []chtrace.Notice {
+	var names []string
+	for _, m := range matches {
+		for _, s := range m.symbols {
+			if s.namesakes > 1 && !slices.Contains(names, s.name) {
+				names = append(names, s.name)
+			}
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	return []chtrace.Notice{notice.New(notice.CallsNotTimed,
+		"The server can time only one function of a name, and there are several of: %s. "+
+			"Calls of the others are missing.", human.List(names))}
 }
 
 // explainXRay names the cause of a failure before the query has run.

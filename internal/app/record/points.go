@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/chtrace/chtrace/internal/core/safetext"
 	"github.com/chtrace/chtrace/internal/source/conn"
 )
 
@@ -31,12 +33,14 @@ type pointSet struct {
 	added map[uint64]point
 	// pending is a symbol whose ADD was sent, and whose ids are not known yet.
 	pending *symbol
+	// backquotes says that the node has refused a name as a string literal.
+	backquotes bool
 }
 
 // pointArgs fills in the statements that add and remove a point.
 type pointArgs struct {
 	ID     uint64
-	Symbol string // as an SQL literal
+	Symbol string // quoted
 }
 
 // A point is a row of system.instrumentation.
@@ -75,7 +79,7 @@ func (p *pointSet) list(ctx context.Context) error {
 		if _, old := p.seen[id]; old || p.pending == nil {
 			continue
 		}
-		if names[i] == p.pending.name || slices.Contains(p.pending.functions, functions[i]) {
+		if names[i] == p.pending.name || functions[i] == p.pending.function {
 			p.added[id] = now[id]
 		}
 	}
@@ -115,7 +119,7 @@ func (p *pointSet) addAll(ctx context.Context, matches []match) error {
 
 func (p *pointSet) profiled(s symbol) bool {
 	for _, other := range p.seen {
-		if slices.Contains(s.functions, other.function) {
+		if other.function == s.function {
 			return true
 		}
 	}
@@ -127,7 +131,7 @@ func (p *pointSet) add(ctx context.Context, s symbol) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patchTimeout)
 	defer cancel()
 	p.pending = &s
-	if err := p.conn.Exec(ctx, conn.Render("record_add", pointArgs{Symbol: conn.Quote(s.name)}, nil)); err != nil {
+	if err := p.sendAdd(ctx, s.name); err != nil {
 		return explainXRay(p.conn, err)
 	}
 	if err := p.list(ctx); err != nil {
@@ -139,6 +143,20 @@ func (p *pointSet) add(ctx context.Context, s symbol) error {
 			"the point is on another node: connect directly, and there run: %s", s.name, p.node, removal(0, s.name).SQL)
 	}
 	return nil
+}
+
+// sendAdd sends the ADD in the form that the node takes. 25.12 wants the name as an identifier
+// and later servers as a string literal, and to each the other form is a syntax error.
+func (p *pointSet) sendAdd(ctx context.Context, name string) error {
+	if !p.backquotes {
+		err := p.conn.Exec(ctx, conn.Render("record_add", pointArgs{Symbol: conn.Quote(name)}, nil))
+		if !conn.HasCode(err, conn.SyntaxError) {
+			return err
+		}
+		p.backquotes = true
+	}
+	identifier := "`" + strings.ReplaceAll(safetext.Backslashed(name), "`", "\\`") + "`"
+	return p.conn.Exec(ctx, conn.Render("record_add", pointArgs{Symbol: identifier}, nil))
 }
 
 // ids returns the ids of the points that were added and are still there.

@@ -3,10 +3,13 @@ package record
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/core/human"
 	"github.com/chtrace/chtrace/internal/core/notice"
 	"github.com/chtrace/chtrace/internal/source/conn"
 	"github.com/chtrace/chtrace/internal/source/server"
@@ -24,20 +27,36 @@ type Options struct {
 	Processors bool
 }
 
-func (o Options) settings() conn.Settings {
+// The settings that a recording treats by name.
+const (
+	eventListSetting     = "trace_profile_events_list"
+	introspectionSetting = "allow_introspection_functions"
+	untrackedSetting     = "max_untracked_memory"
+	// sampleSizeSetting is never sent. It came in 23.8, as did the sampling of every allocation.
+	// Before that, only one that took a thread past untrackedSetting could be sampled.
+	sampleSizeSetting = "memory_profiler_sample_min_allocation_size"
+)
+
+// A setup is how one server collects what the options ask for.
+type setup struct {
+	settings conn.Settings
+	// keptEvents, unless it is empty, names the profile events to keep, of a server that traces them all.
+	keptEvents []string
+}
+
+// wishes returns the settings for a server that has them all.
+func (o Options) wishes() conn.Settings {
 	s := server.LogEverything()
 	s["query_profiler_real_time_period_ns"] = o.Period.Nanoseconds()
 	s["query_profiler_cpu_time_period_ns"] = o.Period.Nanoseconds()
 	if o.MemoryProbability > 0 {
 		s["memory_profiler_sample_probability"] = o.MemoryProbability
-		// Allocations that a thread has not yet reported are never sampled.
-		s["max_untracked_memory"] = 0
 	}
 	if o.AllEvents || len(o.Events) > 0 {
 		s["trace_profile_events"] = 1
 	}
 	if len(o.Events) > 0 {
-		s["trace_profile_events_list"] = strings.Join(o.Events, ",")
+		s[eventListSetting] = strings.Join(o.Events, ",")
 	}
 	if o.Processors {
 		s["opentelemetry_trace_processors"] = 1
@@ -45,10 +64,42 @@ func (o Options) settings() conn.Settings {
 	return s
 }
 
+// setUp fits the job's settings to those that the server has. It fails if one is lacking that nothing replaces.
+func (j *Job) setUp(ctx context.Context, c *conn.Pinned) (setup, error) {
+	s := setup{settings: j.wishes()}
+	needed := slices.Sorted(maps.Keys(s.settings))
+	if len(j.Functions) > 0 {
+		needed = append(needed, introspectionSetting)
+	}
+	names := slices.Concat(needed, []string{sampleSizeSetting, untrackedSetting})
+	var known []string
+	if err := c.Query(ctx, conn.Render("record_known_settings", nil, conn.Params{"names": names}), []any{&known}, nil); err != nil {
+		return s, fmt.Errorf("asking which settings the server has: %w", err)
+	}
+	has := func(name string) bool { return slices.Contains(known, name) }
+
+	lacking := slices.DeleteFunc(needed, func(name string) bool { return has(name) || name == eventListSetting })
+	if len(lacking) > 0 {
+		return s, fmt.Errorf("%s does not have the setting %s, so the query was not run. "+
+			"Record without what needs it, or on a newer server", c.Address(), human.List(lacking))
+	}
+	if len(j.Events) > 0 && !has(eventListSetting) {
+		delete(s.settings, eventListSetting)
+		s.keptEvents = strings.Fields(strings.Join(j.Events, " ")) // "a, b" names two
+		j.Tell("%s does not have the setting %s, so it traces every profile event, which is slower. Only %s will be saved.",
+			c.Address(), eventListSetting, human.List(s.keptEvents))
+	}
+	if j.MemoryProbability > 0 && !has(sampleSizeSetting) && has(untrackedSetting) {
+		s.settings[untrackedSetting] = 0
+		j.Tell("%s samples every allocation only with %s = 0, which slows the query down.", c.Address(), untrackedSetting)
+	}
+	return s, nil
+}
+
 // check tries the settings on a trivial query.
-func (o Options) check(ctx context.Context, c *conn.Pinned) ([]chtrace.Notice, error) {
+func (o Options) check(ctx context.Context, c *conn.Pinned, settings conn.Settings) ([]chtrace.Notice, error) {
 	s := conn.Render("record_settings", nil, conn.Params{"period": o.Period.Nanoseconds()})
-	s.Settings = o.settings()
+	s.Settings = settings
 	switch err := c.Exec(ctx, s); {
 	case conn.HasCode(err, conn.ThrownByQuery):
 		return []chtrace.Notice{notice.New(notice.SettingsDropped, "The profiler's settings do not reach the server, "+

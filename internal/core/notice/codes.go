@@ -6,6 +6,7 @@ package notice
 // Codes about data that is absent from the result.
 const (
 	CallsDropped        Missing = "calls-dropped"
+	CallsNotTimed       Missing = "calls-not-timed"
 	CallsTooDeep        Missing = "calls-too-deep"
 	ChildrenNotFollowed Missing = "children-not-followed"
 	ClustersUnknown     Missing = "clusters-unknown"
@@ -81,6 +82,7 @@ const (
 	DiffUnnamed          Assumption = "diff-unnamed"
 	DiffUntested         Assumption = "diff-untested"
 	DiffWindows          Assumption = "diff-windows"
+	EventUnseen          Assumption = "event-unseen"
 	Filtered             Assumption = "filtered"
 	FreedElsewhere       Assumption = "freed-elsewhere"
 	FreesMissing         Assumption = "frees-missing"

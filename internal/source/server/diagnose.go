@@ -18,7 +18,7 @@ import (
 // howToEnable says how to get rows of the types that a stock server does not write.
 var howToEnable = map[chtrace.Type]string{
 	chtrace.MemorySample: "Allocations are sampled only with " +
-		"SETTINGS memory_profiler_sample_probability = 0.01, max_untracked_memory = 0.",
+		"SETTINGS memory_profiler_sample_probability = 0.01.",
 	chtrace.JemallocSample: "They are written only with " +
 		"SETTINGS jemalloc_enable_profiler = 1, jemalloc_collect_profile_samples_in_trace_log = 1.",
 	chtrace.ProfileEvent:    "They are written only with SETTINGS trace_profile_events = 1.",
@@ -119,7 +119,7 @@ func whyNoMemoryRows(queries []*loggedQuery) string {
 		return ""
 	}
 	return fmt.Sprintf("The query's peak of %s is below the default memory_profiler_step of 4 MiB. Run it again with "+
-		"SETTINGS memory_profiler_step = 65536, max_untracked_memory = 0.", human.Quantity(peak, human.UnitBytes))
+		"SETTINGS memory_profiler_step = 65536.", human.Quantity(peak, human.UnitBytes))
 }
 
 // whyNoTimerRows compares the longest of the queries with the shortest of their periods.

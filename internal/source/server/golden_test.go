@@ -105,6 +105,7 @@ var goldenCases = map[string]func(t *testing.T, f *fakeServer){
 		f.sent = []conn.Statement{
 			conn.Render("kill", nil, conn.Params{"id": "chtrace-read-1"}),
 			plain("record_hello"),
+			conn.Render("record_known_settings", nil, conn.Params{"names": []string{"log_queries"}}),
 			conn.Render("record_settings", nil, conn.Params{"period": 1000000}),
 			conn.Render("record_symbols", nil, conn.Params{"name": "f", "limit": 8}),
 			plain("record_points"),

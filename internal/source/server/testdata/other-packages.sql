@@ -5,6 +5,12 @@ KILL QUERY WHERE query_id = {id:String} AND user = currentUser() ASYNC;
 -- record_hello.sql
 SELECT 1;
 
+-- record_known_settings.sql
+--   {names} = ['log_queries']
+SELECT groupArray(name) AS known
+FROM system.settings
+WHERE name IN {names:Array(String)};
+
 -- record_settings.sql
 --   {period} = 1000000
 SELECT throwIf(getSetting('query_profiler_cpu_time_period_ns') != {period:UInt64});
@@ -12,9 +18,11 @@ SELECT throwIf(getSetting('query_profiler_cpu_time_period_ns') != {period:UInt64
 -- record_symbols.sql
 --   {limit} = 8
 --   {name} = f
-SELECT toString(assumeNotNull(symbol_demangled)) AS name, groupUniqArray(toInt64(assumeNotNull(function_id))) AS functions, count() OVER () AS matches
+WITH toString(assumeNotNull(symbol_demangled)) AS name, position(name, {name:String}) AS found_at,
+    substring(name, 1, greatest(found_at, 1) - 1) AS prefix
+SELECT name, toInt64(assumeNotNull(any(function_id))) AS patchable, uniqExact(address_begin) AS functions, count() OVER () AS matches
 FROM system.symbols
-WHERE function_id IS NOT NULL AND position(symbol_demangled, {name:String}) > 0
+WHERE function_id IS NOT NULL AND found_at > 0 AND countSubstrings(prefix, '<') <= countSubstrings(prefix, '>')
 GROUP BY name
 ORDER BY name = {name:String} DESC, name
 LIMIT {limit:UInt64};
