@@ -2,7 +2,7 @@
 
 package cli
 
-// The rows that every version gets. They use only columns that 23.10 has, so each engine holds the same facts.
+// The rows that every version gets. All that chtrace uses of them fits the columns of 23.10, so each engine holds the same facts.
 
 import (
 	"bufio"
@@ -88,6 +88,8 @@ func insertEras(t *testing.T, nodes []*testcluster.Node) {
 			var body bytes.Buffer
 			for _, row := range list {
 				row["hostname"] = hostname
+				row["clickhouse_version"] = "26.9.2.1"
+				row["system_processor"] = "x86_64"
 				if err := json.NewEncoder(&body).Encode(row); err != nil {
 					t.Fatal(err)
 				}

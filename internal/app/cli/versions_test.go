@@ -117,6 +117,7 @@ func resultsOf(t *testing.T, version string, asCluster bool) map[string]outcome 
 		}
 	}
 	insertEras(t, nodes)
+	checkDumpWithoutHeader(t, nodes[0])
 	run(eraCases)
 	insertRolledBack(t, nodes[len(nodes)-1])
 	run(rolledBackCases)
@@ -124,6 +125,18 @@ func resultsOf(t *testing.T, version string, asCluster bool) map[string]outcome 
 		n.Stop()
 	}
 	return results
+}
+
+// checkDumpWithoutHeader checks that the columns of this version's trace_log are recognised without their names.
+func checkDumpWithoutHeader(t *testing.T, n *testcluster.Node) {
+	read := func(format string) outcome {
+		sh := newShell(t)
+		sh.Stdin = strings.NewReader(n.Query(t, "SELECT * FROM system.trace_log FORMAT "+format))
+		return sh.run("flamegraph", "--format", "folded", "-o", "-", "--event", "SelectedRows", "-i", "-")
+	}
+	if got, want := read("TSV"), read("TSVWithNames"); got.stdout != want.stdout || want.stdout == "" {
+		t.Errorf("a dump without a header gave\n%s%s\nand one with it\n%s%s", got.stdout, got.stderr, want.stdout, want.stderr)
+	}
 }
 
 // portsAsNames replaces the nodes' ports, which differ from run to run, where they follow a host.

@@ -29,6 +29,7 @@ func (c *Cluster) writeConfig(index int, opts Options) error {
 		logs = slices.Delete(logs, i, i+1)
 	}
 	n := c.Nodes[index]
+	n.logs = logs
 	data := map[string]any{
 		"Cluster": c, "Node": n, "Last": c.Nodes[len(c.Nodes)-1], "Dir": n.dir,
 		"Logs": logs, "Options": opts, "SecretPassword": SecretPassword,

@@ -6,7 +6,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -24,6 +26,7 @@ type Node struct {
 
 	dir     string
 	engine  engine
+	logs    []string
 	process *os.Process
 	exited  chan struct{}
 }
@@ -124,8 +127,13 @@ func (n *Node) awaitLogs() error {
 	for {
 		_, err := n.post("SELECT 1", unlogged, nil)
 		if err == nil {
-			_, err = n.post("SYSTEM FLUSH LOGS", unlogged, nil)
-			return err
+			if _, err = n.post("SYSTEM FLUSH LOGS", unlogged, nil); err != nil || !n.engine.full {
+				return err
+			}
+			// A server of 25.8 was seen to return from its first flush before the tables were there.
+			if err = n.checkLogs(); err == nil {
+				return nil
+			}
 		}
 		select {
 		case <-n.exited:
@@ -135,6 +143,21 @@ func (n *Node) awaitLogs() error {
 		case <-time.After(25 * time.Millisecond):
 		}
 	}
+}
+
+// checkLogs returns an error unless the node has the table of each of its logs.
+func (n *Node) checkLogs() error {
+	tables, err := n.post("SELECT DISTINCT table FROM system.columns WHERE database = 'system' AND table LIKE '%log'", unlogged, nil)
+	if err != nil {
+		return err
+	}
+	for _, log := range n.logs {
+		// Versions before 24.10 have no query_metric_log.
+		if log != "query_metric_log" && !slices.Contains(strings.Fields(tables), log) {
+			return fmt.Errorf("it has no system.%s", log)
+		}
+	}
+	return nil
 }
 
 // startTied starts cmd so that it cannot outlive this process, however that ends: a shell kills it
