@@ -42,8 +42,9 @@ func Run(ctx context.Context, environment env.Env, args []string, stdout, stderr
 
 	// Whatever cobra rejects before a command starts is wrong usage.
 	started := false
-	root.PersistentPreRun = func(*cobra.Command, []string) {
+	root.PersistentPreRun = func(cmd *cobra.Command, _ []string) {
 		started = true
+		cmd.SetContext(progress.WithLog(cmd.Context(), logOf(cmd)))
 		line.Begin("Working", nil)
 	}
 	cmd, err := root.ExecuteContextC(progress.With(ctx, line))

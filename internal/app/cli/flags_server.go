@@ -21,8 +21,10 @@ type serverFlags struct {
 	env            env.Env
 	set            *pflag.FlagSet
 	askPassword    bool
-	timeout        time.Duration
+	noFlush        bool
 	cluster, table string
+
+	timeout, connectTimeout, replicaTimeout timeLimit
 }
 
 func (f *serverFlags) register(cmd *cobra.Command, e env.Env) {
@@ -43,16 +45,34 @@ func (f *serverFlags) register(cmd *cobra.Command, e env.Env) {
 		set.String("cert-file", "", "present the client certificate in this PEM `file`")
 		set.String("key-file", "", "the PEM `file` with the client certificate's key")
 		set.Bool("accept-invalid-certificate", false, "do not check the server's certificate")
-		set.Var(parsed(f.setTimeout), "timeout", fmt.Sprintf("give up on a statement after this `duration` (default %gm)", conn.DefaultTimeout.Minutes()))
+		set.Var(&f.timeout, "timeout", fmt.Sprintf("give up on a statement after this `duration` (default %gm)", conn.DefaultTimeout.Minutes()))
+		set.Var(&f.connectTimeout, "connect-timeout", fmt.Sprintf("wait this `duration` for a server "+
+			"that has accepted the connection (default %gm)", conn.DefaultConnectTimeout.Minutes()))
+		set.Var(&f.replicaTimeout, "replica-timeout", fmt.Sprintf("leave out a replica that is silent "+
+			"for this `duration` when it is checked (default %s)", server.DefaultReplicaTimeout))
 		set.StringVar(&f.cluster, "cluster", "", "read every replica of the cluster with this `name`; '' is this server alone (default: the server's own cluster)")
 		set.StringVar(&f.table, "table", "", "read a copy of the log in `database.table`")
+		set.BoolVar(&f.noFlush, "no-flush", false, "do not flush the server's logs; the last few seconds may be missing")
+		set.Bool(verboseFlag, false, "print each statement that the server refuses, with its whole message")
 	})
 	cmd.PreRunE = refuseStrayPassword(cmd.PreRunE)
 	cmd.SetFlagErrorFunc(hideMistypedPassword)
 }
 
-// setTimeout takes a bare number for seconds, as ClickHouse does.
-func (f *serverFlags) setTimeout(text string) error {
+// A timeLimit is the value of a flag such as --timeout. It is zero unless the flag was given.
+type timeLimit time.Duration
+
+func (l *timeLimit) Type() string { return "value" }
+
+func (l *timeLimit) String() string {
+	if *l == 0 {
+		return ""
+	}
+	return time.Duration(*l).String()
+}
+
+// Set takes a bare number for seconds, as ClickHouse does.
+func (l *timeLimit) Set(text string) error {
 	timeout, err := time.ParseDuration(text)
 	if err != nil {
 		timeout, err = time.ParseDuration(text + "s")
@@ -60,7 +80,7 @@ func (f *serverFlags) setTimeout(text string) error {
 	if err != nil || timeout <= 0 {
 		return errors.New("it must be a positive duration, such as 30s or 10m")
 	}
-	f.timeout = timeout
+	*l = timeLimit(timeout)
 	return nil
 }
 
@@ -84,7 +104,7 @@ func namesFile(flag *pflag.Flag) bool { return strings.HasSuffix(flag.Name, "-fi
 
 // reach says which replicas and which table to read.
 func (f *serverFlags) reach() server.Options {
-	options := server.Options{Table: f.table}
+	options := server.Options{Table: f.table, NoFlush: f.noFlush, ReplicaTimeout: time.Duration(f.replicaTimeout)}
 	if f.set.Changed("cluster") {
 		options.Cluster = &f.cluster
 	}
@@ -93,7 +113,13 @@ func (f *serverFlags) reach() server.Options {
 
 // decode returns the server that the flags describe. It contacts nothing.
 func (f *serverFlags) decode(cmd *cobra.Command) (*open.Server, error) {
-	s := &open.Server{Env: f.env, Settings: clientconfig.Flags{}, Timeout: f.timeout, Reach: f.reach()}
+	s := &open.Server{
+		Env:            f.env,
+		Settings:       clientconfig.Flags{},
+		Timeout:        time.Duration(f.timeout),
+		ConnectTimeout: time.Duration(f.connectTimeout),
+		Reach:          f.reach(),
+	}
 	for _, flag := range f.given() {
 		value := flag.Value.String()
 		if namesFile(flag) {
@@ -126,8 +152,6 @@ func (f *serverFlags) words() []string {
 		case flag.Name == "ask-password":
 		case flag.Name == "password":
 			needsPassword = needsPassword || value != ""
-		case flag.Name == "timeout":
-			words = append(words, "--timeout", f.timeout.String())
 		case flag.Name == "dsn":
 			dsn, hadPassword := conn.WithoutPasswords(value)
 			words = append(words, "--dsn", dsn)

@@ -12,12 +12,25 @@ import (
 	"github.com/chtrace/chtrace/internal/app/inspect"
 	"github.com/chtrace/chtrace/internal/core/human"
 	"github.com/chtrace/chtrace/internal/core/option"
+	"github.com/chtrace/chtrace/internal/core/progress"
 	"github.com/chtrace/chtrace/internal/core/safetext"
 )
 
 // say writes a line for the person at the terminal. Stdout is kept for results.
 func say(cmd *cobra.Command, format string, args ...any) {
 	fmt.Fprintln(cmd.ErrOrStderr(), safetext.Line(option.AsFlags(fmt.Sprintf(format, args...))))
+}
+
+const verboseFlag = "verbose"
+
+// logOf returns the log through which the library speaks while a command runs.
+func logOf(cmd *cobra.Command) progress.Log {
+	log := progress.Log{Wait: func(sentence string) { say(cmd, "%s", sentence) }}
+	// The error is that of a command without the flag.
+	if verbose, _ := cmd.Flags().GetBool(verboseFlag); verbose {
+		log.Detail = func(text string) { fmt.Fprintln(cmd.ErrOrStderr(), safetext.Lines(option.AsFlags(text))) }
+	}
+	return log
 }
 
 func sayNotices(cmd *cobra.Command, notices []chtrace.Notice) {

@@ -74,7 +74,11 @@ func (e examination) grants() {
 		f.Fix = "GRANT INTROSPECTION ON *.* TO " + e.Grantee + "; " +
 			"ALTER USER " + e.Grantee + " SETTINGS allow_introspection_functions = 1"
 	}
-	if e.Unflushed == nil && e.Introspection == nil {
+	switch {
+	case e.Introspection != nil:
+	case e.FlushUntried:
+		e.add("grants", OK, "The server can be asked to name addresses. No flush was tried, because of %s.", option.NoFlush)
+	case e.Unflushed == nil:
 		e.add("grants", OK, "The logs can be flushed, and the server can be asked to name addresses.")
 	}
 }

@@ -25,7 +25,8 @@ func Unreachable(err error) Findings {
 
 // Examine checks the cluster, and then each query id.
 func Examine(ctx context.Context, client *server.Client, ids []string) Findings {
-	health, err := client.Inspect(ctx)
+	// With ids, their reads decide whether the cluster needs its one flush.
+	health, err := client.Inspect(ctx, len(ids) == 0)
 	if err != nil {
 		return Unreachable(err)
 	}

@@ -34,6 +34,8 @@ type Server struct {
 	Settings clientconfig.Flags
 	// Timeout limits each statement. If it is zero, the configuration decides.
 	Timeout time.Duration
+	// ConnectTimeout limits the wait for the server's first answer. If it is zero, the DSN decides.
+	ConnectTimeout time.Duration
 	// AskPassword, if set, asks the user for the password of an account. Once it has succeeded, it is not called again.
 	AskPassword func(account string) (string, error)
 	// Reach says which replicas and which table to read.
@@ -50,6 +52,7 @@ func (s *Server) Address() (*clickhouse.Options, error) {
 		return nil, err
 	}
 	address.ReadTimeout = cmp.Or(s.Timeout, address.ReadTimeout)
+	address.DialTimeout = cmp.Or(s.ConnectTimeout, address.DialTimeout)
 	if s.AskPassword == nil {
 		return address, nil
 	}

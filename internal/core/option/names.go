@@ -17,6 +17,7 @@ const (
 	Children                 = start + "children" + end
 	Cluster                  = start + "cluster" + end
 	ConfigFile               = start + "config-file" + end
+	ConnectTimeout           = start + "connect-timeout" + end
 	Connection               = start + "connection" + end
 	DSN                      = start + "dsn" + end
 	Each                     = start + "each" + end
@@ -47,6 +48,7 @@ const (
 	Match                    = start + "match" + end
 	MemoryContext            = start + "memory-context" + end
 	NewPeriod                = start + "new-period" + end
+	NoFlush                  = start + "no-flush" + end
 	NoSecure                 = start + "no-secure" + end
 	NoStacks                 = start + "no-stacks" + end
 	Normalize                = start + "normalize" + end
@@ -58,6 +60,7 @@ const (
 	QueueSize                = start + "queue-size" + end
 	Radix                    = start + "radix" + end
 	Replica                  = start + "replica" + end
+	ReplicaTimeout           = start + "replica-timeout" + end
 	Resource                 = start + "resource" + end
 	Rules                    = start + "rules" + end
 	SampleProbability        = start + "sample-probability" + end
@@ -72,6 +75,7 @@ const (
 	Type                     = start + "type" + end
 	Until                    = start + "until" + end
 	User                     = start + "user" + end
+	Verbose                  = start + "verbose" + end
 	Wait                     = start + "wait" + end
 	Weight                   = start + "weight" + end
 )

@@ -39,6 +39,7 @@ var goNames = map[string]string{
 	Timeout:  "the DSN's read_timeout",
 
 	AcceptInvalidCertificate: "the DSN's skip_verify=true",
+	ConnectTimeout:           "the DSN's dial_timeout",
 }
 
 // goPhrases rewords an option together with a value that the Go API writes in another way.

@@ -27,6 +27,7 @@ type Result struct {
 	// Behind says that more data is waiting, so the next step starts at once.
 	Behind bool
 	// Reconnect asks for a new connection, which looks for absent replicas again.
+	// It waits while the export is behind, since each look for a frozen replica takes seconds.
 	Reconnect bool
 }
 
@@ -94,7 +95,7 @@ func (l Loop[C]) Run(ctx context.Context) error {
 			}
 		}
 
-		if err != nil || result.Reconnect || time.Since(conn.openedAt) > maxConnectionAge {
+		if err != nil || result.Reconnect && !result.Behind || time.Since(conn.openedAt) > maxConnectionAge {
 			conn.close()
 		}
 		select {

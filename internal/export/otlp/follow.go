@@ -53,6 +53,7 @@ type Follower struct {
 	windowWidth int64 // in seconds
 	// gapStart is the second from which the spans of an absent replica are being left out, or 0.
 	gapStart int64
+	recovery follow.Recovery
 
 	// mu guards the fields below while a window is sent. One goroutine then
 	// chooses the spans, while another saves the state after each batch.
@@ -118,7 +119,9 @@ func (f *Follower) Step(ctx context.Context, src request.Source, now time.Time) 
 		if err != nil {
 			return result, err
 		}
-		f.decideIfFinal(read, rereadUntil)
+		if !f.recovery.Unsettled(read.replicaAbsent, now, f.delays.Lag) {
+			f.decideIfFinal(read, rereadUntil)
+		}
 		if err := f.sendWindow(ctx, read); err != nil {
 			return result, follow.Fatal(err)
 		}

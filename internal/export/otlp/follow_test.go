@@ -301,6 +301,7 @@ func TestAnAbsentReplicaIsLeftOutAfterTheHold(t *testing.T) {
 	f.expectNotices(notice.OTLPPassedOver, "left out from 2023-11-14T22:13:20Z on")
 	f.absent = ""
 	f.expectSent(181, "still held")
+	f.expectSent(191) // the replica has had time to flush
 	f.expectNotices(notice.OTLPPassedOver, "2023-11-14T22:13:30Z.")
 	f.expectSent(400)
 	f.expectNotices(notice.OTLPPassedOver)
@@ -436,4 +437,14 @@ func TestTheLoopOutlastsTheServerButNotARefusal(t *testing.T) {
 		}
 		f.expectReceived("before", "during", "after", "refused")
 	})
+}
+
+func TestAReplicaThatIsBackGetsTimeToFlush(t *testing.T) {
+	t.Parallel()
+	f := newFollowTest(t, query{id: "buffered", replica: "b", start: 1, end: 10, flushedAt: 105})
+	f.absent = "b"
+	f.expectSent(90)
+	f.absent = ""
+	f.expectSent(100)
+	f.expectSent(106, "buffered")
 }

@@ -66,6 +66,7 @@ type Follower struct {
 	file      *follow.File[state]
 	state     *state
 	toRecount []pushedRange // oldest first
+	recovery  follow.Recovery
 }
 
 // Follow continues from a state file. If there is none, it starts at the selection's
@@ -121,6 +122,9 @@ func (f *Follower) Step(ctx context.Context, src plan.Source, now time.Time) (fo
 	w, err := f.read(ctx, src, end)
 	if err != nil {
 		return result, notices, err
+	}
+	if f.recovery.Unsettled(follow.Absent(w.Notices), now, f.lag) {
+		return follow.Result{}, notices, nil // a part is pushed only once, so it has to be whole
 	}
 	givenUp, err := f.push(ctx, w)
 	notices = slices.Concat(notices, w.Notices, f.client.Notices(), givenUp)

@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
+	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 
@@ -22,6 +24,8 @@ const OwnClient = "chtrace/read"
 type Conn struct {
 	protocol protocol
 	options  *clickhouse.Options
+	// answered is set once the server has answered a statement.
+	answered atomic.Bool
 }
 
 // A protocol sends statements over HTTP or the native protocol. It stops a statement on the server
@@ -38,15 +42,15 @@ type protocol interface {
 type rowError struct{ error }
 
 // Open prepares a connection. The server is first contacted by the first
-// statement. options.ReadTimeout limits each statement as a whole.
+// statement. options.ReadTimeout limits each statement as a whole, and DialTimeout the wait for the first answer.
 func Open(options *clickhouse.Options) (*Conn, error) {
 	o := *options
 	o.Addr = slices.Clone(o.Addr)
-	setDefaults(&o)
+	d := prepare(&o)
 	if o.Protocol == clickhouse.HTTP {
-		return &Conn{protocol: newHTTP(&o), options: &o}, nil
+		return &Conn{protocol: newHTTP(&o, d), options: &o}, nil
 	}
-	p, err := newNative(o, OwnClient)
+	p, err := newNative(o, d, OwnClient)
 	if err != nil {
 		return nil, err
 	}
@@ -66,6 +70,9 @@ func ownID() string { return tracelog.OwnIDPrefix + strings.ToLower(rand.Text())
 // Address returns the server's host and port.
 func (c *Conn) Address() string { return strings.Join(c.options.Addr, ",") }
 
+// Timeout returns the limit of each statement.
+func (c *Conn) Timeout() time.Duration { return c.options.ReadTimeout }
+
 // Close releases the connection.
 func (c *Conn) Close() error { return c.protocol.Close() }
 
@@ -75,22 +82,30 @@ func (c *Conn) Query(ctx context.Context, s Statement, dest []any, row func() er
 	if row == nil {
 		row = func() error { return nil }
 	}
-	return c.run(ctx, func(ctx context.Context, id string) error { return c.protocol.query(ctx, s, id, dest, row) })
+	return c.run(ctx, s, func(ctx context.Context, id string) error { return c.protocol.query(ctx, s, id, dest, row) })
 }
 
 // Exec runs a statement that has no result.
 func (c *Conn) Exec(ctx context.Context, s Statement) error {
-	return c.run(ctx, func(ctx context.Context, id string) error { return c.protocol.exec(ctx, s, id) })
+	return c.run(ctx, s, func(ctx context.Context, id string) error { return c.protocol.exec(ctx, s, id) })
 }
 
 // run sends one statement within the time limit, and explains its failure.
-func (c *Conn) run(parent context.Context, send func(ctx context.Context, id string) error) error {
-	ctx, cancel := context.WithTimeout(parent, c.options.ReadTimeout)
+func (c *Conn) run(parent context.Context, s Statement, send func(ctx context.Context, id string) error) error {
+	ctx, limit := parent, c.options.ReadTimeout
+	if !c.answered.Load() {
+		var stop func()
+		ctx, stop = announceSilence(ctx, c.options.DialTimeout)
+		defer stop()
+		limit += c.options.DialTimeout
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	err := send(ctx, ownID())
 	callers, isCallers := errors.AsType[rowError](err)
 	switch {
 	case err == nil:
+		c.answered.Store(true)
 		return nil
 	case isCallers:
 		return callers.error
@@ -99,5 +114,6 @@ func (c *Conn) run(parent context.Context, send func(ctx context.Context, id str
 	case ctx.Err() != nil:
 		return c.timedOut()
 	}
+	c.logException(ctx, err, s.SQL)
 	return c.explain(err)
 }

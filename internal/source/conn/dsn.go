@@ -13,7 +13,9 @@ import (
 )
 
 const (
-	dialTimeout = 10 * time.Second
+	// DefaultConnectTimeout limits the wait for a peer that has accepted the connection, where
+	// the options do not. An idle ClickHouse Cloud service holds the handshake for 20 to 30 s.
+	DefaultConnectTimeout = time.Minute
 	// DefaultTimeout limits a statement where the options do not.
 	DefaultTimeout = 5 * time.Minute
 )
@@ -92,7 +94,7 @@ func setDefaults(o *clickhouse.Options) {
 		o.Addr[i] = net.JoinHostPort(host, cmp.Or(port, defaultPort(o)))
 	}
 	o.ReadTimeout = cmp.Or(o.ReadTimeout, DefaultTimeout)
-	o.DialTimeout = min(cmp.Or(o.DialTimeout, dialTimeout), o.ReadTimeout)
+	o.DialTimeout = cmp.Or(o.DialTimeout, min(DefaultConnectTimeout, o.ReadTimeout))
 }
 
 func defaultPort(o *clickhouse.Options) string {

@@ -38,6 +38,7 @@ const (
 type ServerError struct {
 	Address string
 	Code    int
+	// Message is the whole of the server's text, which may quote the statement. Error shortens it.
 	Message string
 }
 
@@ -47,9 +48,18 @@ var replicaFailures = []int{32, 33, 209, 210, 279}
 func (e *ServerError) Error() string {
 	if ReplicaFailed(e) {
 		return fmt.Sprintf("%s lost a replica during the read. Try again, which leaves out one that is dead. "+
-			"Its error %d was: %s", e.Address, e.Code, e.Message)
+			"Its error %d was: %s", e.Address, e.Code, e.brief())
 	}
-	return fmt.Sprintf("%s answered with error %d: %s", e.Address, e.Code, e.Message)
+	return fmt.Sprintf("%s answered with error %d: %s", e.Address, e.Code, e.brief())
+}
+
+// brief returns the message without its bulk, and says how to see what it leaves out.
+func (e *ServerError) brief() string {
+	short := shorten(e.Message)
+	if short == e.Message {
+		return short
+	}
+	return short + " (" + option.Verbose + " shows all of it)"
 }
 
 // HasCode reports whether err is the server's, with one of the codes.
@@ -71,7 +81,7 @@ func Refused(err error) bool {
 // Reason returns the first sentence or so of an error, for use inside a notice.
 func Reason(err error) string {
 	if e, ok := errors.AsType[*ServerError](err); ok {
-		line, _, _ := strings.Cut(e.Message, "\n")
+		line, _, _ := strings.Cut(shorten(e.Message), "\n")
 		line, _, _ = strings.Cut(line, " (version ")
 		return strings.TrimRight(line, ". ")
 	}
@@ -103,9 +113,13 @@ func (c *Conn) explain(err error) error {
 
 var loginFailures = []int32{unknownUser, wrongPassword, requiredPassword, authenticationFailed}
 
+// refusesLogin reports whether an exception is about our own user and password, and not a replica's.
+func refusesLogin(e *clickhouse.Exception) bool {
+	return slices.Contains(loginFailures, e.Code) && !strings.Contains(e.Message, "Received from")
+}
+
 func (c *Conn) explainException(e *clickhouse.Exception) error {
-	fromReplica := strings.Contains(e.Message, "Received from")
-	if !slices.Contains(loginFailures, e.Code) || fromReplica {
+	if !refusesLogin(e) {
 		return &ServerError{Address: c.Address(), Code: int(e.Code), Message: e.Message}
 	}
 	user, _, hasColon := strings.Cut(cmp.Or(c.options.Auth.Username, "default"), ":")
@@ -128,7 +142,9 @@ func (c *Conn) explainNetwork(err error) error {
 			", or skip the check with "+option.AcceptInvalidCertificate, address, e.Err)
 	}
 	if e, ok := errors.AsType[net.Error](err); ok && e.Timeout() {
-		return fmt.Errorf("%s did not answer within %s of connecting. "+checkServer, address, c.options.DialTimeout)
+		return fmt.Errorf("%s did not answer within %s of accepting the connection. It may be waking from idle, "+
+			"overloaded or frozen: try again, or raise "+option.ConnectTimeout+". "+
+			"Or the port may not fit the protocol: "+usualPorts, address, c.options.DialTimeout)
 	}
 	if e, ok := errors.AsType[*net.OpError](err); ok && e.Op == "remote error" {
 		return fmt.Errorf("%s refused the TLS connection: %w. If it wants a client certificate, "+

@@ -8,7 +8,9 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -35,12 +37,12 @@ type httpProtocol struct {
 // An endpoint is where statements are posted.
 type endpoint struct{ address, path, database string }
 
-func newHTTP(o *clickhouse.Options) *httpProtocol {
+func newHTTP(o *clickhouse.Options, sockets dialer) *httpProtocol {
 	transport := &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         (&net.Dialer{Timeout: o.DialTimeout}).DialContext,
+		DialContext:         sockets.dial,
 		TLSClientConfig:     o.TLS,
-		TLSHandshakeTimeout: o.DialTimeout,
+		TLSHandshakeTimeout: sockets.handshakeTimeout,
 		// Old servers close an idle connection after 3 s, and a POST is not retried.
 		IdleConnTimeout:    2 * time.Second,
 		DisableCompression: o.Compression == nil || o.Compression.Method == clickhouse.CompressionNone,
@@ -155,7 +157,7 @@ func (p *httpProtocol) findAndPost(ctx context.Context, s Statement, id string) 
 	var at endpoint
 	for _, address := range p.options.Addr {
 		at = endpoint{address: address, path: p.options.HttpUrlPath, database: p.options.Auth.Database}
-		response, err = p.post(ctx, at, s, id)
+		response, err = p.postFirst(ctx, at, s, id)
 		if e, ok := errors.AsType[*net.OpError](err); !ok || e.Op != "dial" {
 			break
 		}
@@ -172,6 +174,16 @@ func (p *httpProtocol) findAndPost(ctx context.Context, s Statement, id string) 
 		p.found.Store(&at)
 	}
 	return response, err
+}
+
+// postFirst posts a connection's first statement, which stands in for a handshake:
+// once the socket is open, the answer has to begin within DialTimeout.
+func (p *httpProtocol) postFirst(ctx context.Context, at endpoint, s Statement, id string) (*http.Response, error) {
+	ctx, giveUp := context.WithCancelCause(ctx) // ends with the statement's context, after the body is read
+	timer := time.AfterFunc(forever, func() { giveUp(os.ErrDeadlineExceeded) })
+	defer timer.Stop()
+	connected := func(httptrace.GotConnInfo) { timer.Reset(p.options.DialTimeout) }
+	return p.post(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: connected}), at, s, id)
 }
 
 // correctedBy returns the endpoint that a response suggests instead of at, or at itself.

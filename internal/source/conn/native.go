@@ -11,12 +11,15 @@ import (
 // nativeProtocol sends statements through the driver, which cancels a query when its context ends.
 type nativeProtocol struct{ driver.Conn }
 
-func newNative(o clickhouse.Options, client string) (protocol, error) {
+func newNative(o clickhouse.Options, sockets dialer, client string) (protocol, error) {
 	o.ClientInfo = withClientName(client, o.ClientInfo)
 	// The context has to end first: on its own limit the driver leaves the query running.
 	o.ReadTimeout += time.Minute
 	if o.Compression == nil {
 		o.Compression = &clickhouse.Compression{Method: clickhouse.CompressionLZ4}
+	}
+	if o.DialContext == nil {
+		o.DialContext = sockets.dialNative
 	}
 	o.DialStrategy = dialUntilCancelled
 	d, err := clickhouse.Open(&o)

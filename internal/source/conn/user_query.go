@@ -56,9 +56,9 @@ func Pin(ctx context.Context, options *clickhouse.Options) (*Pinned, error) {
 // openPinned prepares a connection to one address, which never has more than one native socket.
 func openPinned(o clickhouse.Options, address string) (*Conn, error) {
 	o.Addr = []string{address}
-	setDefaults(&o)
+	d := prepare(&o)
 	if o.Protocol == clickhouse.HTTP {
-		return &Conn{protocol: newHTTP(&o), options: &o}, nil
+		return &Conn{protocol: newHTTP(&o, d), options: &o}, nil
 	}
 	oneSocket := o
 	oneSocket.ReadTimeout = forever // contexts limit the statements
@@ -66,7 +66,7 @@ func openPinned(o clickhouse.Options, address string) (*Conn, error) {
 	oneSocket.MaxOpenConns = 1
 	oneSocket.MaxIdleConns = 1
 	// The client's name belongs to the socket, so only their ids mark chtrace's own queries here.
-	p, err := newNative(oneSocket, userClient)
+	p, err := newNative(oneSocket, d, userClient)
 	if err != nil {
 		return nil, err
 	}
@@ -94,6 +94,11 @@ func (p *Pinned) Submit(parent context.Context, q *UserQuery) error {
 	if e, ok := errors.AsType[*column.UnsupportedColumnTypeError](err); ok {
 		return fmt.Errorf("the native driver cannot read its result (%w). "+
 			"Connect over HTTP, with "+option.DSN+" http://HOST:8123", e)
+	}
+	p.logException(ctx, err, "")
+	// The message may quote the query, which may hold the password, as an argument of remote() does.
+	if e, ok := errors.AsType[*clickhouse.Exception](err); ok {
+		e.Message = p.hidePasswords(e.Message)
 	}
 	return p.explain(err)
 }

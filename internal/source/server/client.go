@@ -14,10 +14,12 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/core/plan"
@@ -33,6 +35,11 @@ type Options struct {
 	Table string
 	// Inlines makes Resolve ask the server for inlined frames.
 	Inlines bool
+	// NoFlush keeps the client from flushing any log. Unlike that of a selection,
+	// it makes a read that reaches the present say that rows may be missing.
+	NoFlush bool
+	// ReplicaTimeout is how long a replica may take to answer a check. Zero means [DefaultReplicaTimeout].
+	ReplicaTimeout time.Duration
 }
 
 // A Client is a [plan.Source] over live replicas, and a [chtrace.Resolver]
@@ -48,10 +55,13 @@ type Client struct {
 
 // Open finds the replicas to read. The caller keeps ownership of the connection.
 func Open(ctx context.Context, connection *conn.Conn, options Options) (*Client, error) {
+	// A check has to end before its statement's own limit does, whose error names the connected server.
+	options.ReplicaTimeout = min(cmp.Or(options.ReplicaTimeout, DefaultReplicaTimeout), connection.Timeout()/10*9)
 	return open(ctx, connection, options)
 }
 
 func open(ctx context.Context, connection connection, options Options) (*Client, error) {
+	options.ReplicaTimeout = cmp.Or(options.ReplicaTimeout, DefaultReplicaTimeout)
 	session, err := startSession(ctx, connection, options)
 	if err != nil {
 		return nil, err
@@ -102,10 +112,10 @@ func (c *Client) remember(original, narrower *topology) {
 }
 
 // withLogs reads the schemas of the logs and calls use. It starts over when the
-// error shows a table that the user may not read and, once, when it shows a new node.
+// error shows a table that the user may not read and, once, when it shows a new or a stalled node.
 func (c *Client) withLogs(ctx context.Context, use func(*dispatcher, logSchemas) error) error {
 	err := c.withReadableLogs(ctx, use)
-	if _, changed := errors.AsType[nodesChangedError](err); changed {
+	if _, changed := errors.AsType[nodesChangedError](err); changed || isStall(err) {
 		err = c.withReadableLogs(ctx, use)
 	}
 	return err

@@ -126,8 +126,7 @@ func TestASkippedReplicaIsReportedByThatReadAlone(t *testing.T) {
 		if !notice.Has(trace.Notices, notice.ReplicaLost) {
 			t.Errorf("after Resolve: got %v", trace.Notices)
 		}
-		expectRead(t, client, 2,
-			notice.ReplicaUnavailable, notice.ReplicaWithoutTable, notice.ChildrenNotFollowed, notice.ReplicaUnavailable)
+		expectRead(t, client, 2, notice.ReplicaUnavailable, notice.ReplicaUnavailable)
 		f.size = 3
 		expectRead(t, client, 4, notice.ReplicaUnavailable)
 	})
@@ -175,7 +174,10 @@ func TestReadsAndResolvesRunConcurrently(t *testing.T) {
 			})
 		}
 		group.Wait()
-		expectSent(t, f, "flush", 8+1)
+		// A snapshot that begins while the second replica is absent has no other to flush.
+		if local := len(slices.DeleteFunc(f.take("flush"), isOnCluster)); local != 8+1 {
+			t.Errorf("the connected server was flushed %d times", local)
+		}
 	})
 }
 

@@ -34,7 +34,7 @@ func (r *reading) whyEmpty(ctx context.Context) (string, error) {
 	switch {
 	case r.sel.has(chtrace.Requests) && foundNothing && r.logs.queryLog.exists():
 		return "query_log has no query that fits the selection. " +
-			"Check the time range and the other filters, and that log_queries = 1.", nil
+			"Check the time range and the other filters, and that log_queries = 1" + r.unflushedHint() + ".", nil
 	case r.skipsTraceLog():
 		return "", nil
 	case len(r.otherReplicas) > 0:
@@ -65,6 +65,9 @@ func (r *reading) whyEmpty(ctx context.Context) (string, error) {
 	switch {
 	case err != nil:
 		return "", err
+	case !hasRows && r.unflushed != nil:
+		return "trace_log is empty. Its first rows may not be flushed yet, so try again in 10 seconds. " +
+			"If it stays empty, see chtrace doctor.", nil
 	case !hasRows:
 		return "trace_log is empty, so the profiler is off on this server, or cannot run, " +
 			"as on macOS, FreeBSD and sanitizer builds. See chtrace doctor.", nil
@@ -72,7 +75,7 @@ func (r *reading) whyEmpty(ctx context.Context) (string, error) {
 		return fmt.Sprintf("The query is older than trace_log's first row, of %s, so its rows have expired.",
 			time.Unix(oldest, 0).Local().Format(time.DateTime)), nil
 	case !byQuery:
-		return "Check the time range and the other filters; chtrace queries lists what has rows.", nil
+		return "Check the time range and the other filters; chtrace queries lists what has rows" + r.unflushedHint() + ".", nil
 	}
 	return "The query's settings should have given rows. Check the other filters, and see chtrace doctor.", nil
 }
@@ -203,13 +206,19 @@ func (r *reading) whyUnknown() string {
 	if !r.sel.Since.IsZero() || !r.sel.Until.IsZero() {
 		why += " and the time range"
 	}
-	if r.unflushed != nil {
-		why += ". A query of the last few seconds may not be flushed yet"
-	}
+	why += r.unflushedHint()
 	if others := r.servers.otherClusters; len(others) > 0 {
 		why += ". It may have run on another replica: pass " + option.Cluster + " with one of: " + human.List(others)
 	} else if r.servers.replicas.cluster == "" {
 		why += ". If it ran on another replica, connect to that one"
 	}
 	return why
+}
+
+// unflushedHint returns a sentence to append to the reason why nothing was found, or "" if the logs were flushed.
+func (r *reading) unflushedHint() string {
+	if r.unflushed == nil {
+		return ""
+	}
+	return ". A query of the last few seconds may not be flushed yet"
 }

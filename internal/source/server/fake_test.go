@@ -87,20 +87,28 @@ func (f *fakeServer) Query(ctx context.Context, s conn.Statement, dest []any, ro
 		if n == f.dead {
 			continue
 		}
-		for _, values := range f.wrappedRows(s, n) {
-			for i, value := range values {
-				target := dest[i]
-				if byName, ok := target.(conn.ByName); ok {
-					target = byName.Row
-				}
-				reflect.ValueOf(target).Elem().Set(reflect.ValueOf(value))
+		if err := f.answer(s, n, dest, row); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// answer passes on one node's rows.
+func (f *fakeServer) answer(s conn.Statement, n uint64, dest []any, row func() error) error {
+	for _, values := range f.wrappedRows(s, n) {
+		for i, value := range values {
+			target := dest[i]
+			if byName, ok := target.(conn.ByName); ok {
+				target = byName.Row
 			}
-			if row == nil {
-				continue
-			}
-			if err := row(); err != nil {
-				return err
-			}
+			reflect.ValueOf(target).Elem().Set(reflect.ValueOf(value))
+		}
+		if row == nil {
+			continue
+		}
+		if err := row(); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/core/notice"
+	"github.com/chtrace/chtrace/internal/core/option"
 	"github.com/chtrace/chtrace/internal/source/conn"
 )
 
@@ -16,6 +17,9 @@ const (
 	flushTimeout = 4 * time.Second
 	// writtenAfter is the age at which a row is taken to be in its table. Logs flush themselves every 7.5 s.
 	writtenAfter = time.Minute
+	// selfFlushedAfter is the age at which a row is in its table if the server has that default
+	// interval. Such rows are not worth a task in the cluster's DDL queue.
+	selfFlushedAfter = 10 * time.Second
 
 	// flushConsequence ends every notice about a flush.
 	flushConsequence = "Rows of the last few seconds may not be there yet."
@@ -45,42 +49,75 @@ func everyLog() []string { return logsFor(chtrace.Requests | chtrace.QueryMetric
 // isWritten reports whether rows from a time are old enough to be in their tables without a flush.
 func (s *session) isWritten(t time.Time) bool { return s.now().Sub(t) > writtenAfter }
 
+// isSelfFlushed reports whether that is so at the default interval. The zero time stands for the present.
+func (s *session) isSelfFlushed(t time.Time) bool {
+	return !t.IsZero() && s.now().Sub(t) > selfFlushedAfter
+}
+
 // A flushResult is the outcome of asking the replicas to write out some logs.
 type flushResult struct {
 	at time.Time // when it ended, by our clock
 	// logs names the logs that the statement covered, which may be more than were asked for.
 	logs []string
+	// unnamed says that the server does not let logs be named.
+	unnamed bool
 	// failure says why some replica did not flush, or is nil.
 	// It matters only to a selection that reaches the present.
 	failure *chtrace.Notice
 }
 
-// flush asks the whole cluster to write out some logs and, failing that, the connected server.
+// flushConnected asks the connected server to write out some logs, or all if it does not let them be named.
 // It returns an error only if ctx has ended.
-func (t *topology) flush(ctx context.Context, logs []string) (flushResult, error) {
-	var clusterErr error
-	if t.replicas.cluster != "" {
-		covered, err := t.sendFlush(ctx, t.replicas, logs)
-		if err == nil {
-			return flushResult{at: time.Now(), logs: covered}, nil
-		}
-		clusterErr = err
+func (s *session) flushConnected(ctx context.Context, logs []string) (flushResult, error) {
+	result := flushResult{logs: logs}
+	if s.options.NoFlush {
+		result.failure = notFlushed("The logs were not flushed, because of %s.", option.NoFlush)
+		return result, nil
 	}
-	covered, localErr := t.sendFlush(ctx, t.connected, logs)
-	if ctx.Err() != nil {
-		return flushResult{}, context.Cause(ctx)
+	err := s.sendFlush(ctx, flushArgs{Logs: logs})
+	if conn.HasCode(err, conn.SyntaxError, conn.BadArguments) {
+		result = flushResult{logs: everyLog(), unnamed: true}
+		err = s.sendFlush(ctx, flushArgs{})
 	}
-	result := flushResult{at: time.Now(), logs: covered}
+	result.at = time.Now()
 	switch {
-	case conn.HasCode(localErr, conn.AccessDenied):
+	case conn.HasCode(err, conn.AccessDenied):
 		result.failure = notFlushed("The logs were not flushed, which needs: GRANT SYSTEM FLUSH LOGS ON *.* TO %s.",
-			t.grantee())
-	case localErr != nil:
-		result.failure = notFlushed("The logs were not flushed (%s).", conn.Reason(localErr))
-	case clusterErr != nil:
-		result.failure = notFlushed("The other replicas' logs were not flushed (%s).", conn.Reason(clusterErr))
+			s.grantee())
+	case err != nil:
+		result.failure = notFlushed("The logs were not flushed (%s).", conn.Reason(err))
 	}
-	return result, nil
+	return result, context.Cause(ctx)
+}
+
+// hasOthers reports whether any replica besides the connected server is read.
+func (t *topology) hasOthers() bool {
+	for hash := range t.replicas.nodes {
+		if t.connected.nodes[hash] == nil {
+			return true
+		}
+	}
+	return false
+}
+
+// flushCluster asks every replica to write out its logs, in the form that the connected server has
+// accepted. That puts a task in the cluster's DDL queue, so a command calls it at most once, and
+// it covers every log that a later read may need. It returns an error only if ctx has ended.
+func (t *topology) flushCluster(ctx context.Context, accepted flushResult) (flushResult, error) {
+	result := flushResult{logs: everyLog()}
+	if t.replicas.only != nil {
+		result.failure = notFlushed("The other replicas' logs were not flushed, which would wait for the silent one.")
+		return result, nil
+	}
+	args := flushArgs{Cluster: conn.Quote(t.replicas.cluster)}
+	if !accepted.unnamed {
+		args.Logs = result.logs
+	}
+	if err := t.sendFlush(ctx, args); err != nil {
+		result.failure = notFlushed("The other replicas' logs were not flushed (%s).", conn.Reason(err))
+	}
+	result.at = time.Now()
+	return result, context.Cause(ctx)
 }
 
 func notFlushed(format string, args ...any) *chtrace.Notice {
@@ -92,19 +129,8 @@ type flushArgs struct {
 	Logs    []string // empty for all
 }
 
-// sendFlush flushes some logs on a group, or all logs if the server does not
-// let them be named. It returns the logs that its last statement covered.
-func (s *session) sendFlush(ctx context.Context, g *group, logs []string) (covered []string, err error) {
+func (s *session) sendFlush(ctx context.Context, args flushArgs) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, flushTimeout, errors.New("the flush took too long"))
 	defer cancel()
-	args := flushArgs{Logs: logs}
-	if g.cluster != "" {
-		args.Cluster = conn.Quote(g.cluster)
-	}
-	err = s.conn.Exec(ctx, conn.Bind("flush", args))
-	if !conn.HasCode(err, conn.SyntaxError, conn.BadArguments) {
-		return logs, err
-	}
-	args.Logs = nil
-	return everyLog(), s.conn.Exec(ctx, conn.Bind("flush", args))
+	return s.conn.Exec(ctx, conn.Bind("flush", args))
 }

@@ -87,7 +87,7 @@ var goldenCases = map[string]func(t *testing.T, f *fakeServer){
 		run(t, f.open(t, Options{Table: "logs.copy"}), chtrace.Selection{Types: cpu})
 	},
 	"health": func(t *testing.T, f *fakeServer) {
-		_, err := f.open(t, Options{}).Inspect(t.Context())
+		_, err := f.open(t, Options{}).Inspect(t.Context(), true)
 		must(t, err)
 	},
 	"watch": func(t *testing.T, f *fakeServer) {

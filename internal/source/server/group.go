@@ -29,6 +29,12 @@ func hostPort(host string, port uint16) string {
 type group struct {
 	cluster string // empty for the connected server alone
 	nodes   map[uint64]*node
+	// size is the number of positions in the cluster, or 0 if that is unknown.
+	size uint32
+	// only lists the positions that the server may contact, if it would wait for another. Otherwise it is nil.
+	only []uint32
+	// takesSettings says that the user may send settings such as skip_unavailable_shards.
+	takesSettings bool
 	// askToSkip sends skip_unavailable_shards with each statement.
 	askToSkip bool
 	// alwaysSkips says that the user's profile has that setting anyway.
@@ -37,44 +43,40 @@ type group struct {
 	duplicates []uint32
 }
 
-// findNodes fills in the nodes of a new group. It returns the positions in
-// the cluster, counted from 1, of the replicas that do not answer.
-func (g *group) findNodes(ctx context.Context, c connection) (absent []uint32, err error) {
+// connectedGroup returns the group that holds the connected server alone.
+func connectedGroup(ctx context.Context, c connection) (*group, error) {
 	var n node
-	var position, clusterSize uint32
-	s := plain("nodes")
-	dest := []any{conn.ByName{Row: &n}}
-	if g.cluster != "" {
-		s = g.onEveryNode(s, true)
-		dest = append([]any{&position, &clusterSize}, dest...)
-	}
-	answers := map[uint32]node{}
-	err = c.Query(ctx, s, dest, func() error {
-		answers[position] = n
-		return nil
-	})
-	if err != nil {
+	if err := c.Query(ctx, plain("nodes"), []any{conn.ByName{Row: &n}}, nil); err != nil {
 		return nil, err
 	}
+	return &group{nodes: map[uint64]*node{n.Hash: &n}}, nil
+}
+
+// admit fills in the nodes of a new group from a check of its replicas.
+func (g *group) admit(check *replicaCheck) {
+	g.size = check.size
 	g.nodes = map[uint64]*node{}
-	for _, position := range slices.Sorted(maps.Keys(answers)) {
-		n := answers[position]
+	answered := slices.Sorted(maps.Keys(check.answers))
+	for _, position := range answered {
+		n := check.answers[position]
 		if g.nodes[n.Hash] != nil {
 			g.duplicates = append(g.duplicates, position)
 		}
 		g.nodes[n.Hash] = &n
 	}
-	for position := uint32(1); position <= clusterSize; position++ {
-		if _, answered := answers[position]; !answered {
-			absent = append(absent, position)
-		}
+	switch {
+	case len(check.absent()) == 0:
+	case check.slow:
+		g.only = answered
+	default:
+		g.askToSkip = g.takesSettings
 	}
-	return absent, nil
 }
 
 type everyReplicaArgs struct {
 	Statement  string
 	Shard      bool
+	Slots      []uint32
 	Cluster    string   `param:"cluster"`
 	SkipShards []uint32 `param:"skip_shards"`
 }
@@ -82,9 +84,14 @@ type everyReplicaArgs struct {
 // onEveryNode wraps a statement so that it runs on each node of the group's cluster.
 // With withPosition, each row begins with the node's position and the size of the cluster.
 func (g *group) onEveryNode(inner conn.Statement, withPosition bool) conn.Statement {
+	var slots []uint32
+	for _, position := range g.only {
+		slots = append(slots, position-1)
+	}
 	outer := conn.Bind("every_replica", everyReplicaArgs{
 		Statement:  inner.SQL,
 		Shard:      withPosition,
+		Slots:      slots,
 		Cluster:    g.cluster,
 		SkipShards: g.duplicates,
 	})
@@ -94,6 +101,11 @@ func (g *group) onEveryNode(inner conn.Statement, withPosition bool) conn.Statem
 	maps.Copy(outer.Settings, inner.Settings)
 	if g.askToSkip {
 		outer.Settings["skip_unavailable_shards"] = 1
+	}
+	if g.only != nil {
+		outer.Settings["optimize_skip_unused_shards"] = 1
+		outer.Settings["optimize_skip_unused_shards_rewrite_in"] = 0 // every replica needs the whole list
+		outer.Settings["force_optimize_skip_unused_shards"] = 1      // an error is better than a wait
 	}
 	return outer
 }
@@ -147,16 +159,16 @@ func queryTraceNodes[Row any](ctx context.Context, d *dispatcher, s conn.Stateme
 // query runs a statement on each node of a group. If a node does not answer,
 // the statement fails, unless the server skips such nodes.
 func (d *dispatcher) query(ctx context.Context, g *group, s conn.Statement, dest conn.ByName, row func() error) error {
-	var err error
-	switch {
-	case g.cluster == "":
-		err = d.conn.Query(ctx, s, []any{dest}, row)
-	case g.askToSkip || g.alwaysSkips:
-		err = d.querySigned(ctx, g, s, dest, row)
-	default:
-		err = d.conn.Query(ctx, g.onEveryNode(s, false), []any{dest}, row)
+	if g.cluster == "" {
+		return d.conn.Query(ctx, s, []any{dest}, row)
 	}
-	if conn.ReplicaFailed(err) {
+	err := d.unlessStalled(ctx, g, row, func(ctx context.Context, row func() error) error {
+		if g.askToSkip || g.alwaysSkips {
+			return d.querySigned(ctx, g, s, dest, row)
+		}
+		return d.conn.Query(ctx, g.onEveryNode(s, false), []any{dest}, row)
+	})
+	if conn.ReplicaFailed(err) || isStall(err) {
 		d.disproved.Store(true)
 	}
 	return err
@@ -189,6 +201,13 @@ func (d *dispatcher) querySigned(
 		}
 	}
 	return nil
+}
+
+// withoutMissed returns those of some nodes' names that have answered every statement so far.
+// The silence of another says nothing about its tables.
+func (d *dispatcher) withoutMissed(names []string) []string {
+	missed := d.replicas.names(func(n *node) bool { return d.missed[n.Hash] })
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(missed, name) })
 }
 
 // missedNotices returns a notice for each replica that missed a statement.

@@ -20,6 +20,8 @@ type Health struct {
 	Notices []chtrace.Notice
 	// Unflushed says why the logs cannot be flushed, or is nil.
 	Unflushed *chtrace.Notice
+	// FlushUntried says that the options forbid a flush, so it is not known whether one would work.
+	FlushUntried bool
 
 	// RealPeriod and CPUPeriod are those of this user's queries; 0 when the profiler is off.
 	RealPeriod, CPUPeriod     time.Duration
@@ -56,7 +58,8 @@ const (
 )
 
 // Inspect asks the servers about their logs, settings and grants. It fails only if the connection does.
-func (c *Client) Inspect(ctx context.Context) (*Health, error) {
+// It flushes the connected server's logs and, with flushCluster, the other replicas' too.
+func (c *Client) Inspect(ctx context.Context, flushCluster bool) (*Health, error) {
 	top, err := c.currentTopology(ctx)
 	if err != nil {
 		return nil, err
@@ -65,11 +68,17 @@ func (c *Client) Inspect(ctx context.Context) (*Health, error) {
 	if err := h.readSettings(ctx, top.conn); err != nil {
 		return nil, err
 	}
-	flushed, err := top.flush(ctx, logsFor(0))
+	flushed, err := top.flushConnected(ctx, logsFor(0))
+	if err == nil && flushed.failure == nil && flushCluster && top.hasOthers() {
+		flushed, err = top.flushCluster(ctx, flushed)
+	}
 	if err != nil {
 		return nil, err
 	}
-	h.Unflushed = flushed.failure
+	h.FlushUntried = top.options.NoFlush
+	if !h.FlushUntried {
+		h.Unflushed = flushed.failure
+	}
 
 	servers, logs, err := c.readLogs(ctx)
 	if err != nil {
@@ -144,6 +153,9 @@ func (h *Health) checkReplicas(ctx context.Context, servers *dispatcher, logs lo
 	hasSymbols := logs.traceLog.nodesWith("symbols")
 	byNode := map[uint64]*ReplicaHealth{}
 	for hash, n := range servers.traceNodes.nodes {
+		if servers.missed[hash] {
+			continue // its tables are unknown, and a notice names it
+		}
 		byNode[hash] = &ReplicaHealth{
 			Name:          n.String(),
 			TraceLog:      hasTraceLog[hash],

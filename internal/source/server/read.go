@@ -25,6 +25,8 @@ type reading struct {
 	// unflushed is set while the selection may have rows that are not in the tables yet.
 	unflushed *chtrace.Notice
 
+	// queriesEnded is when the queries that the selection names, and their children, had ended. It may be zero.
+	queriesEnded time.Time
 	// logged is what query_log says of the queries. It is nil until query_log has been asked.
 	logged loggedQueries
 	counts rowCounts
@@ -62,15 +64,17 @@ func newReading(servers *dispatcher, logs logSchemas, p plan.Plan, state snapsho
 	}
 }
 
-// selectRows finds out how many rows the selection has, where, and of which queries.
-// It delivers nothing, so a read can start over after it fails.
-func (r *reading) selectRows(ctx context.Context) error {
+// findQueries checks the logs, and works out which queries the selection means.
+func (r *reading) findQueries(ctx context.Context) error {
 	if err := r.checkLogs(); err != nil {
 		return err
 	}
-	if err := r.chooseQueries(ctx); err != nil {
-		return err
-	}
+	return r.chooseQueries(ctx)
+}
+
+// selectRows finds out how many rows the selection has, where, and of which queries.
+// It delivers nothing, so a read can start over after it fails.
+func (r *reading) selectRows(ctx context.Context) error {
 	if err := r.countRows(ctx); err != nil {
 		return err
 	}
@@ -102,7 +106,7 @@ func (r *reading) checkLogs() error {
 		r.table.Notify(n)
 	}
 	needsNoRows := r.skipsTraceLog() && r.sel.SkipRows
-	if lacking := r.logs.traceLog.lacking; len(lacking) > 0 && !needsNoRows {
+	if lacking := r.servers.withoutMissed(r.logs.traceLog.lacking); len(lacking) > 0 && !needsNoRows {
 		database, table := r.servers.traceTable()
 		r.table.Notify(notice.New(notice.ReplicaWithoutTable,
 			"Replica %s has no table %s.%s that can be read, so its rows are missing.",

@@ -206,7 +206,7 @@ func readSchemas(ctx context.Context, t *topology) (*dispatcher, logSchemas, err
 		return nil, logSchemas{}, err
 	}
 	// A copy is usually made on one server, and merge() cannot skip the others outside the system database.
-	if t.readsCopy() && len(logs.traceLog.lacking) > 0 && t.traceNodes != t.connected {
+	if t.readsCopy() && len(servers.withoutMissed(logs.traceLog.lacking)) > 0 && t.traceNodes != t.connected {
 		servers.topology = t.withLocalCopy(logs.traceLog)
 		logs, err = listColumns(ctx, servers)
 	}

@@ -197,7 +197,7 @@ func (r *reading) chooseQueries(ctx context.Context) error {
 	if sel.chosen == nil {
 		return nil
 	}
-	if lacking := r.logs.queryLog.lacking; len(lacking) > 0 && sel.Children != chtrace.NoChildren {
+	if lacking := r.servers.withoutMissed(r.logs.queryLog.lacking); len(lacking) > 0 && sel.Children != chtrace.NoChildren {
 		r.table.Notify(notice.New(notice.ChildrenNotFollowed,
 			"Child queries could not be followed on %s, for lack of a system.query_log that can be read. "+
 				"If it exists: GRANT SELECT ON system.query_log TO %s.", strings.Join(lacking, ", "), r.servers.grantee()))
@@ -285,15 +285,15 @@ func (r *reading) noQueryFound() error {
 	switch sel := r.sel; {
 	case sel.Last:
 		return fmt.Errorf("query_log has no finished query of user %s that fits the selection. "+
-			"Check "+option.User+", or pass a query id", r.servers.grantee())
+			"Check "+option.User+", or pass a query id%s", r.servers.grantee(), r.unflushedHint())
 	case sel.Since.IsZero():
-		return errors.New("none of those query ids fits " + option.Match + " and " + option.QueryHash)
+		return errors.New("none of those query ids fits " + option.Match + " and " + option.QueryHash + r.unflushedHint())
 	case sel.EmptyOK:
 		return nil
 	default:
 		return fmt.Errorf("query_log has no query since %s that fits the selection. "+
-			"Check "+option.Match+" and "+option.QueryHash+", or pass an earlier "+option.Since,
-			sel.Since.Local().Format(time.DateTime))
+			"Check "+option.Match+" and "+option.QueryHash+", or pass an earlier "+option.Since+"%s",
+			sel.Since.Local().Format(time.DateTime), r.unflushedHint())
 	}
 }
 
@@ -322,7 +322,14 @@ func (r *reading) narrowToChosen() {
 	// Time zones lie between 12 hours behind UTC and 14 ahead, and rows are stamped a little late.
 	r.filter.FirstDay = max(r.filter.FirstDay, date(first-13*secondsPerHour, 0))
 	r.filter.LastDay = min(r.filter.LastDay, date(last+15*secondsPerHour, 0))
-	if r.servers.isWritten(time.Unix(last, 0)) {
+
+	// A search may have missed a newer query that is not flushed yet, however old the ones that it found.
+	unlogged := func(id string) bool { return r.logged[id] == nil }
+	if len(r.sel.QueryIDs) == 0 || slices.ContainsFunc(r.sel.QueryIDs, unlogged) {
+		return
+	}
+	r.queriesEnded = time.Unix(last+1, 0)
+	if r.servers.isWritten(r.queriesEnded) {
 		r.unflushed = nil
 	}
 }

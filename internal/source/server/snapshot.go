@@ -2,12 +2,15 @@ package server
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/core/notice"
 	"github.com/chtrace/chtrace/internal/core/plan"
+	"github.com/chtrace/chtrace/internal/source/conn"
 )
 
 // A snapshot is a view of the replicas in which all reads agree with each other.
@@ -18,8 +21,10 @@ type snapshot struct {
 	// lock guards the fields below. A read that is to set one holds the lock
 	// until it has counted its rows, so that other reads wait for the value.
 	lock lock
-	// flushes holds the one flush of each log, by the log's name.
+	// flushes holds the one flush of each log on the connected server, by the log's name.
 	flushes map[string]flushResult
+	// clusterFlush is the one flush of the other replicas, or nil before it is tried.
+	clusterFlush *flushResult
 	// presents holds what "now" meant to the first read of each selection that has no Until.
 	presents map[openSelection]*present
 	// lastQueries holds the id that each search for the last query found.
@@ -90,6 +95,9 @@ func (s *snapshot) Run(ctx context.Context, p plan.Plan, sink plan.Sink) (*chtra
 	return trace, nil
 }
 
+// errFlushed makes a read start over, because a flush has added to the logs since it began.
+var errFlushed = errors.New("the logs were flushed")
+
 // selectRows takes a read as far as [reading.selectRows], and keeps what later reads must agree on.
 func (s *snapshot) selectRows(ctx context.Context, p plan.Plan) (*reading, error) {
 	unlock, err := s.lock.acquire(ctx)
@@ -97,7 +105,7 @@ func (s *snapshot) selectRows(ctx context.Context, p plan.Plan) (*reading, error
 		return nil, err
 	}
 	defer unlock()
-	unflushed, err := s.flush(ctx, p)
+	unflushed, postponed, err := s.flush(ctx, p)
 	if err != nil {
 		return nil, err
 	}
@@ -105,15 +113,36 @@ func (s *snapshot) selectRows(ctx context.Context, p plan.Plan) (*reading, error
 	state := snapshotState{unflushed: unflushed, present: s.presentOf(p), lastQuery: s.lastQueries[search]}
 	setsPresent := p.Until.IsZero() && state.present == nil
 	setsLastQuery := p.Last && state.lastQuery == ""
-	if !setsPresent && !setsLastQuery {
+	if !setsPresent && !setsLastQuery && !postponed {
 		unlock()
 	}
 
 	var r *reading
-	err = s.client.withLogs(ctx, func(servers *dispatcher, logs logSchemas) error {
+	read := func(servers *dispatcher, logs logSchemas) error {
 		r = newReading(servers, logs, p, state)
+		err := r.findQueries(ctx)
+		// A refusal may make withLogs start over. Any other failure may be for lack of the flush.
+		if postponed && !conn.Refused(err) && !isStall(err) {
+			postponed = false
+			var flushErr error
+			state.unflushed, flushErr = s.flushOthers(ctx, servers.topology, r.queriesEnded)
+			if flushErr != nil {
+				return flushErr
+			}
+			if s.clusterFlush != nil && s.clusterFlush.failure == nil {
+				return errFlushed
+			}
+			r.unflushed = state.unflushed
+		}
+		if err != nil {
+			return err
+		}
 		return r.selectRows(ctx)
-	})
+	}
+	err = s.client.withLogs(ctx, read)
+	if errors.Is(err, errFlushed) {
+		err = s.client.withLogs(ctx, read)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -121,7 +150,7 @@ func (s *snapshot) selectRows(ctx context.Context, p plan.Plan) (*reading, error
 		s.presents[openSelectionOf(p.Selection)] = &present{
 			now:       r.now,
 			lastRow:   later(r.now, r.counts.lastRowTime()),
-			unflushed: unflushed,
+			unflushed: state.unflushed,
 		}
 	}
 	if setsLastQuery {
@@ -130,47 +159,81 @@ func (s *snapshot) selectRows(ctx context.Context, p plan.Plan) (*reading, error
 	return r, nil
 }
 
-// flush flushes the logs that a read needs and that no earlier read has flushed.
-// It returns a notice if the read may still lack the newest rows.
-func (s *snapshot) flush(ctx context.Context, p plan.Plan) (*chtrace.Notice, error) {
+// flush flushes the logs that a read needs and that no earlier read has flushed. It returns a notice
+// if the read may still lack the newest rows. For a selection by query ids it postpones the flush of the
+// other replicas: the caller looks up when those queries ended, and then calls [snapshot.flushOthers].
+func (s *snapshot) flush(ctx context.Context, p plan.Plan) (unflushed *chtrace.Notice, postponed bool, err error) {
 	top, err := s.client.currentTopology(ctx)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	endedLongAgo := !p.Until.IsZero() && top.isWritten(p.Until)
 	if p.NoFlush || endedLongAgo {
-		return nil, nil
+		return nil, false, nil
 	}
 	logs := logsFor(p.Detail)
 	if pending := slices.DeleteFunc(slices.Clone(logs), s.wasFlushed); len(pending) > 0 {
-		result, err := top.flush(ctx, pending)
+		result, err := top.flushConnected(ctx, pending)
 		if err != nil {
-			return nil, err
+			return nil, false, err
 		}
-		for _, log := range result.logs {
-			if !s.wasFlushed(log) {
-				s.flushes[log] = result
-			}
-		}
+		s.record(result)
 	}
 
 	flushedLongAgo := false
 	for _, log := range logs {
 		result := s.flushes[log]
 		if result.failure != nil {
-			return result.failure, nil
+			return result.failure, false, nil
 		}
 		flushedLongAgo = flushedLongAgo || time.Since(result.at) > writtenAfter
 	}
-	// A read that ends at the snapshot's present needs nothing newer than the flush.
 	// A read that ends where an earlier one did lacks no more than that one.
 	if earlier := s.presentOf(p); earlier != nil {
-		return earlier.unflushed, nil
+		return earlier.unflushed, false, nil
 	}
-	if flushedLongAgo {
-		return notFlushed("The logs were last flushed over a minute ago."), nil
+	switch {
+	case flushedLongAgo:
+		return notFlushed("The logs were last flushed over a minute ago."), false, nil
+	case !top.hasOthers():
+		return nil, false, nil
+	case len(p.QueryIDs) > 0 && s.clusterFlush == nil && !top.isSelfFlushed(p.Until):
+		return nil, true, nil
 	}
-	return nil, nil
+	unflushed, err = s.flushOthers(ctx, top, p.Until)
+	return unflushed, false, err
+}
+
+// flushOthers flushes the other replicas' logs, unless that was tried before or the selection ended a while
+// ago. The end is zero if it is unknown. It returns a notice if the read may still lack their newest rows.
+func (s *snapshot) flushOthers(ctx context.Context, top *topology, end time.Time) (*chtrace.Notice, error) {
+	switch {
+	case !top.hasOthers(), !end.IsZero() && top.isWritten(end):
+		return nil, nil
+	case s.clusterFlush != nil:
+		return s.clusterFlush.failure, nil
+	case top.isSelfFlushed(end):
+		return new(notice.New(notice.NotFlushed, "The other replicas' logs were not flushed, since the selection ended "+
+			"over %s ago. Its last rows are there unless flush_interval_milliseconds was raised.", selfFlushedAfter)), nil
+	}
+	result, err := top.flushCluster(ctx, s.flushes["trace_log"])
+	if err != nil {
+		return nil, err
+	}
+	s.clusterFlush = &result
+	if result.failure == nil {
+		s.record(result)
+	}
+	return result.failure, nil
+}
+
+// record keeps a result for those of its logs that have none.
+func (s *snapshot) record(result flushResult) {
+	for _, log := range result.logs {
+		if !s.wasFlushed(log) {
+			s.flushes[log] = result
+		}
+	}
 }
 
 // presentOf returns where an earlier read has ended a plan's selection, or nil.

@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -90,10 +91,11 @@ var deniedTable = regexp.MustCompile(`grant SELECT.* ON (system\.\w+)`)
 // withoutDeniedTable returns a copy that leaves out the log table which err says
 // may not be read. It returns nil if err names no table that is still in use.
 func (t *topology) withoutDeniedTable(err error) *topology {
-	if !conn.HasCode(err, conn.AccessDenied) {
+	refusal, ok := errors.AsType[*conn.ServerError](err)
+	if !ok || refusal.Code != conn.AccessDenied {
 		return nil
 	}
-	match := deniedTable.FindStringSubmatch(err.Error())
+	match := deniedTable.FindStringSubmatch(refusal.Message)
 	if match == nil || slices.Contains(t.denied, match[1]) {
 		return nil
 	}
@@ -123,8 +125,8 @@ func (t *topology) withLocalCopy(trace *schema) *topology {
 
 // findTopology chooses the cluster and learns which of its replicas answer.
 func findTopology(ctx context.Context, s *session) (*topology, error) {
-	connected := &group{}
-	if _, err := connected.findNodes(ctx, s.conn); err != nil {
+	connected, err := connectedGroup(ctx, s.conn)
+	if err != nil {
 		return nil, err
 	}
 	t := &topology{
@@ -155,28 +157,44 @@ type member struct {
 // addCluster widens a new topology to the replicas of a cluster. If they cannot
 // be read, it adds a notice instead. The members are nil if the user may not list them.
 func (t *topology) addCluster(ctx context.Context, name string, members []member) error {
-	// The search skips dead replicas if the user may ask for that. Later statements do only if it found one.
-	all := &group{cluster: name, askToSkip: !t.fixedSettings, alwaysSkips: t.skipsUnavailable}
-	absent, err := all.findNodes(ctx, t.conn)
+	all := &group{
+		cluster:       name,
+		size:          uint32(len(members)),
+		takesSettings: !t.fixedSettings,
+		alwaysSkips:   t.skipsUnavailable,
+	}
+	check, err := t.checkReplicas(ctx, *all)
 	if conn.HasCode(err, conn.ReadOnly, conn.SettingConstrained) {
-		all.askToSkip = false
-		absent, err = all.findNodes(ctx, t.conn)
+		all.takesSettings = false
+		check, err = t.checkReplicas(ctx, *all)
 	}
 	if conn.Refused(err) || conn.ReplicaFailed(err) {
-		t.notify(t.clusterLeftOut(all, members, err))
+		t.notify(t.clusterLeftOut(all, members, t.whyUnreadable(all, err)))
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	all.askToSkip = all.askToSkip && len(absent) > 0
-	for _, position := range absent {
+	var absent []string
+	for _, position := range check.absent() {
 		replica := fmt.Sprintf("number %d of cluster %s", position, name)
 		if int(position) <= len(members) {
 			replica = members[position-1].address
 		}
-		t.notify(unavailable(replica))
+		absent = append(absent, replica)
 	}
+	if check.blocked {
+		t.notify(t.clusterLeftOut(all, members, t.whyBlocked(check, absent)))
+		return nil
+	}
+	for _, replica := range absent {
+		if check.slow {
+			t.notify(silent(replica, t.options.ReplicaTimeout))
+		} else {
+			t.notify(unavailable(replica))
+		}
+	}
+	all.admit(check)
 	t.replicas = all
 	if err := t.checkSharedTable(ctx); err != nil {
 		return err
@@ -187,27 +205,46 @@ func (t *topology) addCluster(ctx context.Context, name string, members []member
 	return nil
 }
 
-// clusterLeftOut returns the notice for a cluster whose replicas could not be listed because of err.
-func (t *topology) clusterLeftOut(all *group, members []member, err error) chtrace.Notice {
+// clusterLeftOut returns the notice for a cluster whose replicas could not be listed.
+func (t *topology) clusterLeftOut(all *group, members []member, why string) chtrace.Notice {
 	var others []string
 	for _, m := range members {
 		if !m.local {
 			others = append(others, m.address)
 		}
 	}
-	var why string
-	switch {
-	case conn.HasCode(err, conn.AccessDenied):
-		why = fmt.Sprintf("To read them: GRANT REMOTE, CREATE TEMPORARY TABLE ON *.* TO %s.", t.grantee())
-	case conn.ReplicaFailed(err) && !all.askToSkip:
-		why = fmt.Sprintf("The cluster could not be read (%s), and a read-only user may not skip a dead replica. "+
-			"Connect to each replica in turn.", conn.Reason(err))
-	default:
-		why = fmt.Sprintf("The cluster could not be read (%s). Try again, or connect to each replica in turn.",
-			conn.Reason(err))
-	}
 	return notice.New(notice.ReplicasLeftOut, "Only %s was read, and not %s of cluster %s. %s",
 		t.conn.Address(), cmp.Or(strings.Join(others, ", "), "the rest"), all.cluster, why)
+}
+
+// whyUnreadable explains the error with which a check of the replicas failed.
+func (t *topology) whyUnreadable(all *group, err error) string {
+	switch {
+	case conn.HasCode(err, conn.AccessDenied):
+		return fmt.Sprintf("To read them: GRANT REMOTE, CREATE TEMPORARY TABLE ON *.* TO %s.", t.grantee())
+	case conn.ReplicaFailed(err) && !all.takesSettings:
+		return fmt.Sprintf("The cluster could not be read (%s), and a read-only user may not skip a dead replica. "+
+			"Connect to each replica in turn.", conn.Reason(err))
+	}
+	return fmt.Sprintf("The cluster could not be read (%s). Try again, or connect to each replica in turn.",
+		conn.Reason(err))
+}
+
+// whyBlocked explains a check that ran out of time, where the absent replicas cannot be left out.
+func (t *topology) whyBlocked(check *replicaCheck, absent []string) string {
+	who := "A replica"
+	// Without any answer, a proxy may have held back those of the healthy replicas.
+	if len(check.answers) > 0 && len(absent) > 0 {
+		who = "Replica " + strings.Join(absent, ", ")
+	}
+	return fmt.Sprintf("%s did not answer within %s, and this user cannot make the server skip it. "+
+		"Connect to each replica in turn, or raise "+option.ReplicaTimeout+" if it is only slow.",
+		who, t.options.ReplicaTimeout)
+}
+
+func silent(replica string, limit time.Duration) chtrace.Notice {
+	return notice.New(notice.ReplicaUnavailable, "Replica %s did not answer within %s, so its rows are missing. "+
+		"If it is only slow, raise "+option.ReplicaTimeout+".", replica, limit)
 }
 
 // chooseCluster returns the cluster that the options name, else the one named default,

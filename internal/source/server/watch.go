@@ -46,8 +46,10 @@ type Watch struct {
 	logs    logSchemas
 	// began holds each node's time before the query, in microseconds.
 	began map[uint64]int64
-	// A flush that has failed is not tried again.
-	clusterFlushFailed, localFlushFailed bool
+	// localFlush is the connected server's latest flush. After a failure, there is no other.
+	localFlush flushResult
+	// clusterFlushTried says that the command has used its one flush of the cluster.
+	clusterFlushTried bool
 }
 
 // Watch is called before the query runs. It fails if there is no trace log to read afterwards.
@@ -56,7 +58,7 @@ func (c *Client) Watch(ctx context.Context) (*Watch, error) {
 	err := w.readLogs(ctx)
 	if err != nil && w.servers != nil {
 		// The tables appear at the first flush.
-		w.flush(ctx)
+		w.flushConnected(ctx)
 		err = w.readLogs(ctx)
 	}
 	if err != nil {
@@ -135,10 +137,15 @@ func (w *Watch) pollUntilComplete(ctx context.Context, id string, from int64, li
 	lastRunning := time.Now()
 	var previous map[uint64]arrival // nil before the first poll
 	changing := true
+	clusterFlushed := false // and no query was seen to run since
 	for pause := shortestPause; ; pause = min(2*pause, longestPause) {
 		var flushed map[uint64]*node
 		if changing {
-			flushed = w.flush(ctx)
+			flushed = w.flushConnected(ctx)
+		}
+		// The cluster's one flush waits for the second poll, and for the query's end to be logged here.
+		if flushed != nil && previous != nil && !previous[w.servers.connected.first().Hash].running() {
+			clusterFlushed = w.flushCluster(ctx) || clusterFlushed
 		}
 		current, err := w.poll(ctx, id, from)
 		if err != nil {
@@ -146,6 +153,7 @@ func (w *Watch) pollUntilComplete(ctx context.Context, id string, from int64, li
 		}
 		if current.running() {
 			lastRunning = time.Now()
+			clusterFlushed = false
 		}
 		hasQueryLog := w.logs.queryLog.nodesWith("query_id")
 		late := w.servers.replicas.names(func(n *node) bool {
@@ -153,7 +161,7 @@ func (w *Watch) pollUntilComplete(ctx context.Context, id string, from int64, li
 			stillArriving := previous == nil || a != previous[n.Hash] || a.running()
 			logBehind := hasQueryLog[n.Hash] && current.newest[n.Hash] < ended[n.Hash]
 			uninvolved := hasQueryLog[n.Hash] && a == arrival{}
-			mayBeBuffered := flushed[n.Hash] == nil && time.Since(lastRunning) < selfFlush
+			mayBeBuffered := !clusterFlushed && flushed[n.Hash] == nil && time.Since(lastRunning) < selfFlush
 			return stillArriving || logBehind || !uninvolved && mayBeBuffered
 		})
 		if len(late) == 0 || time.Now().After(deadline) {
@@ -169,22 +177,27 @@ func (w *Watch) pollUntilComplete(ctx context.Context, id string, from int64, li
 	}
 }
 
-// flush flushes the cluster or else the connected server, and returns the nodes that have written out their logs.
-func (w *Watch) flush(ctx context.Context) map[uint64]*node {
-	servers := w.servers
-	if servers.replicas.cluster != "" && !w.clusterFlushFailed {
-		if _, err := servers.sendFlush(ctx, servers.replicas, everyLog()); err == nil {
-			return servers.replicas.nodes
-		}
-		w.clusterFlushFailed = true
+// flushConnected flushes the connected server, and returns the nodes that have written out their logs.
+func (w *Watch) flushConnected(ctx context.Context) map[uint64]*node {
+	if w.localFlush.failure != nil {
+		return nil
 	}
-	if !w.localFlushFailed {
-		if _, err := servers.sendFlush(ctx, servers.connected, everyLog()); err == nil {
-			return servers.connected.nodes
-		}
-		w.localFlushFailed = true
+	var err error
+	w.localFlush, err = w.servers.flushConnected(ctx, everyLog())
+	if err != nil || w.localFlush.failure != nil {
+		return nil
 	}
-	return nil
+	return w.servers.connected.nodes
+}
+
+// flushCluster flushes the other replicas the first time that it is called, and reports whether it has.
+func (w *Watch) flushCluster(ctx context.Context) bool {
+	if w.clusterFlushTried || !w.servers.hasOthers() {
+		return false
+	}
+	w.clusterFlushTried = true
+	result, err := w.servers.flushCluster(ctx, w.localFlush)
+	return err == nil && result.failure == nil
 }
 
 // An arrival is how much of the query and its children one node's logs hold.

@@ -18,7 +18,10 @@ SELECT cityHash64(hostName(), tcpPort()) AS node, hostName() AS host, tcpPort() 
 ));
 
 -- flush.sql
-SYSTEM FLUSH LOGS ON CLUSTER 'default' trace_log, query_log;
+SYSTEM FLUSH LOGS trace_log, query_log;
+
+-- flush.sql
+SYSTEM FLUSH LOGS ON CLUSTER 'default' trace_log, query_log, opentelemetry_span_log, query_metric_log;
 
 -- columns.sql
 --   {cluster} = default

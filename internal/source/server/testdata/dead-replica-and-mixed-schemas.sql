@@ -18,7 +18,7 @@ SELECT cityHash64(hostName(), tcpPort()) AS node, hostName() AS host, tcpPort() 
 ));
 
 -- flush.sql
-SYSTEM FLUSH LOGS ON CLUSTER 'default' trace_log, query_log;
+SYSTEM FLUSH LOGS trace_log, query_log;
 
 -- columns.sql
 --   {cluster} = default
@@ -98,6 +98,28 @@ WHERE _table != 'one'
 GROUP BY id, initial_id
 ) LIMIT 0)
 ));
+
+-- flush.sql
+SYSTEM FLUSH LOGS ON CLUSTER 'default' trace_log, query_log, opentelemetry_span_log, query_metric_log;
+
+-- columns.sql
+--   {cluster} = default
+--   {database} = system
+--   {query_logs} = ^(query_log(_[0-9]+)?)$
+--   {tables} = ^(trace_log(_[0-9]+)?)$
+--   SETTINGS skip_unavailable_shards = 1
+-- The text is as above.
+
+-- query_facts.sql
+--   {cluster} = default
+--   {family} = ['q']
+--   {first_log_day} = 0
+--   {last_log_day} = 65534
+--   {own_client} = chtrace/read
+--   {own_prefix} = chtrace-read-
+--   {query_logs} = ^(query_log(_[0-9]+)?|one)$
+--   SETTINGS skip_unavailable_shards = 1
+-- The text is as above.
 
 -- census.sql
 --   {cluster} = default

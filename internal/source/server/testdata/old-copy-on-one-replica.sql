@@ -23,7 +23,10 @@ SELECT cityHash64(hostName(), tcpPort()) AS node, hostName() AS host, tcpPort() 
 SELECT engine FROM system.tables WHERE database = {database:String} AND name = {table:String};
 
 -- flush.sql
-SYSTEM FLUSH LOGS ON CLUSTER 'default' trace_log, query_log;
+SYSTEM FLUSH LOGS trace_log, query_log;
+
+-- flush.sql
+SYSTEM FLUSH LOGS;
 
 -- flush.sql
 SYSTEM FLUSH LOGS ON CLUSTER 'default';
