@@ -2,7 +2,7 @@
 SELECT {{template "row_node" .}} AS node,
     cityHash64({{template "build" .}}) AS build_hash, cityHash64({{template "event_class" .}}) AS origin_hash,
     toString({{.Trace.query_id}}) AS id, cityHash64(id) AS id_hash,
-    toString(any(_table)) AS table_name, toString(any({{.Trace.hostname}})) AS host, toUInt32(any({{.Trace.revision}})) AS revision_number,
+    toString(any({{.Trace.table}})) AS table_name, toString(any({{.Trace.hostname}})) AS host, toUInt32(any({{.Trace.revision}})) AS revision_number,
     toString(any({{.Trace.build_id}})) AS build, any(toString({{.Trace.trace_type}})) AS type_name,
     {{- if .Kinds}}
     toString(any({{.Trace.memory_context}})) AS context, toString(any({{.Trace.event}})) AS event_name,
@@ -17,7 +17,7 @@ SELECT {{template "row_node" .}} AS node,
     count() AS row_count, toUInt64(min({{template "time" .}})) AS first_row, toUInt64(max({{template "time" .}})) AS last_row,
     toUInt16(min({{.Trace.event_date}})) AS min_day, toUInt16(max({{.Trace.event_date}})) AS max_day,
     toUInt32(min({{.Trace.event_time}})) AS min_second, toUInt32(max({{.Trace.event_time}})) AS max_second
-FROM {{template "trace_log"}}
+FROM {{template "trace_log" .}}
 WHERE {{template "selected" .}}
 GROUP BY build_hash, origin_hash, id
 UNION ALL

@@ -11,6 +11,6 @@ SELECT cityHash64({{template "event_class" .}}) AS origin_hash, cityHash64({{.Tr
     count() AS row_count,
     toInt64({{if .Kinds}}sum({{.Trace.size}} + {{.Trace.increment}}){{else}}0{{end}}) AS total,
     toInt64(min({{template "time" .}})) AS first, toInt64(max({{template "time" .}})) AS last
-FROM {{template "trace_log"}}
+FROM {{template "trace_log" .}}
 WHERE {{template "wanted" .}}
 GROUP BY origin_hash, stack_hash, id_hash, thread

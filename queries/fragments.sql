@@ -6,15 +6,27 @@
 {{/* The node that a row counts for. A Distributed copy would evaluate "node" on each of its shards. */}}
 {{define "row_node"}}{{if .OneNode}}{holder:UInt64}{{else}}{{template "node"}}{{end}}{{end}}
 
-{{/* The current table and its rotated predecessors. merge() takes the union of their columns. */}}
-{{define "trace_log"}}merge({database:String}, {tables:String}){{end}}
-{{define "query_log"}}merge('system', {query_logs:String}){{end}}
+{{/* The current table of a log and its rotated predecessors, as one. See internal/source/server/tables.go. */}}
+{{define "log"}}{{if .Table}}{{.Table}}{{else}}(
+    {{- range $i, $part := .Parts}}{{if $i}}
+    UNION ALL{{end}}
+    SELECT {{.Columns}}
+    FROM {{if .Table}}{{.Table}}{{else}}merge('system', arrayElement([{{.Patterns}}], 1 + indexOf([{{.Nodes}}], {{template "constant_node" .}})))
+    WHERE has([{{.Holders}}], {{template "node"}}){{end}}
+    {{- end}}
+){{end}}{{end}}
+{{define "trace_log"}}{{template "log" .TraceSource}}{{end}}
+{{define "query_log"}}{{template "log" .LogSource}}{{end}}
+
+{{/* "node" as the constant that a table function needs. The connected server passes the values of its subqueries on
+     to the other nodes, by their hashes. randConstant() gives this one another hash on each node. */}}
+{{define "constant_node"}}{{if .BySubquery}}(SELECT {{template "node"}} FROM (SELECT randConstant())){{else}}{{template "node"}}{{end}}{{end}}
 
 {{/* A row's time in nanoseconds. */}}
 {{define "time"}}if({{.Trace.timestamp_ns}} != 0, {{.Trace.timestamp_ns}}, toUInt64({{.Trace.event_time}}) * 1000000000){{end}}
 
 {{/* What a row says of its build. */}}
-{{define "build"}}{{template "row_node" .}}, _table, {{.Trace.hostname}}, {{.Trace.revision}}, {{.Trace.build_id}}{{end}}
+{{define "build"}}{{template "row_node" .}}, {{.Trace.table}}, {{.Trace.hostname}}, {{.Trace.revision}}, {{.Trace.build_id}}{{end}}
 
 {{/* A row's build, type, kind and probe. census.sql returns them once, and events carry only their hash. */}}
 {{define "event_class"}}{{template "build" .}}, {{.Trace.trace_type}}
@@ -23,8 +35,7 @@
 {{- end}}
 
 {{/* The selection, apart from its types. Dates and seconds let the server use the table's key. */}}
-{{define "selected"}}_table != 'one'
-    AND {{.Trace.event_date}} BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
+{{define "selected"}}{{.Trace.event_date}} BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
     AND {{.Trace.event_time}} BETWEEN toDateTime({first_second:UInt32}) AND toDateTime({last_second:UInt32})
     {{- if .Window}}
     AND {{template "time" .}} BETWEEN {since:UInt64} AND {until:UInt64}
@@ -38,6 +49,11 @@
     {{- if .Threads}}
     AND {{.Trace.thread_id}} IN {threads:Array(UInt64)}
     {{- end}}
+    {{- if .CopyNodes}}
+    AND NOT arrayExists((copy_node, copy_table, copy_first, copy_last) -> copy_node = {{template "node"}}
+        AND copy_table = {{.Trace.table}} AND toUInt32({{.Trace.event_time}}) BETWEEN copy_first AND copy_last,
+        {copy_nodes:Array(UInt64)}, {copy_tables:Array(String)}, {copy_first:Array(UInt32)}, {copy_last:Array(UInt32)})
+    {{- end}}
 {{- end}}
 
 {{/* The rows that census.sql counted: none that a node has flushed since, and none of a node that was not chosen. */}}
@@ -50,8 +66,7 @@
 {{- end}}
 
 {{/* The rows of query_log that may belong to a window. A query can start long before its samples. */}}
-{{define "logged"}}_table != 'one'
-    AND {{.Log.event_date}} BETWEEN toDate({first_log_day:UInt16}) AND toDate({last_log_day:UInt16})
+{{define "logged"}}{{.Log.event_date}} BETWEEN toDate({first_log_day:UInt16}) AND toDate({last_log_day:UInt16})
 {{- end}}
 
 {{/* chtrace's own queries. Their children inherit the client's name, and a proxy may drop the id. */}}

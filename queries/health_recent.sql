@@ -1,3 +1,3 @@
 {{/* The selected rows, and how many of them have names. */ -}}
-SELECT {{template "row_node" .}} AS node, count() AS row_count, countIf({{if .SymbolsOnEveryNode}}symbols.size0 > 0{{else}}notEmpty({{.Trace.symbols}}){{end}}) AS named
-FROM (SELECT {{if .SymbolsOnEveryNode}}symbols.size0{{else}}COLUMNS('^(symbols|event_date)$'){{end}} FROM {{template "trace_log"}} WHERE {{template "selected" .}} LIMIT 10000)
+SELECT {{template "row_node" .}} AS node, count() AS row_count, countIf(name_count > 0) AS named
+FROM (SELECT {{.Trace.symbol_count}} AS name_count FROM {{template "trace_log" .}} WHERE {{template "selected" .}} LIMIT 10000)

@@ -7,12 +7,12 @@ FROM
     FROM
     (
         SELECT cityHash64({{template "build" .}}) AS build_hash, cityHash64({{.Trace.trace}}) AS stack_hash,
-            {{.Trace.trace}} AS addresses, COLUMNS('^(symbols|lines)$')
-        FROM {{template "trace_log"}}
-        WHERE {{template "wanted" .}}{{if .SymbolsOnEveryNode}} AND symbols.size0 > 0{{end}}
+            {{.Trace.trace}} AS addresses, {{.Trace.symbols}} AS names, {{.Trace.lines}} AS places
+        FROM {{template "trace_log" .}}
+        WHERE {{template "wanted" .}} AND {{.Trace.symbol_count}} > 0
         LIMIT 1 BY build_hash, stack_hash
     )
-    ARRAY JOIN addresses AS address, arrayResize({{.Trace.symbols}}, length(addresses)) AS symbol, arrayResize({{.Trace.lines}}, length(addresses)) AS line
+    ARRAY JOIN addresses AS address, arrayResize(names, length(addresses)) AS symbol, arrayResize(places, length(addresses)) AS line
     LIMIT 1 BY build_hash, address, cityHash64(symbol)
 )
 WHERE name != '' OR place != ''

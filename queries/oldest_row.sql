@@ -1,4 +1,3 @@
 {{/* Since when a node's log has rows, from the parts' metadata. */ -}}
 SELECT count() AS row_count, toInt64(min({{.Trace.event_time}})) AS oldest
-FROM {{template "trace_log"}}
-WHERE _table != 'one'
+FROM {{template "trace_log" .}}

@@ -2,8 +2,9 @@
 // operator can review them before granting it access.
 //
 // Each file is a text/template. Values are bound parameters, written
-// {name:Type}; the templates fill in only column names that chtrace knows and,
-// where SYSTEM takes no parameter, a quoted name that came from the server.
+// {name:Type}; the templates fill in only column names that chtrace knows, the
+// logs' tables as the server lists them, the hashes of its replicas and, where
+// SYSTEM takes no parameter, a quoted name that came from the server.
 package queries
 
 import "embed"

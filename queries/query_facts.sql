@@ -1,18 +1,25 @@
 {{/* What query_log knows of some queries and their children or, without ids, of every query that has selected rows or, for Requests, ran in the window. */ -}}
-WITH toString({{.Log.type}}) IN ('QueryStart', '1') AS starting,
+WITH toString({{.Log.type}}) = 'QueryStart' AS starting,
     ({{.Log.event_time_microseconds}}, NOT starting) AS latest,
     {{.Log.Settings}} AS changed, {{.Log.ProfileEvents}} AS counters,
-    [changed['query_profiler_real_time_period_ns'], changed['query_profiler_cpu_time_period_ns'], changed['memory_profiler_sample_probability']] AS rates
+    [changed['query_profiler_real_time_period_ns'], changed['query_profiler_cpu_time_period_ns'], changed['memory_profiler_sample_probability']] AS rates,
+    counters['QueryProfilerSignalOverruns'] + counters['QueryProfilerConcurrencyOverruns'] + counters['QueryProfilerErrors'] AS row_lost,
+    counters['UserTimeMicroseconds'] + counters['SystemTimeMicroseconds'] AS row_cpu_time
     {{- if .Requests}},
     if({{.Log.is_initial_query}}, {{.Log.query_start_time}}, {{.Log.initial_query_start_time}}) AS request_start
     {{- end}}
 SELECT {{template "node"}} AS node, {{.Log.query_id}} AS id, {{.Log.initial_query_id}} AS initial_id,
     toUInt8(min({{.Log.is_initial_query}})) AS initial, toUInt8(max({{template "own" .}})) AS own,
     toInt64(min(if({{.Log.query_start_time}} = 0, {{.Log.event_time}}, {{.Log.query_start_time}}))) AS first, toInt64(max({{.Log.event_time}})) AS last,
-    countIf(starting) AS starts, countIf(NOT starting) AS ends,
+    {{- if .LogSource.Table}}
+    countIf(starting) AS starts, countIf(NOT starting) AS ends, toInt64(sum(row_lost)) AS lost, toInt64(sum(row_cpu_time)) AS cpu_time,
+    {{- else}}{{/* One table may be a copy of another, so equal rows count once. */}}
+    toUInt64(arraySum(entry -> entry.1, arrayDistinct(groupArray((starting, row_lost, row_cpu_time, {{.Log.event_time}},
+        {{.Log.event_time_microseconds}}, {{.Log.query_start_time_microseconds}}))) AS entries)) AS starts,
+    toUInt64(length(entries) - starts) AS ends,
+    toInt64(arraySum(entry -> entry.2, entries)) AS lost, toInt64(arraySum(entry -> entry.3, entries)) AS cpu_time,
+    {{- end}}
     toUInt8(max(notEmpty(changed))) AS has_settings, CAST(argMax(rates, latest), 'Array(String)') AS latest_rates, toUInt8(min(rates) != max(rates)) AS rates_differ,
-    toInt64(sum(counters['QueryProfilerSignalOverruns'] + counters['QueryProfilerConcurrencyOverruns'] + counters['QueryProfilerErrors'])) AS lost,
-    toInt64(sum(counters['UserTimeMicroseconds'] + counters['SystemTimeMicroseconds'])) AS cpu_time,
     toUnixTimestamp64Micro(argMax({{.Log.query_start_time_microseconds}}, latest)) AS started,
     toUnixTimestamp64Micro(argMax({{.Log.event_time_microseconds}}, latest)) AS ended,
     toInt64(argMax({{.Log.memory_usage}}, latest)) AS peak
@@ -28,7 +35,7 @@ SELECT {{template "node"}} AS node, {{.Log.query_id}} AS id, {{.Log.initial_quer
     CAST(argMax([counters['QueryAnalysisMicroseconds'], counters['QueryPlanBuildMicroseconds'], counters['QueryPlanOptimizeMicroseconds'],
         counters['QueryPipelineBuildMicroseconds']], latest), 'Array(Int64)') AS phases
     {{- end}}
-FROM {{template "query_log"}}
+FROM {{template "query_log" .}}
 WHERE {{template "logged" .}}
     {{- if .Window}}
     AND {{if .Requests}}request_start{{else}}{{.Log.query_start_time}}{{end}} <= toDateTime({window_end:UInt32})
@@ -41,6 +48,6 @@ WHERE {{template "logged" .}}
     {{- else if .Requests}}
     AND NOT {{template "own" .}}
     {{- else if not .Everything}}
-    AND {{.Log.query_id}} IN (SELECT {{.Trace.query_id}} FROM {{template "trace_log"}} WHERE {{template "selected" .}})
+    AND {{.Log.query_id}} IN (SELECT {{.Trace.query_id}} FROM {{template "trace_log" .}} WHERE {{template "selected" .}})
     {{- end}}
 GROUP BY id, initial_id

@@ -2,11 +2,11 @@
 WITH {{.Log.query_id}} = {id:String} OR {{.Log.initial_query_id}} = {id:String} AS related,
     toUnixTimestamp64Micro({{.Log.event_time_microseconds}}) AS at,
     at >= arrayElement({began:Array(Int64)}, indexOf({nodes:Array(UInt64)}, {{template "node"}})) AS recent,
-    toString({{.Log.type}}) IN ('QueryStart', '1') AS starting
+    toString({{.Log.type}}) = 'QueryStart' AS starting
 SELECT {{template "node"}} AS node, countIf(related AND recent AND starting) AS starts, countIf(related AND recent AND NOT starting) AS ends,
     countIf(related AND NOT recent) AS earlier,
     toInt32(maxIf({{.Log.exception_code}}, {{.Log.query_id}} = {id:String} AND recent)) AS error_code,
     groupUniqArrayIf(toString({{.Log.query_id}}), related AND recent) AS ids, max(at) AS newest
-FROM {{template "query_log"}}
-WHERE _table != 'one' AND {{.Log.event_date}} >= toDate(toDateTime({from:UInt32}))
+FROM {{template "query_log" .}}
+WHERE {{.Log.event_date}} >= toDate(toDateTime({from:UInt32}))
     AND {{.Log.event_time}} >= toDateTime({from:UInt32})

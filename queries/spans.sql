@@ -1,6 +1,5 @@
 {{/* The traces of some queries. A query's spans are on its own node. Attributes that could hold a literal or a user's name stay there. */ -}}
-{{define "span_times"}}_table != 'one'
-    AND {{.Side.finish_date}} BETWEEN toDate({side_first_day:UInt16}) AND toDate({side_last_day:UInt16})
+{{define "span_times"}}{{.Side.finish_date}} BETWEEN toDate({side_first_day:UInt16}) AND toDate({side_last_day:UInt16})
     AND {{.Side.finish_time_us}} BETWEEN {side_from:UInt64} AND {side_to:UInt64}
 {{- end -}}
 WITH CAST({{.Side.attribute}}, 'Map(String, String)') AS attributes,
@@ -9,9 +8,9 @@ WITH CAST({{.Side.attribute}}, 'Map(String, String)') AS attributes,
 SELECT {{template "node"}} AS node, toString({{.Side.trace_id}}) AS trace, toUInt64({{.Side.span_id}}) AS span, toUInt64({{.Side.parent_span_id}}) AS parent,
     toString({{.Side.operation_name}}) AS name, toString({{.Side.kind}}) AS kind_name,
     toInt64({{.Side.start_time_us}}) AS started, toInt64({{.Side.finish_time_us}}) AS ended, kept, arrayMap(k -> attributes[k], kept) AS kept_values
-FROM merge('system', {log_tables:String})
+FROM {{template "log" .Source}}
 WHERE {{template "span_times" .}}
     AND {{.Side.trace_id}} IN (
-        SELECT {{.Side.trace_id}} FROM merge('system', {log_tables:String})
+        SELECT {{.Side.trace_id}} FROM {{template "log" .Source}}
         WHERE {{template "span_times" .}} AND {{.Side.operation_name}} = 'query'
             AND {{.Side.attribute}}['clickhouse.query_id'] IN {side_ids:Array(String)})

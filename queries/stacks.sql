@@ -3,7 +3,7 @@ SELECT stack_hash, arrayStringConcat(arrayMap(address -> toString(address), addr
 FROM
 (
     SELECT cityHash64({{.Trace.trace}}) AS stack_hash, CAST({{.Trace.trace}}, 'Array(UInt64)') AS addresses
-    FROM {{template "trace_log"}}
+    FROM {{template "trace_log" .}}
     WHERE {{template "wanted" .}}
     LIMIT 1 BY stack_hash
 )

@@ -120,6 +120,10 @@ func resultsOf(t *testing.T, version string, asCluster bool) map[string]outcome 
 	checkDumpWithoutHeader(t, nodes[0])
 	run(eraCases)
 	insertRolledBack(t, nodes[len(nodes)-1])
+	if asCluster {
+		// A table that only one node has takes merge(), which old servers refuse under readonly=1.
+		dsn = nodes[0].DSN() + "?readonly=2&allow_introspection_functions=0"
+	}
 	run(rolledBackCases)
 	for _, n := range nodes {
 		n.Stop()

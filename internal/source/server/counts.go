@@ -67,7 +67,8 @@ type rowCount struct {
 	id          string
 	idHash      uint64
 	rows        int64
-	first, last int64          // the times of the rows, in nanoseconds
+	first, last int64 // the times of the rows, in nanoseconds
+	keys        keyRange
 	query       *chtrace.Query // nil when the query or the replica is not selected
 }
 
@@ -100,7 +101,26 @@ type countRow struct {
 }
 
 // countRows counts the rows of every type that pass the filter, and narrows the filter to their dates.
+// Rows that two tables have are counted once.
 func (r *reading) countRows(ctx context.Context) error {
+	if err := r.takeCensus(ctx); err != nil {
+		return err
+	}
+	found, err := r.leaveOutCopies(ctx)
+	if err == nil && found {
+		err = r.takeCensus(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	if !r.skipsTraceLog() {
+		r.filter.keyRange = r.counts.keys
+	}
+	return r.selectReplicas()
+}
+
+// takeCensus replaces r.counts with the counts of the rows that pass the filter.
+func (r *reading) takeCensus(ctx context.Context) error {
 	r.counts = rowCounts{
 		builds:      map[uint64]*build{},
 		classes:     map[uint64]*eventClass{},
@@ -113,7 +133,7 @@ func (r *reading) countRows(ctx context.Context) error {
 		replicaOn:   map[uint64]*chtrace.Replica{},
 	}
 	if r.skipsTraceLog() {
-		return r.selectReplicas()
+		return nil
 	}
 	if err := queryTraceNodes(ctx, r.servers, conn.Bind("census", r.filter), r.addCount); err != nil {
 		return err
@@ -123,8 +143,7 @@ func (r *reading) countRows(ctx context.Context) error {
 			r.servers.missed[hash] = true
 		}
 	}
-	r.filter.keyRange = r.counts.keys
-	return r.selectReplicas()
+	return nil
 }
 
 func (r *reading) addCount(row *countRow) error {
@@ -143,7 +162,14 @@ func (r *reading) addCount(row *countRow) error {
 	if c.classes[row.ClassHash] == nil {
 		c.classes[row.ClassHash] = r.newClass(n, row)
 	}
+	keys := keyRange{
+		FirstDay:    row.FirstDay,
+		LastDay:     row.LastDay,
+		FirstSecond: row.FirstSecond,
+		LastSecond:  row.LastSecond,
+	}
 	c.all = append(c.all, &rowCount{
+		keys:   keys,
 		class:  c.classes[row.ClassHash],
 		id:     row.ID,
 		idHash: row.IDHash,
@@ -152,23 +178,18 @@ func (r *reading) addCount(row *countRow) error {
 		last:   int64(row.LastRow),
 	})
 	c.ids[row.ID] = true
-	c.keys = c.keys.union(keyRange{
-		FirstDay:    row.FirstDay,
-		LastDay:     row.LastDay,
-		FirstSecond: row.FirstSecond,
-		LastSecond:  row.LastSecond,
-	})
+	c.keys = c.keys.union(keys)
 	return nil
 }
 
 func (r *reading) newClass(n *node, row *countRow) *eventClass {
 	table := r.logs.traceLog.tables[tableKey{node: row.Node, name: row.Table}]
 	class := &eventClass{hash: row.ClassHash, build: r.counts.build(n, table, row), typeText: row.Type}
-	class.typ, _ = chtrace.ParseType(table.enumName("trace_type", row.Type))
+	class.typ, _ = chtrace.ParseType(row.Type)
 	if class.typ == chtrace.ProfileEvent {
 		class.kind = row.Event
-	} else if tracker := table.enumName("memory_context", row.MemoryContext); tracker != "Unknown" {
-		class.kind = tracker
+	} else if row.MemoryContext != "Unknown" {
+		class.kind = row.MemoryContext
 	}
 	if class.typ == chtrace.Instrumentation {
 		class.probe = r.table.Probe(row.Function, row.Handler)

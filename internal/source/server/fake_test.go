@@ -32,6 +32,8 @@ type fakeServer struct {
 	readOnly bool
 	// tables returns a node's rows of system.columns. If it is nil, each node has both logs in full.
 	tables func(node uint64) []any
+	// copyOfLog, if set, names a table that has the CPU samples of "q" too.
+	copyOfLog string
 	// fail, if set, can give a statement an error.
 	fail func(conn.Statement) error
 
@@ -175,6 +177,8 @@ func (f *fakeServer) rows(s conn.Statement, n uint64) []any {
 			members = append(members, clusterRow{Cluster: "default", Host: hostOf(other), Port: 9000})
 		}
 		return members
+	case "try_merge":
+		return []any{[]any{uint8(1)}}
 	case "engine":
 		return []any{[]any{"MergeTree"}}
 	case "columns":
@@ -218,7 +222,16 @@ func (f *fakeServer) rows(s conn.Statement, n uint64) []any {
 		idle.IDHash = 9
 		idle.ClassHash = n + 100
 		idle.Type = "Real"
-		return []any{query, merge, idle, countRow{Node: n}}
+		rows := []any{query, merge, idle, countRow{Node: n}}
+		if f.copyOfLog != "" && !strings.Contains(s.SQL, "copy_nodes") {
+			query.Table = f.copyOfLog
+			query.BuildHash += 200
+			query.ClassHash += 200
+			rows = append(rows, query)
+		}
+		return rows
+	case "shared_rows":
+		return []any{sharedRowsRow{Node: n, Compared: 2, Shared: 2}}
 	case "counts":
 		return []any{
 			eventSumRow{eventKey: eventKey{ClassHash: n, StackHash: 5, IDHash: 7}, Rows: 2},

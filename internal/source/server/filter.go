@@ -15,9 +15,8 @@ import (
 // logArgs says where trace_log and query_log are, and how their columns are read.
 type logArgs struct {
 	logNames
-	Trace, Log columnExprs
-	// SymbolsOnEveryNode says that a statement may name the column symbols outright.
-	SymbolsOnEveryNode bool
+	TraceSource, LogSource logSource
+	Trace, Log             columnExprs
 	// OneNode says that trace_log is read on the connected server alone. Its rows then all count for Node.
 	OneNode bool
 	Node    uint64 `param:"holder"`
@@ -34,13 +33,14 @@ func (l logSchemas) args(t *topology) logArgs {
 			TraceTables: l.traceLog.pattern(),
 			QueryTables: l.queryLog.pattern(),
 		},
-		Trace:              l.traceLog.columns,
-		Log:                l.queryLog.columns,
-		SymbolsOnEveryNode: len(l.traceLog.nodesWith("symbols")) == len(t.traceNodes.nodes),
-		OneNode:            t.traceNodes == t.connected,
-		Node:               t.connected.first().Hash,
-		OwnPrefix:          tracelog.OwnIDPrefix,
-		OwnClient:          conn.OwnClient,
+		Trace:       l.traceLog.columns,
+		Log:         l.queryLog.columns,
+		TraceSource: l.traceLog.source,
+		LogSource:   l.queryLog.source,
+		OneNode:     t.traceNodes == t.connected,
+		Node:        t.connected.first().Hash,
+		OwnPrefix:   tracelog.OwnIDPrefix,
+		OwnClient:   conn.OwnClient,
 	}
 }
 
@@ -79,6 +79,9 @@ type rowFilter struct {
 	IDMatch string   `param:"id_match"`
 	Threads []uint64 `param:"threads"`
 
+	// copiedRows lists the rows that are left out because another table has them too.
+	copiedRows
+
 	// These bound the rows of query_log.
 	FirstLogDay uint16 `param:"first_log_day"`
 	LastLogDay  uint16 `param:"last_log_day"`
@@ -104,7 +107,8 @@ func serverPattern(re *regexp.Regexp) string {
 	if re == nil {
 		return ""
 	}
-	return "(?-s)" + re.String()
+	// Old servers take "-s" for text that every match must contain, unless an i among the flags turns that search off.
+	return "(?-is)" + re.String()
 }
 
 const (

@@ -73,6 +73,26 @@ var goldenCases = map[string]func(t *testing.T, f *fakeServer){
 		}
 		run(t, f.open(t, Options{}), byID)
 	},
+	"merge-refused": func(t *testing.T, f *fakeServer) {
+		f.size = 2
+		f.tables = func(n uint64) []any {
+			return append(bothLogs(n), columnsOf(n, fmt.Sprint("system.trace_log_", n), traceLogDefaults)...)
+		}
+		f.fail = func(s conn.Statement) error {
+			if s.Name == "try_merge" {
+				return &conn.ServerError{Code: conn.ReadOnly}
+			}
+			return nil
+		}
+		run(t, f.open(t, Options{}), byID)
+	},
+	"copy-among-rotated-tables": func(t *testing.T, f *fakeServer) {
+		f.copyOfLog = "trace_log_20240101"
+		f.tables = func(n uint64) []any {
+			return append(bothLogs(n), columnsOf(n, "system."+f.copyOfLog, traceLogDefaults)...)
+		}
+		run(t, f.open(t, Options{}), byID)
+	},
 	"old-copy-on-one-replica": func(t *testing.T, f *fakeServer) {
 		f.size = 2
 		f.tables = func(n uint64) []any {

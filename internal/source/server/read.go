@@ -75,6 +75,9 @@ func (r *reading) findQueries(ctx context.Context) error {
 // selectRows finds out how many rows the selection has, where, and of which queries.
 // It delivers nothing, so a read can start over after it fails.
 func (r *reading) selectRows(ctx context.Context) error {
+	if err := r.checkLeftOut(ctx); err != nil {
+		return err
+	}
 	if err := r.countRows(ctx); err != nil {
 		return err
 	}
@@ -106,7 +109,7 @@ func (r *reading) checkLogs() error {
 		r.table.Notify(n)
 	}
 	needsNoRows := r.skipsTraceLog() && r.sel.SkipRows
-	if lacking := r.servers.withoutMissed(r.logs.traceLog.lacking); len(lacking) > 0 && !needsNoRows {
+	if lacking := r.logs.traceLog.lacking; len(lacking) > 0 && !needsNoRows {
 		database, table := r.servers.traceTable()
 		r.table.Notify(notice.New(notice.ReplicaWithoutTable,
 			"Replica %s has no table %s.%s that can be read, so its rows are missing.",

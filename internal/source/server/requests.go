@@ -135,7 +135,7 @@ func (r *reading) readSideSchema(ctx context.Context, log string, defaults colum
 	tables := tableSet{}
 	args := sideColumnsArgs{Tables: anchored(log + rotations), Columns: slices.Sorted(maps.Keys(defaults))}
 	err := queryReplicas(ctx, r.servers, conn.Bind("log_columns", args), func(row *columnRow) error {
-		if !slices.Contains(r.servers.denied, "system."+row.Table) {
+		if r.servers.replicas.nodes[row.Node] != nil && !slices.Contains(r.servers.denied, "system."+row.Table) {
 			tables.add(tableKey{node: row.Node, name: row.Table}).types[row.Name] = row.Type
 		}
 		return nil
@@ -143,13 +143,24 @@ func (r *reading) readSideSchema(ctx context.Context, log string, defaults colum
 	if err != nil {
 		return nil, err
 	}
-	return newSchema(tables.exactNames(), tables, defaults, r.servers.replicas), nil
+	s, err := newSchema(ctx, r.servers, layout{
+		database: "system",
+		log:      log,
+		tables:   tables,
+		defaults: defaults,
+		nodes:    r.servers.replicas,
+	})
+	if err != nil {
+		return nil, err
+	}
+	from, _ := r.timeRange(r.requested)
+	return s, r.notifyLeftOut(ctx, s, from.Unix())
 }
 
 // A sideFilter selects the rows of some queries in a side log.
 type sideFilter struct {
 	Side       columnExprs
-	Tables     string   `param:"log_tables"`
+	Source     logSource
 	IDs        []string `param:"side_ids"`
 	FromMicros int64    `param:"side_from"`
 	ToMicros   int64    `param:"side_to"`
@@ -170,7 +181,7 @@ func (r *reading) forSideFilters(log *schema, use func(sideFilter) error) error 
 		rest = rest[len(part):]
 		return use(sideFilter{
 			Side:       log.columns,
-			Tables:     log.pattern(),
+			Source:     log.source,
 			IDs:        part,
 			FromMicros: max(from.UnixMicro(), 0),
 			ToMicros:   to.UnixMicro(),

@@ -1,8 +1,10 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,8 +16,11 @@ import (
 // columnExprs maps the names of a log's columns to SQL expressions.
 type columnExprs map[string]string
 
+// noNames has the type that the server gives symbols and lines, so that no name is unpacked to convert it.
+const noNames = "CAST([], 'Array(LowCardinality(String))')"
+
 // traceLogDefaults lists the columns of trace_log that statements may use,
-// each with the value to use where a table lacks it.
+// each with the value to use where a table lacks it. Where the tables differ, the column gets that value's type.
 var traceLogDefaults = columnExprs{
 	"hostname":             "''",
 	"event_date":           "toDate(0)",
@@ -34,12 +39,12 @@ var traceLogDefaults = columnExprs{
 	"memory_context":       "''",
 	"event":                "''",
 	"increment":            "toInt64(0)",
-	"symbols":              "emptyArrayString()",
-	"lines":                "emptyArrayString()",
-	"function_name":        "''",
-	"handler":              "''",
-	"entry_type":           "''",
-	"duration_nanoseconds": "toInt64(-1)",
+	"symbols":              noNames,
+	"lines":                noNames,
+	"function_name":        "toNullable('')",
+	"handler":              "toNullable('')",
+	"entry_type":           "toNullable('')",
+	"duration_nanoseconds": "toNullable(toInt64(-1))",
 }
 
 // queryLogDefaults is the same for query_log.
@@ -57,9 +62,9 @@ var queryLogDefaults = columnExprs{
 	"initial_query_id":              "''",
 	"client_name":                   "''",
 	"http_user_agent":               "''",
-	"Settings":                      "map('', '')",
+	"Settings":                      "CAST(map(), 'Map(String, String)')",
 	"query_start_time_microseconds": "toDateTime64(0, 6)",
-	"ProfileEvents":                 "map('', toUInt64(0))",
+	"ProfileEvents":                 "CAST(map(), 'Map(String, UInt64)')",
 	"memory_usage":                  "toUInt64(0)",
 	"query_kind":                    "''",
 	"exception_code":                "toInt32(0)",
@@ -75,12 +80,15 @@ const rotations = `(_[0-9]+)?`
 
 // A schema describes a log whose tables may differ between replicas and rotations. It does not change.
 type schema struct {
-	names  string // a regular expression for the tables' names, without anchors
+	log    string // the name of the current table
 	tables tableSet
-	// columns has an expression for each known column that works on every node.
+	// source is the FROM clause for all the tables, and columns has an expression for each known column of it.
+	source  logSource
 	columns columnExprs
 	// lacking lists the nodes that have none of the tables.
 	lacking []string
+	// leftOut lists the tables that cannot be read, because only some nodes have them and merge() is refused.
+	leftOut []*table
 }
 
 // A tableSet holds the tables of one log on all nodes.
@@ -92,6 +100,7 @@ type tableKey struct {
 }
 
 type table struct {
+	tableKey
 	types   map[string]string // of the stored columns, by name
 	buildID string            // from the alias build_id, if the table has one
 }
@@ -99,55 +108,83 @@ type table struct {
 // add returns the table with a key, which it creates if need be.
 func (s tableSet) add(key tableKey) *table {
 	if s[key] == nil {
-		s[key] = &table{types: map[string]string{}}
+		s[key] = &table{tableKey: key, types: map[string]string{}}
 	}
 	return s[key]
 }
 
-// exactNames returns a regular expression, without anchors, for just these tables.
-func (s tableSet) exactNames() string {
+// compareNames orders the tables of a log: first the current one, then the others by number.
+func compareNames(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) }
+
+// sorted returns the tables in order of name, then of node.
+func (s tableSet) sorted() []*table {
+	return slices.SortedFunc(maps.Values(s), func(a, b *table) int {
+		return cmp.Or(compareNames(a.name, b.name), cmp.Compare(a.node, b.node))
+	})
+}
+
+// names returns the distinct names of the tables, in order.
+func (s tableSet) names() []string {
 	var names []string
+	for _, t := range s.sorted() {
+		names = append(names, t.name)
+	}
+	return slices.Compact(names)
+}
+
+// byName returns the tables that have each name, in order of node.
+func (s tableSet) byName() map[string][]*table {
+	byName := map[string][]*table{}
+	for _, t := range s.sorted() {
+		byName[t.name] = append(byName[t.name], t)
+	}
+	return byName
+}
+
+// scattered returns the tables whose names some node of a group lacks, in order.
+func (s tableSet) scattered(g *group) []*table {
+	byName := s.byName()
+	return slices.DeleteFunc(s.sorted(), func(t *table) bool { return len(byName[t.name]) == len(g.nodes) })
+}
+
+// nodes returns the nodes that have any of the tables.
+func (s tableSet) nodes() map[uint64]bool {
+	nodes := map[uint64]bool{}
 	for key := range s {
-		names = append(names, regexp.QuoteMeta(key.name))
+		nodes[key.node] = true
 	}
-	slices.Sort(names)
-	return strings.Join(slices.Compact(names), "|")
+	return nodes
 }
 
-// newSchema works out how each of the known columns can be read on every node of a group.
-func newSchema(names string, tables tableSet, defaults columnExprs, g *group) *schema {
-	hasTable := map[uint64]bool{}
-	for key := range tables {
-		hasTable[key.node] = true
-	}
-	s := &schema{
-		names:   names,
-		tables:  tables,
-		columns: columnExprs{},
-		lacking: g.names(func(n *node) bool { return !hasTable[n.Hash] }),
-	}
-	for column, fallback := range defaults {
-		s.columns[column] = s.expression(column, fallback)
-	}
-	return s
+// lacking returns the names of the nodes of a group that have none of the tables.
+func (s tableSet) lacking(g *group) []string {
+	hasTable := s.nodes()
+	return g.names(func(n *node) bool { return !hasTable[n.Hash] })
 }
 
-// expression returns SQL that gives a column where a table has it, and the fallback elsewhere.
-func (s *schema) expression(column, fallback string) string {
-	having := 0
-	for _, t := range s.tables {
-		if t.types[column] != "" {
-			having++
+// newSchema works out how a log is read. It sends a statement only if the nodes do not have the same tables.
+func newSchema(ctx context.Context, servers *dispatcher, l layout) (*schema, error) {
+	// A node that was skipped is not known to lack anything.
+	listed := &group{nodes: maps.Clone(l.nodes.nodes)}
+	hasTable := l.tables.nodes()
+	maps.DeleteFunc(listed.nodes, func(hash uint64, _ *node) bool { return servers.missed[hash] && !hasTable[hash] })
+	l.nodes = listed
+
+	s := &schema{log: l.log, tables: l.tables, lacking: l.tables.lacking(l.nodes)}
+	if scattered := l.tables.scattered(l.nodes); len(scattered) > 0 {
+		var err error
+		if l.merge, err = servers.mergeForm(ctx); err != nil {
+			return nil, err
+		}
+		if l.merge == mergeRefused {
+			s.leftOut = scattered
+			for _, t := range scattered {
+				delete(s.tables, t.tableKey)
+			}
 		}
 	}
-	switch {
-	case having == 0:
-		return "materialize(" + fallback + ")"
-	case having == len(s.tables) && len(s.lacking) == 0:
-		return column
-	}
-	// COLUMNS is expanded by each node, to the column or to nothing.
-	return fmt.Sprintf("tupleElement(tuple(COLUMNS('^%s$'), materialize(%s)), 1)", column, fallback)
+	s.source, s.columns = l.source()
+	return s, nil
 }
 
 // exists reports whether any node has a table of the log that can be read.
@@ -167,32 +204,16 @@ func (s *schema) nodesWith(column string) map[uint64]bool {
 	return nodes
 }
 
-// pattern returns the expression that merge() is given for the log's tables. merge() fails
-// on a node where nothing matches, so system.one matches there, and statements leave its row out.
+// pattern returns a regular expression for the names of the tables.
 func (s *schema) pattern() string {
-	if len(s.lacking) > 0 {
-		return anchored(s.names + "|one")
+	names := s.tables.names()
+	for i, name := range names {
+		names[i] = regexp.QuoteMeta(name)
 	}
-	return anchored(s.names)
+	return anchored(strings.Join(names, "|"))
 }
 
 func anchored(names string) string { return "^(" + names + ")$" }
-
-var enumEntry = regexp.MustCompile(`'(\w+)' = (-?\d+)`)
-
-// enumName returns the name of a value of an enum column. Where the tables'
-// enums differ, merge() passes on only the numbers. The table may be nil.
-func (t *table) enumName(column, value string) string {
-	if t == nil {
-		return value
-	}
-	for _, m := range enumEntry.FindAllStringSubmatch(t.types[column], -1) {
-		if m[2] == value {
-			return m[1]
-		}
-	}
-	return value
-}
 
 // logSchemas holds the schemas of the two logs that every read uses.
 type logSchemas struct{ traceLog, queryLog *schema }
@@ -201,16 +222,50 @@ type logSchemas struct{ traceLog, queryLog *schema }
 // It returns a dispatcher for the statements that follow, whose topology may be narrower than t.
 func readSchemas(ctx context.Context, t *topology) (*dispatcher, logSchemas, error) {
 	servers := newDispatcher(t)
-	logs, err := listColumns(ctx, servers)
+	traceTables, queryTables, err := listTables(ctx, servers)
 	if err != nil {
 		return nil, logSchemas{}, err
 	}
-	// A copy is usually made on one server, and merge() cannot skip the others outside the system database.
-	if t.readsCopy() && len(servers.withoutMissed(logs.traceLog.lacking)) > 0 && t.traceNodes != t.connected {
-		servers.topology = t.withLocalCopy(logs.traceLog)
-		logs, err = listColumns(ctx, servers)
+	// A copy is usually made on one server, and outside the system database the others have no placeholder for it.
+	lacking := servers.withoutMissed(traceTables.lacking(t.traceNodes))
+	if t.readsCopy() && len(lacking) > 0 && t.traceNodes != t.connected {
+		servers.topology = t.withLocalCopy(lacking)
+		maps.DeleteFunc(traceTables, func(key tableKey, _ *table) bool { return t.connected.nodes[key.node] == nil })
 	}
-	return servers, logs, err
+
+	database, name := t.traceTable()
+	var logs logSchemas
+	logs.traceLog, err = newSchema(ctx, servers, layout{
+		database: database,
+		log:      name,
+		tables:   traceTables,
+		defaults: traceLogDefaults,
+		nodes:    servers.traceNodes,
+		spares:   queryTables,
+	})
+	if err != nil {
+		return nil, logSchemas{}, err
+	}
+	queryLog := layout{
+		database: "system",
+		log:      "query_log",
+		tables:   queryTables,
+		defaults: queryLogDefaults,
+		nodes:    servers.replicas,
+	}
+	if !t.readsCopy() {
+		queryLog.spares = traceTables
+	}
+	logs.queryLog, err = newSchema(ctx, servers, queryLog)
+	if err != nil {
+		return nil, logSchemas{}, err
+	}
+	for _, log := range []*schema{logs.traceLog, logs.queryLog} {
+		if log.leavesOutCurrent() {
+			return readSchemas(ctx, servers.withoutReplicas(log))
+		}
+	}
+	return servers, logs, nil
 }
 
 // logNames holds the parameters that find the tables of trace_log and query_log.
@@ -230,8 +285,8 @@ type columnRow struct {
 	Default     string `column:"default_expression"`
 }
 
-// listColumns builds the schemas from system.columns.
-func listColumns(ctx context.Context, servers *dispatcher) (logSchemas, error) {
+// listTables finds the tables of trace_log and query_log in system.columns.
+func listTables(ctx context.Context, servers *dispatcher) (traceTables, queryTables tableSet, err error) {
 	database, name := servers.traceTable()
 	traceNames := regexp.QuoteMeta(name)
 	if !servers.readsCopy() {
@@ -240,10 +295,10 @@ func listColumns(ctx context.Context, servers *dispatcher) (logSchemas, error) {
 	queryNames := "query_log" + rotations
 	isTraceTable, err := regexp.Compile(anchored(traceNames))
 	if err != nil {
-		return logSchemas{}, fmt.Errorf("the table name %q is not UTF-8. Check "+option.Table, name)
+		return nil, nil, fmt.Errorf("the table name %q is not UTF-8. Check "+option.Table, name)
 	}
 
-	traceTables, queryTables := tableSet{}, tableSet{}
+	traceTables, queryTables = tableSet{}, tableSet{}
 	args := logNames{Database: database, TraceTables: anchored(traceNames), QueryTables: anchored(queryNames)}
 	err = queryReplicas(ctx, servers, conn.Bind("columns", args), func(row *columnRow) error {
 		if servers.replicas.nodes[row.Node] == nil {
@@ -267,17 +322,7 @@ func listColumns(ctx context.Context, servers *dispatcher) (logSchemas, error) {
 		}
 		return nil
 	})
-	if err != nil {
-		return logSchemas{}, err
-	}
-	if len(servers.denied) > 0 {
-		traceNames = traceTables.exactNames()
-		queryNames = queryTables.exactNames()
-	}
-	return logSchemas{
-		traceLog: newSchema(traceNames, traceTables, traceLogDefaults, servers.traceNodes),
-		queryLog: newSchema(queryNames, queryTables, queryLogDefaults, servers.replicas),
-	}, nil
+	return traceTables, queryTables, err
 }
 
 // checkTraceLog returns an error if there is no trace log that can be read.

@@ -22,7 +22,7 @@ var spanLogDefaults = columnExprs{
 	"start_time_us":  "toUInt64(0)",
 	"finish_time_us": "toUInt64(0)",
 	"finish_date":    "toDate(0)",
-	"attribute":      "map('', '')",
+	"attribute":      "CAST(map(), 'Map(String, String)')",
 }
 
 type spanRow struct {

@@ -39,6 +39,8 @@ type topology struct {
 	sharedTable bool
 	// denied lists the tables, as database.table, that the user can see but not read.
 	denied []string
+	// merge says how tables that only some nodes have are read, once that has been asked.
+	merge mergeForm
 	// otherClusters lists the clusters that hold this server and replicas of it, if it is read alone.
 	otherClusters []string
 	// notices go into every read.
@@ -111,14 +113,14 @@ func (t *topology) withoutDeniedTable(err error) *topology {
 }
 
 // withLocalCopy returns a topology in which the copy of the log is read on the connected server alone.
-func (t *topology) withLocalCopy(trace *schema) *topology {
+func (t *topology) withLocalCopy(lacking []string) *topology {
 	narrower := t.clone()
 	narrower.traceNodes = t.connected
-	if nodesWithCopy := len(t.traceNodes.nodes) - len(trace.lacking); nodesWithCopy > 1 {
+	if nodesWithCopy := len(t.traceNodes.nodes) - len(lacking); nodesWithCopy > 1 {
 		database, table := t.traceTable()
 		narrower.notify(notice.New(notice.ReplicasLeftOut,
 			"%s.%s was read on %s alone, because %s lacks it. Connect to each replica that has it in turn.",
-			database, table, t.conn.Address(), strings.Join(trace.lacking, ", ")))
+			database, table, t.conn.Address(), strings.Join(lacking, ", ")))
 	}
 	return narrower
 }

@@ -37,28 +37,25 @@ WHERE database IN ({database:String}, 'system')
 
 -- census.sql
 --   {cluster} = default
---   {database} = system
 --   {first_day} = 10955
 --   {first_second} = 946683899
 --   {last_day} = 65534
 --   {last_second} = 4294967295
 --   {since} = 946683900000000000
---   {tables} = ^(trace_log(_[0-9]+)?)$
 --   {until} = 9223372036854775807
 SELECT * FROM clusterAllReplicas({cluster:String}, view(
 SELECT cityHash64(hostName(), tcpPort()) AS node,
-    cityHash64(cityHash64(hostName(), tcpPort()), _table, hostname, revision, build_id) AS build_hash, cityHash64(cityHash64(hostName(), tcpPort()), _table, hostname, revision, build_id, trace_type) AS origin_hash,
+    cityHash64(cityHash64(hostName(), tcpPort()), 'trace_log', hostname, revision, build_id) AS build_hash, cityHash64(cityHash64(hostName(), tcpPort()), 'trace_log', hostname, revision, build_id, trace_type) AS origin_hash,
     toString(query_id) AS id, cityHash64(id) AS id_hash,
-    toString(any(_table)) AS table_name, toString(any(hostname)) AS host, toUInt32(any(revision)) AS revision_number,
+    toString(any('trace_log')) AS table_name, toString(any(hostname)) AS host, toUInt32(any(revision)) AS revision_number,
     toString(any(build_id)) AS build, any(toString(trace_type)) AS type_name,
     '' AS context, '' AS event_name,
     '' AS function, '' AS handler_name,
     count() AS row_count, toUInt64(min(if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000))) AS first_row, toUInt64(max(if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000))) AS last_row,
     toUInt16(min(event_date)) AS min_day, toUInt16(max(event_date)) AS max_day,
     toUInt32(min(event_time)) AS min_second, toUInt32(max(event_time)) AS max_second
-FROM merge({database:String}, {tables:String})
-WHERE _table != 'one'
-    AND event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
+FROM `system`.`trace_log`
+WHERE event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
     AND event_time BETWEEN toDateTime({first_second:UInt32}) AND toDateTime({last_second:UInt32})
     AND if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000) BETWEEN {since:UInt64} AND {until:UInt64}
 GROUP BY build_hash, origin_hash, id
@@ -68,7 +65,6 @@ SELECT cityHash64(hostName(), tcpPort()), 0, 0, '', 0, '', '', 0, '', '', '', ''
 
 -- query_facts.sql
 --   {cluster} = default
---   {database} = system
 --   {first_day} = 10956
 --   {first_log_day} = 10954
 --   {first_second} = 946684790
@@ -77,33 +73,29 @@ SELECT cityHash64(hostName(), tcpPort()), 0, 0, '', 0, '', '', 0, '', '', '', ''
 --   {last_second} = 946684790
 --   {own_client} = chtrace/read
 --   {own_prefix} = chtrace-read-
---   {query_logs} = ^(query_log(_[0-9]+)?)$
 --   {since} = 946683900000000000
---   {tables} = ^(trace_log(_[0-9]+)?)$
 --   {until} = 9223372036854775807
 --   {window_end} = 4294967295
 SELECT * FROM clusterAllReplicas({cluster:String}, view(
-WITH toString(type) IN ('QueryStart', '1') AS starting,
+WITH toString(type) = 'QueryStart' AS starting,
     (event_time_microseconds, NOT starting) AS latest,
     Settings AS changed, ProfileEvents AS counters,
-    [changed['query_profiler_real_time_period_ns'], changed['query_profiler_cpu_time_period_ns'], changed['memory_profiler_sample_probability']] AS rates
+    [changed['query_profiler_real_time_period_ns'], changed['query_profiler_cpu_time_period_ns'], changed['memory_profiler_sample_probability']] AS rates,
+    counters['QueryProfilerSignalOverruns'] + counters['QueryProfilerConcurrencyOverruns'] + counters['QueryProfilerErrors'] AS row_lost,
+    counters['UserTimeMicroseconds'] + counters['SystemTimeMicroseconds'] AS row_cpu_time
 SELECT cityHash64(hostName(), tcpPort()) AS node, query_id AS id, initial_query_id AS initial_id,
     toUInt8(min(is_initial_query)) AS initial, toUInt8(max((startsWith(initial_query_id, {own_prefix:String})
     OR startsWith(client_name, {own_client:String}) OR startsWith(http_user_agent, {own_client:String})))) AS own,
     toInt64(min(if(query_start_time = 0, event_time, query_start_time))) AS first, toInt64(max(event_time)) AS last,
-    countIf(starting) AS starts, countIf(NOT starting) AS ends,
+    countIf(starting) AS starts, countIf(NOT starting) AS ends, toInt64(sum(row_lost)) AS lost, toInt64(sum(row_cpu_time)) AS cpu_time,
     toUInt8(max(notEmpty(changed))) AS has_settings, CAST(argMax(rates, latest), 'Array(String)') AS latest_rates, toUInt8(min(rates) != max(rates)) AS rates_differ,
-    toInt64(sum(counters['QueryProfilerSignalOverruns'] + counters['QueryProfilerConcurrencyOverruns'] + counters['QueryProfilerErrors'])) AS lost,
-    toInt64(sum(counters['UserTimeMicroseconds'] + counters['SystemTimeMicroseconds'])) AS cpu_time,
     toUnixTimestamp64Micro(argMax(query_start_time_microseconds, latest)) AS started,
     toUnixTimestamp64Micro(argMax(event_time_microseconds, latest)) AS ended,
     toInt64(argMax(memory_usage, latest)) AS peak
-FROM merge('system', {query_logs:String})
-WHERE _table != 'one'
-    AND event_date BETWEEN toDate({first_log_day:UInt16}) AND toDate({last_log_day:UInt16})
+FROM `system`.`query_log`
+WHERE event_date BETWEEN toDate({first_log_day:UInt16}) AND toDate({last_log_day:UInt16})
     AND query_start_time <= toDateTime({window_end:UInt32})
-    AND query_id IN (SELECT query_id FROM merge({database:String}, {tables:String}) WHERE _table != 'one'
-    AND event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
+    AND query_id IN (SELECT query_id FROM `system`.`trace_log` WHERE event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
     AND event_time BETWEEN toDateTime({first_second:UInt32}) AND toDateTime({last_second:UInt32})
     AND if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000) BETWEEN {since:UInt64} AND {until:UInt64})
 GROUP BY id, initial_id
@@ -112,7 +104,6 @@ GROUP BY id, initial_id
 -- counts.sql
 --   {apart} = [8]
 --   {cluster} = default
---   {database} = system
 --   {first_day} = 10956
 --   {first_second} = 946684790
 --   {last_day} = 10956
@@ -120,19 +111,17 @@ GROUP BY id, initial_id
 --   {last_second} = 946684790
 --   {nodes} = [1,2]
 --   {since} = 946683900000000000
---   {tables} = ^(trace_log(_[0-9]+)?)$
 --   {types} = ['CPU']
 --   {until} = 9223372036854775807
 SELECT * FROM clusterAllReplicas({cluster:String}, view(
-SELECT cityHash64(cityHash64(hostName(), tcpPort()), _table, hostname, revision, build_id, trace_type) AS origin_hash, cityHash64(trace) AS stack_hash,
+SELECT cityHash64(cityHash64(hostName(), tcpPort()), 'trace_log', hostname, revision, build_id, trace_type) AS origin_hash, cityHash64(trace) AS stack_hash,
     if(cityHash64(toString(query_id)) IN {apart:Array(UInt64)}, cityHash64(toString(query_id)), 0) AS id_hash,
     toUInt64(0) AS thread,
     count() AS row_count,
     toInt64(0) AS total,
     toInt64(min(if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000))) AS first, toInt64(max(if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000))) AS last
-FROM merge({database:String}, {tables:String})
-WHERE _table != 'one'
-    AND event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
+FROM `system`.`trace_log`
+WHERE event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
     AND event_time BETWEEN toDateTime({first_second:UInt32}) AND toDateTime({last_second:UInt32})
     AND if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000) BETWEEN {since:UInt64} AND {until:UInt64}
     AND if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000) <= arrayElement({last_rows:Array(UInt64)}, indexOf({nodes:Array(UInt64)}, cityHash64(hostName(), tcpPort())))
@@ -142,7 +131,6 @@ GROUP BY origin_hash, stack_hash, id_hash, thread
 
 -- names.sql
 --   {cluster} = default
---   {database} = system
 --   {first_day} = 10956
 --   {first_second} = 946684790
 --   {last_day} = 10956
@@ -150,7 +138,6 @@ GROUP BY origin_hash, stack_hash, id_hash, thread
 --   {last_second} = 946684790
 --   {nodes} = [1,2]
 --   {since} = 946683900000000000
---   {tables} = ^(trace_log(_[0-9]+)?)$
 --   {types} = ['CPU']
 --   {until} = 9223372036854775807
 SELECT * FROM clusterAllReplicas({cluster:String}, view(
@@ -160,18 +147,17 @@ FROM
     SELECT build_hash, stack_hash, address, symbol, line
     FROM
     (
-        SELECT cityHash64(cityHash64(hostName(), tcpPort()), _table, hostname, revision, build_id) AS build_hash, cityHash64(trace) AS stack_hash,
-            trace AS addresses, COLUMNS('^(symbols|lines)$')
-        FROM merge({database:String}, {tables:String})
-        WHERE _table != 'one'
-    AND event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
+        SELECT cityHash64(cityHash64(hostName(), tcpPort()), 'trace_log', hostname, revision, build_id) AS build_hash, cityHash64(trace) AS stack_hash,
+            trace AS addresses, symbols AS names, lines AS places
+        FROM `system`.`trace_log`
+        WHERE event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
     AND event_time BETWEEN toDateTime({first_second:UInt32}) AND toDateTime({last_second:UInt32})
     AND if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000) BETWEEN {since:UInt64} AND {until:UInt64}
     AND if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000) <= arrayElement({last_rows:Array(UInt64)}, indexOf({nodes:Array(UInt64)}, cityHash64(hostName(), tcpPort())))
     AND toString(trace_type) IN {types:Array(String)} AND symbols.size0 > 0
         LIMIT 1 BY build_hash, stack_hash
     )
-    ARRAY JOIN addresses AS address, arrayResize(symbols, length(addresses)) AS symbol, arrayResize(lines, length(addresses)) AS line
+    ARRAY JOIN addresses AS address, arrayResize(names, length(addresses)) AS symbol, arrayResize(places, length(addresses)) AS line
     LIMIT 1 BY build_hash, address, cityHash64(symbol)
 )
 WHERE name != '' OR place != ''
@@ -179,7 +165,6 @@ WHERE name != '' OR place != ''
 
 -- stacks.sql
 --   {cluster} = default
---   {database} = system
 --   {first_day} = 10956
 --   {first_second} = 946684790
 --   {last_day} = 10956
@@ -187,7 +172,6 @@ WHERE name != '' OR place != ''
 --   {last_second} = 946684790
 --   {nodes} = [1,2]
 --   {since} = 946683900000000000
---   {tables} = ^(trace_log(_[0-9]+)?)$
 --   {types} = ['CPU']
 --   {until} = 9223372036854775807
 SELECT * FROM clusterAllReplicas({cluster:String}, view(
@@ -195,9 +179,8 @@ SELECT stack_hash, arrayStringConcat(arrayMap(address -> toString(address), addr
 FROM
 (
     SELECT cityHash64(trace) AS stack_hash, CAST(trace, 'Array(UInt64)') AS addresses
-    FROM merge({database:String}, {tables:String})
-    WHERE _table != 'one'
-    AND event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
+    FROM `system`.`trace_log`
+    WHERE event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
     AND event_time BETWEEN toDateTime({first_second:UInt32}) AND toDateTime({last_second:UInt32})
     AND if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000) BETWEEN {since:UInt64} AND {until:UInt64}
     AND if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000) <= arrayElement({last_rows:Array(UInt64)}, indexOf({nodes:Array(UInt64)}, cityHash64(hostName(), tcpPort())))
@@ -215,19 +198,16 @@ FROM
 
 -- census.sql
 --   {cluster} = default
---   {database} = system
 --   {first_day} = 10955
 --   {first_second} = 946683899
 --   {last_day} = 65534
 --   {last_second} = 4294967295
 --   {since} = 946683900000000000
---   {tables} = ^(trace_log(_[0-9]+)?)$
 --   {until} = 946684800000000000
 -- The text is as above.
 
 -- query_facts.sql
 --   {cluster} = default
---   {database} = system
 --   {first_day} = 10956
 --   {first_log_day} = 10954
 --   {first_second} = 946684790
@@ -236,9 +216,7 @@ FROM
 --   {last_second} = 946684790
 --   {own_client} = chtrace/read
 --   {own_prefix} = chtrace-read-
---   {query_logs} = ^(query_log(_[0-9]+)?)$
 --   {since} = 946683900000000000
---   {tables} = ^(trace_log(_[0-9]+)?)$
 --   {until} = 946684800000000000
 --   {window_end} = 946684801
 -- The text is as above.
@@ -254,7 +232,6 @@ WHERE name IN ('global_profiler_real_time_period_ns', 'global_profiler_cpu_time_
 
 -- counts.sql
 --   {cluster} = default
---   {database} = system
 --   {first_day} = 10956
 --   {first_second} = 946684790
 --   {last_day} = 10956
@@ -262,19 +239,17 @@ WHERE name IN ('global_profiler_real_time_period_ns', 'global_profiler_cpu_time_
 --   {last_second} = 946684790
 --   {nodes} = [1,2]
 --   {since} = 946683900000000000
---   {tables} = ^(trace_log(_[0-9]+)?)$
 --   {types} = ['Real']
 --   {until} = 946684800000000000
 SELECT * FROM clusterAllReplicas({cluster:String}, view(
-SELECT cityHash64(cityHash64(hostName(), tcpPort()), _table, hostname, revision, build_id, trace_type) AS origin_hash, cityHash64(trace) AS stack_hash,
+SELECT cityHash64(cityHash64(hostName(), tcpPort()), 'trace_log', hostname, revision, build_id, trace_type) AS origin_hash, cityHash64(trace) AS stack_hash,
     toUInt64(0) AS id_hash,
     toUInt64(thread_id) AS thread,
     count() AS row_count,
     toInt64(0) AS total,
     toInt64(min(if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000))) AS first, toInt64(max(if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000))) AS last
-FROM merge({database:String}, {tables:String})
-WHERE _table != 'one'
-    AND event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
+FROM `system`.`trace_log`
+WHERE event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
     AND event_time BETWEEN toDateTime({first_second:UInt32}) AND toDateTime({last_second:UInt32})
     AND if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000) BETWEEN {since:UInt64} AND {until:UInt64}
     AND if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000) <= arrayElement({last_rows:Array(UInt64)}, indexOf({nodes:Array(UInt64)}, cityHash64(hostName(), tcpPort())))
@@ -284,7 +259,6 @@ GROUP BY origin_hash, stack_hash, id_hash, thread
 
 -- names.sql
 --   {cluster} = default
---   {database} = system
 --   {first_day} = 10956
 --   {first_second} = 946684790
 --   {last_day} = 10956
@@ -292,14 +266,12 @@ GROUP BY origin_hash, stack_hash, id_hash, thread
 --   {last_second} = 946684790
 --   {nodes} = [1,2]
 --   {since} = 946683900000000000
---   {tables} = ^(trace_log(_[0-9]+)?)$
 --   {types} = ['Real']
 --   {until} = 946684800000000000
 -- The text is as above.
 
 -- stacks.sql
 --   {cluster} = default
---   {database} = system
 --   {first_day} = 10956
 --   {first_second} = 946684790
 --   {last_day} = 10956
@@ -307,14 +279,12 @@ GROUP BY origin_hash, stack_hash, id_hash, thread
 --   {last_second} = 946684790
 --   {nodes} = [1,2]
 --   {since} = 946683900000000000
---   {tables} = ^(trace_log(_[0-9]+)?)$
 --   {types} = ['Real']
 --   {until} = 946684800000000000
 -- The text is as above.
 
 -- thread_names.sql
 --   {cluster} = default
---   {database} = system
 --   {first_day} = 10956
 --   {first_second} = 946684790
 --   {last_day} = 10956
@@ -322,14 +292,12 @@ GROUP BY origin_hash, stack_hash, id_hash, thread
 --   {last_second} = 946684790
 --   {nodes} = [1,2]
 --   {since} = 946683900000000000
---   {tables} = ^(trace_log(_[0-9]+)?)$
 --   {until} = 946684800000000000
 SELECT * FROM clusterAllReplicas({cluster:String}, view(
-SELECT cityHash64(cityHash64(hostName(), tcpPort()), _table, hostname, revision, build_id) AS build_hash, toUInt64(thread_id) AS thread,
+SELECT cityHash64(cityHash64(hostName(), tcpPort()), 'trace_log', hostname, revision, build_id) AS build_hash, toUInt64(thread_id) AS thread,
     toString(thread_name) AS name, toInt64(max(if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000))) AS last
-FROM merge({database:String}, {tables:String})
-WHERE _table != 'one'
-    AND event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
+FROM `system`.`trace_log`
+WHERE event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
     AND event_time BETWEEN toDateTime({first_second:UInt32}) AND toDateTime({last_second:UInt32})
     AND if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000) BETWEEN {since:UInt64} AND {until:UInt64}
     AND if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000) <= arrayElement({last_rows:Array(UInt64)}, indexOf({nodes:Array(UInt64)}, cityHash64(hostName(), tcpPort()))) AND thread_name != ''

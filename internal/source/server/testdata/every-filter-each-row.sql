@@ -28,22 +28,20 @@ WHERE database IN ({database:String}, 'system')
 --   {hashes} = [41,42]
 --   {last_log_day} = 10959
 --   {last_second} = 946684801
---   {match} = (?-s)^SELECT \'\\w\'
+--   {match} = (?-is)^SELECT \'\\w\'
 --   {own_client} = chtrace/read
 --   {own_prefix} = chtrace-read-
---   {query_logs} = ^(query_log(_[0-9]+)?)$
 --   {user} = alice
 SELECT query_id AS id, toUnixTimestamp64Micro(max(event_time_microseconds)) AS latest
-FROM merge('system', {query_logs:String})
-WHERE _table != 'one'
-    AND event_date BETWEEN toDate({first_log_day:UInt16}) AND toDate({last_log_day:UInt16}) AND is_initial_query AND NOT (startsWith(initial_query_id, {own_prefix:String})
+FROM `system`.`query_log`
+WHERE event_date BETWEEN toDate({first_log_day:UInt16}) AND toDate({last_log_day:UInt16}) AND is_initial_query AND NOT (startsWith(initial_query_id, {own_prefix:String})
     OR startsWith(client_name, {own_client:String}) OR startsWith(http_user_agent, {own_client:String}))
     AND query_start_time <= toDateTime({last_second:UInt32})
     AND match(query, {match:String})
     AND normalized_query_hash IN {hashes:Array(UInt64)}
-    AND user = {user:String} AND toString(type) NOT IN ('QueryStart', '1')
+    AND user = {user:String} AND toString(type) != 'QueryStart'
 GROUP BY id
-HAVING max(event_time) >= toDateTime({first_second:UInt32}) OR min(toString(type) IN ('QueryStart', '1'))
+HAVING max(event_time) >= toDateTime({first_second:UInt32}) OR min(toString(type) = 'QueryStart')
 ORDER BY latest DESC
 LIMIT 1;
 
@@ -53,56 +51,51 @@ LIMIT 1;
 --   {last_log_day} = 10959
 --   {own_client} = chtrace/read
 --   {own_prefix} = chtrace-read-
---   {query_logs} = ^(query_log(_[0-9]+)?)$
 --   {window_end} = 946684801
-WITH toString(type) IN ('QueryStart', '1') AS starting,
+WITH toString(type) = 'QueryStart' AS starting,
     (event_time_microseconds, NOT starting) AS latest,
     Settings AS changed, ProfileEvents AS counters,
-    [changed['query_profiler_real_time_period_ns'], changed['query_profiler_cpu_time_period_ns'], changed['memory_profiler_sample_probability']] AS rates
+    [changed['query_profiler_real_time_period_ns'], changed['query_profiler_cpu_time_period_ns'], changed['memory_profiler_sample_probability']] AS rates,
+    counters['QueryProfilerSignalOverruns'] + counters['QueryProfilerConcurrencyOverruns'] + counters['QueryProfilerErrors'] AS row_lost,
+    counters['UserTimeMicroseconds'] + counters['SystemTimeMicroseconds'] AS row_cpu_time
 SELECT cityHash64(hostName(), tcpPort()) AS node, query_id AS id, initial_query_id AS initial_id,
     toUInt8(min(is_initial_query)) AS initial, toUInt8(max((startsWith(initial_query_id, {own_prefix:String})
     OR startsWith(client_name, {own_client:String}) OR startsWith(http_user_agent, {own_client:String})))) AS own,
     toInt64(min(if(query_start_time = 0, event_time, query_start_time))) AS first, toInt64(max(event_time)) AS last,
-    countIf(starting) AS starts, countIf(NOT starting) AS ends,
+    countIf(starting) AS starts, countIf(NOT starting) AS ends, toInt64(sum(row_lost)) AS lost, toInt64(sum(row_cpu_time)) AS cpu_time,
     toUInt8(max(notEmpty(changed))) AS has_settings, CAST(argMax(rates, latest), 'Array(String)') AS latest_rates, toUInt8(min(rates) != max(rates)) AS rates_differ,
-    toInt64(sum(counters['QueryProfilerSignalOverruns'] + counters['QueryProfilerConcurrencyOverruns'] + counters['QueryProfilerErrors'])) AS lost,
-    toInt64(sum(counters['UserTimeMicroseconds'] + counters['SystemTimeMicroseconds'])) AS cpu_time,
     toUnixTimestamp64Micro(argMax(query_start_time_microseconds, latest)) AS started,
     toUnixTimestamp64Micro(argMax(event_time_microseconds, latest)) AS ended,
     toInt64(argMax(memory_usage, latest)) AS peak
-FROM merge('system', {query_logs:String})
-WHERE _table != 'one'
-    AND event_date BETWEEN toDate({first_log_day:UInt16}) AND toDate({last_log_day:UInt16})
+FROM `system`.`query_log`
+WHERE event_date BETWEEN toDate({first_log_day:UInt16}) AND toDate({last_log_day:UInt16})
     AND query_start_time <= toDateTime({window_end:UInt32})
     AND (query_id IN {family:Array(String)} OR initial_query_id IN {family:Array(String)})
 GROUP BY id, initial_id;
 
 -- census.sql
---   {database} = system
 --   {first_day} = 10956
 --   {first_second} = 946681199
 --   {holder} = 1
---   {id_match} = (?-s)^q
+--   {id_match} = (?-is)^q
 --   {ids} = ['q']
 --   {last_day} = 10957
 --   {last_second} = 946684801
 --   {since} = 946681200000000000
---   {tables} = ^(trace_log(_[0-9]+)?)$
 --   {threads} = [3,4]
 --   {until} = 946684800000000000
 SELECT {holder:UInt64} AS node,
-    cityHash64({holder:UInt64}, _table, hostname, revision, build_id) AS build_hash, cityHash64({holder:UInt64}, _table, hostname, revision, build_id, trace_type, memory_context, event, ifNull(function_name, ''), ifNull(handler, '')) AS origin_hash,
+    cityHash64({holder:UInt64}, 'trace_log', hostname, revision, build_id) AS build_hash, cityHash64({holder:UInt64}, 'trace_log', hostname, revision, build_id, trace_type, memory_context, event, ifNull(function_name, ''), ifNull(handler, '')) AS origin_hash,
     toString(query_id) AS id, cityHash64(id) AS id_hash,
-    toString(any(_table)) AS table_name, toString(any(hostname)) AS host, toUInt32(any(revision)) AS revision_number,
+    toString(any('trace_log')) AS table_name, toString(any(hostname)) AS host, toUInt32(any(revision)) AS revision_number,
     toString(any(build_id)) AS build, any(toString(trace_type)) AS type_name,
     toString(any(memory_context)) AS context, toString(any(event)) AS event_name,
     toString(any(ifNull(function_name, ''))) AS function, toString(any(ifNull(handler, ''))) AS handler_name,
     count() AS row_count, toUInt64(min(if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000))) AS first_row, toUInt64(max(if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000))) AS last_row,
     toUInt16(min(event_date)) AS min_day, toUInt16(max(event_date)) AS max_day,
     toUInt32(min(event_time)) AS min_second, toUInt32(max(event_time)) AS max_second
-FROM merge({database:String}, {tables:String})
-WHERE _table != 'one'
-    AND event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
+FROM `system`.`trace_log`
+WHERE event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
     AND event_time BETWEEN toDateTime({first_second:UInt32}) AND toDateTime({last_second:UInt32})
     AND if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000) BETWEEN {since:UInt64} AND {until:UInt64}
     AND query_id IN {ids:Array(String)}
@@ -119,29 +112,26 @@ WHERE name IN ('global_profiler_real_time_period_ns', 'global_profiler_cpu_time_
     'total_memory_tracker_sample_probability', 'jemalloc_profiler_sampling_rate');
 
 -- events.sql
---   {database} = system
 --   {first_day} = 10956
 --   {first_second} = 946684790
 --   {holder} = 1
---   {id_match} = (?-s)^q
+--   {id_match} = (?-is)^q
 --   {ids} = ['q']
 --   {last_day} = 10956
 --   {last_rows} = [946684790000000000]
 --   {last_second} = 946684790
 --   {nodes} = [1]
 --   {since} = 946681200000000000
---   {tables} = ^(trace_log(_[0-9]+)?)$
 --   {threads} = [3,4]
 --   {types} = ['CPU']
 --   {until} = 946684800000000000
-SELECT cityHash64({holder:UInt64}, _table, hostname, revision, build_id, trace_type, memory_context, event, ifNull(function_name, ''), ifNull(handler, '')) AS origin_hash, cityHash64(trace) AS stack_hash,
+SELECT cityHash64({holder:UInt64}, 'trace_log', hostname, revision, build_id, trace_type, memory_context, event, ifNull(function_name, ''), ifNull(handler, '')) AS origin_hash, cityHash64(trace) AS stack_hash,
     cityHash64(toString(query_id)) AS id_hash, toUInt64(thread_id) AS thread,
     toInt64(if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000)) AS at, toInt64(size + increment) AS total, toUInt64(ptr) AS pointer,
     toUInt32(cpu_id) AS cpu, toUInt8(ifNull(entry_type = 'Exit', 0)) AS leaving,
     ifNull(toInt64(duration_nanoseconds), -1) AS duration
-FROM merge({database:String}, {tables:String})
-WHERE _table != 'one'
-    AND event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
+FROM `system`.`trace_log`
+WHERE event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
     AND event_time BETWEEN toDateTime({first_second:UInt32}) AND toDateTime({last_second:UInt32})
     AND if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000) BETWEEN {since:UInt64} AND {until:UInt64}
     AND query_id IN {ids:Array(String)}
@@ -151,18 +141,16 @@ WHERE _table != 'one'
     AND toString(trace_type) IN {types:Array(String)};
 
 -- names.sql
---   {database} = system
 --   {first_day} = 10956
 --   {first_second} = 946684790
 --   {holder} = 1
---   {id_match} = (?-s)^q
+--   {id_match} = (?-is)^q
 --   {ids} = ['q']
 --   {last_day} = 10956
 --   {last_rows} = [946684790000000000]
 --   {last_second} = 946684790
 --   {nodes} = [1]
 --   {since} = 946681200000000000
---   {tables} = ^(trace_log(_[0-9]+)?)$
 --   {threads} = [3,4]
 --   {types} = ['CPU']
 --   {until} = 946684800000000000
@@ -172,11 +160,10 @@ FROM
     SELECT build_hash, stack_hash, address, symbol, line
     FROM
     (
-        SELECT cityHash64({holder:UInt64}, _table, hostname, revision, build_id) AS build_hash, cityHash64(trace) AS stack_hash,
-            trace AS addresses, COLUMNS('^(symbols|lines)$')
-        FROM merge({database:String}, {tables:String})
-        WHERE _table != 'one'
-    AND event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
+        SELECT cityHash64({holder:UInt64}, 'trace_log', hostname, revision, build_id) AS build_hash, cityHash64(trace) AS stack_hash,
+            trace AS addresses, symbols AS names, lines AS places
+        FROM `system`.`trace_log`
+        WHERE event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
     AND event_time BETWEEN toDateTime({first_second:UInt32}) AND toDateTime({last_second:UInt32})
     AND if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000) BETWEEN {since:UInt64} AND {until:UInt64}
     AND query_id IN {ids:Array(String)}
@@ -186,24 +173,22 @@ FROM
     AND toString(trace_type) IN {types:Array(String)} AND symbols.size0 > 0
         LIMIT 1 BY build_hash, stack_hash
     )
-    ARRAY JOIN addresses AS address, arrayResize(symbols, length(addresses)) AS symbol, arrayResize(lines, length(addresses)) AS line
+    ARRAY JOIN addresses AS address, arrayResize(names, length(addresses)) AS symbol, arrayResize(places, length(addresses)) AS line
     LIMIT 1 BY build_hash, address, cityHash64(symbol)
 )
 WHERE name != '' OR place != '';
 
 -- stacks.sql
---   {database} = system
 --   {first_day} = 10956
 --   {first_second} = 946684790
 --   {holder} = 1
---   {id_match} = (?-s)^q
+--   {id_match} = (?-is)^q
 --   {ids} = ['q']
 --   {last_day} = 10956
 --   {last_rows} = [946684790000000000]
 --   {last_second} = 946684790
 --   {nodes} = [1]
 --   {since} = 946681200000000000
---   {tables} = ^(trace_log(_[0-9]+)?)$
 --   {threads} = [3,4]
 --   {types} = ['CPU']
 --   {until} = 946684800000000000
@@ -211,9 +196,8 @@ SELECT stack_hash, arrayStringConcat(arrayMap(address -> toString(address), addr
 FROM
 (
     SELECT cityHash64(trace) AS stack_hash, CAST(trace, 'Array(UInt64)') AS addresses
-    FROM merge({database:String}, {tables:String})
-    WHERE _table != 'one'
-    AND event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
+    FROM `system`.`trace_log`
+    WHERE event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
     AND event_time BETWEEN toDateTime({first_second:UInt32}) AND toDateTime({last_second:UInt32})
     AND if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000) BETWEEN {since:UInt64} AND {until:UInt64}
     AND query_id IN {ids:Array(String)}
@@ -225,25 +209,22 @@ FROM
 );
 
 -- thread_names.sql
---   {database} = system
 --   {first_day} = 10956
 --   {first_second} = 946684790
 --   {holder} = 1
---   {id_match} = (?-s)^q
+--   {id_match} = (?-is)^q
 --   {ids} = ['q']
 --   {last_day} = 10956
 --   {last_rows} = [946684790000000000]
 --   {last_second} = 946684790
 --   {nodes} = [1]
 --   {since} = 946681200000000000
---   {tables} = ^(trace_log(_[0-9]+)?)$
 --   {threads} = [3,4]
 --   {until} = 946684800000000000
-SELECT cityHash64({holder:UInt64}, _table, hostname, revision, build_id) AS build_hash, toUInt64(thread_id) AS thread,
+SELECT cityHash64({holder:UInt64}, 'trace_log', hostname, revision, build_id) AS build_hash, toUInt64(thread_id) AS thread,
     toString(thread_name) AS name, toInt64(max(if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000))) AS last
-FROM merge({database:String}, {tables:String})
-WHERE _table != 'one'
-    AND event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
+FROM `system`.`trace_log`
+WHERE event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
     AND event_time BETWEEN toDateTime({first_second:UInt32}) AND toDateTime({last_second:UInt32})
     AND if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000) BETWEEN {since:UInt64} AND {until:UInt64}
     AND query_id IN {ids:Array(String)}

@@ -28,25 +28,22 @@ WHERE database IN ({database:String}, 'system')
 
 -- health_size.sql
 --   {database} = system
---   {tables} = ^(trace_log(_[0-9]+)?)$
+--   {tables} = ^(trace_log)$
 SELECT cityHash64(hostName(), tcpPort()) AS node, count() AS table_count, toUInt64(sum(ifNull(total_rows, 0))) AS row_count, toUInt64(sum(ifNull(total_bytes, 0))) AS byte_count,
     countIf(match(engine_full, ' TTL ')) AS expiring
 FROM system.tables
-WHERE database = {database:String} AND match(name, {tables:String}) AND name != 'one';
+WHERE database = {database:String} AND match(name, {tables:String});
 
 -- health_recent.sql
---   {database} = system
 --   {first_day} = 10955
 --   {first_second} = 946683899
 --   {holder} = 1
 --   {last_day} = 65534
 --   {last_second} = 4294967295
 --   {since} = 946683900000000000
---   {tables} = ^(trace_log(_[0-9]+)?)$
 --   {until} = 9223372036854775807
-SELECT {holder:UInt64} AS node, count() AS row_count, countIf(symbols.size0 > 0) AS named
-FROM (SELECT symbols.size0 FROM merge({database:String}, {tables:String}) WHERE _table != 'one'
-    AND event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
+SELECT {holder:UInt64} AS node, count() AS row_count, countIf(name_count > 0) AS named
+FROM (SELECT symbols.size0 AS name_count FROM `system`.`trace_log` WHERE event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
     AND event_time BETWEEN toDateTime({first_second:UInt32}) AND toDateTime({last_second:UInt32})
     AND if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000) BETWEEN {since:UInt64} AND {until:UInt64} LIMIT 10000);
 

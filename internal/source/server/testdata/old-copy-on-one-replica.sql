@@ -43,36 +43,26 @@ WHERE database IN ({database:String}, 'system')
     AND (database = {database:String} AND match(table, {tables:String}) OR database = 'system' AND match(table, {query_logs:String}))
 ));
 
--- columns.sql
---   {cluster} = default
---   {database} = logs
---   {query_logs} = ^(query_log(_[0-9]+)?)$
---   {tables} = ^(copy)$
--- The text is as above.
-
 -- census.sql
---   {database} = logs
 --   {first_day} = 10955
 --   {first_second} = 946683899
 --   {holder} = 1
 --   {last_day} = 65534
 --   {last_second} = 4294967295
 --   {since} = 946683900000000000
---   {tables} = ^(copy)$
 --   {until} = 9223372036854775807
 SELECT {holder:UInt64} AS node,
-    cityHash64({holder:UInt64}, _table, materialize(''), materialize(toUInt32(0)), materialize('')) AS build_hash, cityHash64({holder:UInt64}, _table, materialize(''), materialize(toUInt32(0)), materialize(''), trace_type) AS origin_hash,
+    cityHash64({holder:UInt64}, 'copy', materialize(''), materialize(toUInt32(0)), materialize('')) AS build_hash, cityHash64({holder:UInt64}, 'copy', materialize(''), materialize(toUInt32(0)), materialize(''), trace_type) AS origin_hash,
     toString(query_id) AS id, cityHash64(id) AS id_hash,
-    toString(any(_table)) AS table_name, toString(any(materialize(''))) AS host, toUInt32(any(materialize(toUInt32(0)))) AS revision_number,
+    toString(any('copy')) AS table_name, toString(any(materialize(''))) AS host, toUInt32(any(materialize(toUInt32(0)))) AS revision_number,
     toString(any(materialize(''))) AS build, any(toString(trace_type)) AS type_name,
     '' AS context, '' AS event_name,
     '' AS function, '' AS handler_name,
     count() AS row_count, toUInt64(min(if(materialize(toUInt64(0)) != 0, materialize(toUInt64(0)), toUInt64(event_time) * 1000000000))) AS first_row, toUInt64(max(if(materialize(toUInt64(0)) != 0, materialize(toUInt64(0)), toUInt64(event_time) * 1000000000))) AS last_row,
     toUInt16(min(event_date)) AS min_day, toUInt16(max(event_date)) AS max_day,
     toUInt32(min(event_time)) AS min_second, toUInt32(max(event_time)) AS max_second
-FROM merge({database:String}, {tables:String})
-WHERE _table != 'one'
-    AND event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
+FROM `logs`.`copy`
+WHERE event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
     AND event_time BETWEEN toDateTime({first_second:UInt32}) AND toDateTime({last_second:UInt32})
     AND if(materialize(toUInt64(0)) != 0, materialize(toUInt64(0)), toUInt64(event_time) * 1000000000) BETWEEN {since:UInt64} AND {until:UInt64}
 GROUP BY build_hash, origin_hash, id
@@ -85,34 +75,31 @@ SELECT {holder:UInt64}, 0, 0, '', 0, '', '', 0, '', '', '', '', '', '', 0, 0, 0,
 --   {last_log_day} = 65534
 --   {own_client} = chtrace/read
 --   {own_prefix} = chtrace-read-
---   {query_logs} = ^(query_log(_[0-9]+)?)$
 --   {window_end} = 4294967295
 SELECT * FROM clusterAllReplicas({cluster:String}, view(
-WITH toString(type) IN ('QueryStart', '1') AS starting,
+WITH toString(type) = 'QueryStart' AS starting,
     (event_time_microseconds, NOT starting) AS latest,
     Settings AS changed, ProfileEvents AS counters,
-    [changed['query_profiler_real_time_period_ns'], changed['query_profiler_cpu_time_period_ns'], changed['memory_profiler_sample_probability']] AS rates
+    [changed['query_profiler_real_time_period_ns'], changed['query_profiler_cpu_time_period_ns'], changed['memory_profiler_sample_probability']] AS rates,
+    counters['QueryProfilerSignalOverruns'] + counters['QueryProfilerConcurrencyOverruns'] + counters['QueryProfilerErrors'] AS row_lost,
+    counters['UserTimeMicroseconds'] + counters['SystemTimeMicroseconds'] AS row_cpu_time
 SELECT cityHash64(hostName(), tcpPort()) AS node, query_id AS id, initial_query_id AS initial_id,
     toUInt8(min(is_initial_query)) AS initial, toUInt8(max((startsWith(initial_query_id, {own_prefix:String})
     OR startsWith(client_name, {own_client:String}) OR startsWith(http_user_agent, {own_client:String})))) AS own,
     toInt64(min(if(query_start_time = 0, event_time, query_start_time))) AS first, toInt64(max(event_time)) AS last,
-    countIf(starting) AS starts, countIf(NOT starting) AS ends,
+    countIf(starting) AS starts, countIf(NOT starting) AS ends, toInt64(sum(row_lost)) AS lost, toInt64(sum(row_cpu_time)) AS cpu_time,
     toUInt8(max(notEmpty(changed))) AS has_settings, CAST(argMax(rates, latest), 'Array(String)') AS latest_rates, toUInt8(min(rates) != max(rates)) AS rates_differ,
-    toInt64(sum(counters['QueryProfilerSignalOverruns'] + counters['QueryProfilerConcurrencyOverruns'] + counters['QueryProfilerErrors'])) AS lost,
-    toInt64(sum(counters['UserTimeMicroseconds'] + counters['SystemTimeMicroseconds'])) AS cpu_time,
     toUnixTimestamp64Micro(argMax(query_start_time_microseconds, latest)) AS started,
     toUnixTimestamp64Micro(argMax(event_time_microseconds, latest)) AS ended,
     toInt64(argMax(memory_usage, latest)) AS peak
-FROM merge('system', {query_logs:String})
-WHERE _table != 'one'
-    AND event_date BETWEEN toDate({first_log_day:UInt16}) AND toDate({last_log_day:UInt16})
+FROM `system`.`query_log`
+WHERE event_date BETWEEN toDate({first_log_day:UInt16}) AND toDate({last_log_day:UInt16})
     AND query_start_time <= toDateTime({window_end:UInt32})
 GROUP BY id, initial_id
 ));
 
 -- counts.sql
 --   {apart} = [8]
---   {database} = logs
 --   {first_day} = 10956
 --   {first_second} = 946684790
 --   {holder} = 1
@@ -121,18 +108,16 @@ GROUP BY id, initial_id
 --   {last_second} = 946684790
 --   {nodes} = [1]
 --   {since} = 946683900000000000
---   {tables} = ^(copy)$
 --   {types} = ['CPU']
 --   {until} = 9223372036854775807
-SELECT cityHash64({holder:UInt64}, _table, materialize(''), materialize(toUInt32(0)), materialize(''), trace_type) AS origin_hash, cityHash64(trace) AS stack_hash,
+SELECT cityHash64({holder:UInt64}, 'copy', materialize(''), materialize(toUInt32(0)), materialize(''), trace_type) AS origin_hash, cityHash64(trace) AS stack_hash,
     if(cityHash64(toString(query_id)) IN {apart:Array(UInt64)}, cityHash64(toString(query_id)), 0) AS id_hash,
     toUInt64(0) AS thread,
     count() AS row_count,
     toInt64(0) AS total,
     toInt64(min(if(materialize(toUInt64(0)) != 0, materialize(toUInt64(0)), toUInt64(event_time) * 1000000000))) AS first, toInt64(max(if(materialize(toUInt64(0)) != 0, materialize(toUInt64(0)), toUInt64(event_time) * 1000000000))) AS last
-FROM merge({database:String}, {tables:String})
-WHERE _table != 'one'
-    AND event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
+FROM `logs`.`copy`
+WHERE event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
     AND event_time BETWEEN toDateTime({first_second:UInt32}) AND toDateTime({last_second:UInt32})
     AND if(materialize(toUInt64(0)) != 0, materialize(toUInt64(0)), toUInt64(event_time) * 1000000000) BETWEEN {since:UInt64} AND {until:UInt64}
     AND if(materialize(toUInt64(0)) != 0, materialize(toUInt64(0)), toUInt64(event_time) * 1000000000) <= arrayElement({last_rows:Array(UInt64)}, indexOf({nodes:Array(UInt64)}, {holder:UInt64}))
@@ -140,7 +125,6 @@ WHERE _table != 'one'
 GROUP BY origin_hash, stack_hash, id_hash, thread;
 
 -- stacks.sql
---   {database} = logs
 --   {first_day} = 10956
 --   {first_second} = 946684790
 --   {holder} = 1
@@ -149,16 +133,14 @@ GROUP BY origin_hash, stack_hash, id_hash, thread;
 --   {last_second} = 946684790
 --   {nodes} = [1]
 --   {since} = 946683900000000000
---   {tables} = ^(copy)$
 --   {types} = ['CPU']
 --   {until} = 9223372036854775807
 SELECT stack_hash, arrayStringConcat(arrayMap(address -> toString(address), addresses), ' ') AS list
 FROM
 (
     SELECT cityHash64(trace) AS stack_hash, CAST(trace, 'Array(UInt64)') AS addresses
-    FROM merge({database:String}, {tables:String})
-    WHERE _table != 'one'
-    AND event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
+    FROM `logs`.`copy`
+    WHERE event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
     AND event_time BETWEEN toDateTime({first_second:UInt32}) AND toDateTime({last_second:UInt32})
     AND if(materialize(toUInt64(0)) != 0, materialize(toUInt64(0)), toUInt64(event_time) * 1000000000) BETWEEN {since:UInt64} AND {until:UInt64}
     AND if(materialize(toUInt64(0)) != 0, materialize(toUInt64(0)), toUInt64(event_time) * 1000000000) <= arrayElement({last_rows:Array(UInt64)}, indexOf({nodes:Array(UInt64)}, {holder:UInt64}))

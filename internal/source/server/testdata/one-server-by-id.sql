@@ -28,50 +28,45 @@ WHERE database IN ({database:String}, 'system')
 --   {last_log_day} = 65534
 --   {own_client} = chtrace/read
 --   {own_prefix} = chtrace-read-
---   {query_logs} = ^(query_log(_[0-9]+)?)$
-WITH toString(type) IN ('QueryStart', '1') AS starting,
+WITH toString(type) = 'QueryStart' AS starting,
     (event_time_microseconds, NOT starting) AS latest,
     Settings AS changed, ProfileEvents AS counters,
-    [changed['query_profiler_real_time_period_ns'], changed['query_profiler_cpu_time_period_ns'], changed['memory_profiler_sample_probability']] AS rates
+    [changed['query_profiler_real_time_period_ns'], changed['query_profiler_cpu_time_period_ns'], changed['memory_profiler_sample_probability']] AS rates,
+    counters['QueryProfilerSignalOverruns'] + counters['QueryProfilerConcurrencyOverruns'] + counters['QueryProfilerErrors'] AS row_lost,
+    counters['UserTimeMicroseconds'] + counters['SystemTimeMicroseconds'] AS row_cpu_time
 SELECT cityHash64(hostName(), tcpPort()) AS node, query_id AS id, initial_query_id AS initial_id,
     toUInt8(min(is_initial_query)) AS initial, toUInt8(max((startsWith(initial_query_id, {own_prefix:String})
     OR startsWith(client_name, {own_client:String}) OR startsWith(http_user_agent, {own_client:String})))) AS own,
     toInt64(min(if(query_start_time = 0, event_time, query_start_time))) AS first, toInt64(max(event_time)) AS last,
-    countIf(starting) AS starts, countIf(NOT starting) AS ends,
+    countIf(starting) AS starts, countIf(NOT starting) AS ends, toInt64(sum(row_lost)) AS lost, toInt64(sum(row_cpu_time)) AS cpu_time,
     toUInt8(max(notEmpty(changed))) AS has_settings, CAST(argMax(rates, latest), 'Array(String)') AS latest_rates, toUInt8(min(rates) != max(rates)) AS rates_differ,
-    toInt64(sum(counters['QueryProfilerSignalOverruns'] + counters['QueryProfilerConcurrencyOverruns'] + counters['QueryProfilerErrors'])) AS lost,
-    toInt64(sum(counters['UserTimeMicroseconds'] + counters['SystemTimeMicroseconds'])) AS cpu_time,
     toUnixTimestamp64Micro(argMax(query_start_time_microseconds, latest)) AS started,
     toUnixTimestamp64Micro(argMax(event_time_microseconds, latest)) AS ended,
     toInt64(argMax(memory_usage, latest)) AS peak
-FROM merge('system', {query_logs:String})
-WHERE _table != 'one'
-    AND event_date BETWEEN toDate({first_log_day:UInt16}) AND toDate({last_log_day:UInt16})
+FROM `system`.`query_log`
+WHERE event_date BETWEEN toDate({first_log_day:UInt16}) AND toDate({last_log_day:UInt16})
     AND (query_id IN {family:Array(String)} OR initial_query_id IN {family:Array(String)})
 GROUP BY id, initial_id;
 
 -- census.sql
---   {database} = system
 --   {first_day} = 10956
 --   {first_second} = 0
 --   {holder} = 1
 --   {ids} = ['q']
 --   {last_day} = 10957
 --   {last_second} = 4294967295
---   {tables} = ^(trace_log(_[0-9]+)?)$
 SELECT {holder:UInt64} AS node,
-    cityHash64({holder:UInt64}, _table, hostname, revision, build_id) AS build_hash, cityHash64({holder:UInt64}, _table, hostname, revision, build_id, trace_type) AS origin_hash,
+    cityHash64({holder:UInt64}, 'trace_log', hostname, revision, build_id) AS build_hash, cityHash64({holder:UInt64}, 'trace_log', hostname, revision, build_id, trace_type) AS origin_hash,
     toString(query_id) AS id, cityHash64(id) AS id_hash,
-    toString(any(_table)) AS table_name, toString(any(hostname)) AS host, toUInt32(any(revision)) AS revision_number,
+    toString(any('trace_log')) AS table_name, toString(any(hostname)) AS host, toUInt32(any(revision)) AS revision_number,
     toString(any(build_id)) AS build, any(toString(trace_type)) AS type_name,
     '' AS context, '' AS event_name,
     '' AS function, '' AS handler_name,
     count() AS row_count, toUInt64(min(if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000))) AS first_row, toUInt64(max(if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000))) AS last_row,
     toUInt16(min(event_date)) AS min_day, toUInt16(max(event_date)) AS max_day,
     toUInt32(min(event_time)) AS min_second, toUInt32(max(event_time)) AS max_second
-FROM merge({database:String}, {tables:String})
-WHERE _table != 'one'
-    AND event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
+FROM `system`.`trace_log`
+WHERE event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
     AND event_time BETWEEN toDateTime({first_second:UInt32}) AND toDateTime({last_second:UInt32})
     AND query_id IN {ids:Array(String)}
 GROUP BY build_hash, origin_hash, id
@@ -80,7 +75,6 @@ SELECT {holder:UInt64}, 0, 0, '', 0, '', '', 0, '', '', '', '', '', '', 0, 0, 0,
 
 -- counts.sql
 --   {apart} = [8]
---   {database} = system
 --   {first_day} = 10956
 --   {first_second} = 946684790
 --   {holder} = 1
@@ -89,17 +83,15 @@ SELECT {holder:UInt64}, 0, 0, '', 0, '', '', 0, '', '', '', '', '', '', 0, 0, 0,
 --   {last_rows} = [946684790000000000]
 --   {last_second} = 946684790
 --   {nodes} = [1]
---   {tables} = ^(trace_log(_[0-9]+)?)$
 --   {types} = ['CPU']
-SELECT cityHash64({holder:UInt64}, _table, hostname, revision, build_id, trace_type) AS origin_hash, cityHash64(trace) AS stack_hash,
+SELECT cityHash64({holder:UInt64}, 'trace_log', hostname, revision, build_id, trace_type) AS origin_hash, cityHash64(trace) AS stack_hash,
     if(cityHash64(toString(query_id)) IN {apart:Array(UInt64)}, cityHash64(toString(query_id)), 0) AS id_hash,
     toUInt64(0) AS thread,
     count() AS row_count,
     toInt64(0) AS total,
     toInt64(min(if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000))) AS first, toInt64(max(if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000))) AS last
-FROM merge({database:String}, {tables:String})
-WHERE _table != 'one'
-    AND event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
+FROM `system`.`trace_log`
+WHERE event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
     AND event_time BETWEEN toDateTime({first_second:UInt32}) AND toDateTime({last_second:UInt32})
     AND query_id IN {ids:Array(String)}
     AND if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000) <= arrayElement({last_rows:Array(UInt64)}, indexOf({nodes:Array(UInt64)}, {holder:UInt64}))
@@ -107,7 +99,6 @@ WHERE _table != 'one'
 GROUP BY origin_hash, stack_hash, id_hash, thread;
 
 -- names.sql
---   {database} = system
 --   {first_day} = 10956
 --   {first_second} = 946684790
 --   {holder} = 1
@@ -116,7 +107,6 @@ GROUP BY origin_hash, stack_hash, id_hash, thread;
 --   {last_rows} = [946684790000000000]
 --   {last_second} = 946684790
 --   {nodes} = [1]
---   {tables} = ^(trace_log(_[0-9]+)?)$
 --   {types} = ['CPU']
 SELECT build_hash, stack_hash, toUInt64(address) AS frame, toString(symbol) AS name, toString(line) AS place
 FROM
@@ -124,24 +114,22 @@ FROM
     SELECT build_hash, stack_hash, address, symbol, line
     FROM
     (
-        SELECT cityHash64({holder:UInt64}, _table, hostname, revision, build_id) AS build_hash, cityHash64(trace) AS stack_hash,
-            trace AS addresses, COLUMNS('^(symbols|lines)$')
-        FROM merge({database:String}, {tables:String})
-        WHERE _table != 'one'
-    AND event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
+        SELECT cityHash64({holder:UInt64}, 'trace_log', hostname, revision, build_id) AS build_hash, cityHash64(trace) AS stack_hash,
+            trace AS addresses, symbols AS names, lines AS places
+        FROM `system`.`trace_log`
+        WHERE event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
     AND event_time BETWEEN toDateTime({first_second:UInt32}) AND toDateTime({last_second:UInt32})
     AND query_id IN {ids:Array(String)}
     AND if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000) <= arrayElement({last_rows:Array(UInt64)}, indexOf({nodes:Array(UInt64)}, {holder:UInt64}))
     AND toString(trace_type) IN {types:Array(String)} AND symbols.size0 > 0
         LIMIT 1 BY build_hash, stack_hash
     )
-    ARRAY JOIN addresses AS address, arrayResize(symbols, length(addresses)) AS symbol, arrayResize(lines, length(addresses)) AS line
+    ARRAY JOIN addresses AS address, arrayResize(names, length(addresses)) AS symbol, arrayResize(places, length(addresses)) AS line
     LIMIT 1 BY build_hash, address, cityHash64(symbol)
 )
 WHERE name != '' OR place != '';
 
 -- stacks.sql
---   {database} = system
 --   {first_day} = 10956
 --   {first_second} = 946684790
 --   {holder} = 1
@@ -150,15 +138,13 @@ WHERE name != '' OR place != '';
 --   {last_rows} = [946684790000000000]
 --   {last_second} = 946684790
 --   {nodes} = [1]
---   {tables} = ^(trace_log(_[0-9]+)?)$
 --   {types} = ['CPU']
 SELECT stack_hash, arrayStringConcat(arrayMap(address -> toString(address), addresses), ' ') AS list
 FROM
 (
     SELECT cityHash64(trace) AS stack_hash, CAST(trace, 'Array(UInt64)') AS addresses
-    FROM merge({database:String}, {tables:String})
-    WHERE _table != 'one'
-    AND event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
+    FROM `system`.`trace_log`
+    WHERE event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
     AND event_time BETWEEN toDateTime({first_second:UInt32}) AND toDateTime({last_second:UInt32})
     AND query_id IN {ids:Array(String)}
     AND if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000) <= arrayElement({last_rows:Array(UInt64)}, indexOf({nodes:Array(UInt64)}, {holder:UInt64}))

@@ -20,28 +20,25 @@ WHERE database IN ({database:String}, 'system')
     AND (database = {database:String} AND match(table, {tables:String}) OR database = 'system' AND match(table, {query_logs:String}));
 
 -- census.sql
---   {database} = system
 --   {first_day} = 10955
 --   {first_second} = 946683899
 --   {holder} = 1
 --   {last_day} = 65534
 --   {last_second} = 4294967295
 --   {since} = 946683900000000000
---   {tables} = ^(trace_log(_[0-9]+)?)$
 --   {until} = 9223372036854775807
 SELECT {holder:UInt64} AS node,
-    cityHash64({holder:UInt64}, _table, hostname, revision, build_id) AS build_hash, cityHash64({holder:UInt64}, _table, hostname, revision, build_id, trace_type, memory_context, event) AS origin_hash,
+    cityHash64({holder:UInt64}, 'trace_log', hostname, revision, build_id) AS build_hash, cityHash64({holder:UInt64}, 'trace_log', hostname, revision, build_id, trace_type, memory_context, event) AS origin_hash,
     toString(query_id) AS id, cityHash64(id) AS id_hash,
-    toString(any(_table)) AS table_name, toString(any(hostname)) AS host, toUInt32(any(revision)) AS revision_number,
+    toString(any('trace_log')) AS table_name, toString(any(hostname)) AS host, toUInt32(any(revision)) AS revision_number,
     toString(any(build_id)) AS build, any(toString(trace_type)) AS type_name,
     toString(any(memory_context)) AS context, toString(any(event)) AS event_name,
     '' AS function, '' AS handler_name,
     count() AS row_count, toUInt64(min(if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000))) AS first_row, toUInt64(max(if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000))) AS last_row,
     toUInt16(min(event_date)) AS min_day, toUInt16(max(event_date)) AS max_day,
     toUInt32(min(event_time)) AS min_second, toUInt32(max(event_time)) AS max_second
-FROM merge({database:String}, {tables:String})
-WHERE _table != 'one'
-    AND event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
+FROM `system`.`trace_log`
+WHERE event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
     AND event_time BETWEEN toDateTime({first_second:UInt32}) AND toDateTime({last_second:UInt32})
     AND if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000) BETWEEN {since:UInt64} AND {until:UInt64}
 GROUP BY build_hash, origin_hash, id
@@ -49,7 +46,6 @@ UNION ALL
 SELECT {holder:UInt64}, 0, 0, '', 0, '', '', 0, '', '', '', '', '', '', 0, 0, 0, 0, 0, 0, 0;
 
 -- query_facts.sql
---   {database} = system
 --   {first_day} = 10956
 --   {first_log_day} = 10954
 --   {first_second} = 946684790
@@ -58,39 +54,32 @@ SELECT {holder:UInt64}, 0, 0, '', 0, '', '', 0, '', '', '', '', '', '', 0, 0, 0,
 --   {last_second} = 946684790
 --   {own_client} = chtrace/read
 --   {own_prefix} = chtrace-read-
---   {query_logs} = ^(query_log(_[0-9]+)?)$
 --   {since} = 946683900000000000
---   {tables} = ^(trace_log(_[0-9]+)?)$
 --   {until} = 9223372036854775807
 --   {window_end} = 4294967295
-WITH toString(type) IN ('QueryStart', '1') AS starting,
+WITH toString(type) = 'QueryStart' AS starting,
     (event_time_microseconds, NOT starting) AS latest,
     Settings AS changed, ProfileEvents AS counters,
-    [changed['query_profiler_real_time_period_ns'], changed['query_profiler_cpu_time_period_ns'], changed['memory_profiler_sample_probability']] AS rates
+    [changed['query_profiler_real_time_period_ns'], changed['query_profiler_cpu_time_period_ns'], changed['memory_profiler_sample_probability']] AS rates,
+    counters['QueryProfilerSignalOverruns'] + counters['QueryProfilerConcurrencyOverruns'] + counters['QueryProfilerErrors'] AS row_lost,
+    counters['UserTimeMicroseconds'] + counters['SystemTimeMicroseconds'] AS row_cpu_time
 SELECT cityHash64(hostName(), tcpPort()) AS node, query_id AS id, initial_query_id AS initial_id,
     toUInt8(min(is_initial_query)) AS initial, toUInt8(max((startsWith(initial_query_id, {own_prefix:String})
     OR startsWith(client_name, {own_client:String}) OR startsWith(http_user_agent, {own_client:String})))) AS own,
     toInt64(min(if(query_start_time = 0, event_time, query_start_time))) AS first, toInt64(max(event_time)) AS last,
-    countIf(starting) AS starts, countIf(NOT starting) AS ends,
+    countIf(starting) AS starts, countIf(NOT starting) AS ends, toInt64(sum(row_lost)) AS lost, toInt64(sum(row_cpu_time)) AS cpu_time,
     toUInt8(max(notEmpty(changed))) AS has_settings, CAST(argMax(rates, latest), 'Array(String)') AS latest_rates, toUInt8(min(rates) != max(rates)) AS rates_differ,
-    toInt64(sum(counters['QueryProfilerSignalOverruns'] + counters['QueryProfilerConcurrencyOverruns'] + counters['QueryProfilerErrors'])) AS lost,
-    toInt64(sum(counters['UserTimeMicroseconds'] + counters['SystemTimeMicroseconds'])) AS cpu_time,
     toUnixTimestamp64Micro(argMax(query_start_time_microseconds, latest)) AS started,
     toUnixTimestamp64Micro(argMax(event_time_microseconds, latest)) AS ended,
     toInt64(argMax(memory_usage, latest)) AS peak
-FROM merge('system', {query_logs:String})
-WHERE _table != 'one'
-    AND event_date BETWEEN toDate({first_log_day:UInt16}) AND toDate({last_log_day:UInt16})
+FROM `system`.`query_log`
+WHERE event_date BETWEEN toDate({first_log_day:UInt16}) AND toDate({last_log_day:UInt16})
     AND query_start_time <= toDateTime({window_end:UInt32})
-    AND query_id IN (SELECT query_id FROM merge({database:String}, {tables:String}) WHERE _table != 'one'
-    AND event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
+    AND query_id IN (SELECT query_id FROM `system`.`trace_log` WHERE event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
     AND event_time BETWEEN toDateTime({first_second:UInt32}) AND toDateTime({last_second:UInt32})
     AND if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000) BETWEEN {since:UInt64} AND {until:UInt64})
 GROUP BY id, initial_id;
 
 -- oldest_row.sql
---   {database} = system
---   {tables} = ^(trace_log(_[0-9]+)?)$
 SELECT count() AS row_count, toInt64(min(event_time)) AS oldest
-FROM merge({database:String}, {tables:String})
-WHERE _table != 'one';
+FROM `system`.`trace_log`;

@@ -23,28 +23,25 @@ WHERE database IN ({database:String}, 'system')
     AND (database = {database:String} AND match(table, {tables:String}) OR database = 'system' AND match(table, {query_logs:String}));
 
 -- census.sql
---   {database} = system
 --   {first_day} = 10955
 --   {first_second} = 946684789
 --   {holder} = 1
 --   {last_day} = 65534
 --   {last_second} = 4294967295
 --   {since} = 946684790000000000
---   {tables} = ^(trace_log(_[0-9]+)?)$
 --   {until} = 9223372036854775807
 SELECT {holder:UInt64} AS node,
-    cityHash64({holder:UInt64}, _table, hostname, revision, build_id) AS build_hash, cityHash64({holder:UInt64}, _table, hostname, revision, build_id, trace_type, memory_context, event) AS origin_hash,
+    cityHash64({holder:UInt64}, 'trace_log', hostname, revision, build_id) AS build_hash, cityHash64({holder:UInt64}, 'trace_log', hostname, revision, build_id, trace_type, memory_context, event) AS origin_hash,
     toString(query_id) AS id, cityHash64(id) AS id_hash,
-    toString(any(_table)) AS table_name, toString(any(hostname)) AS host, toUInt32(any(revision)) AS revision_number,
+    toString(any('trace_log')) AS table_name, toString(any(hostname)) AS host, toUInt32(any(revision)) AS revision_number,
     toString(any(build_id)) AS build, any(toString(trace_type)) AS type_name,
     toString(any(memory_context)) AS context, toString(any(event)) AS event_name,
     '' AS function, '' AS handler_name,
     count() AS row_count, toUInt64(min(if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000))) AS first_row, toUInt64(max(if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000))) AS last_row,
     toUInt16(min(event_date)) AS min_day, toUInt16(max(event_date)) AS max_day,
     toUInt32(min(event_time)) AS min_second, toUInt32(max(event_time)) AS max_second
-FROM merge({database:String}, {tables:String})
-WHERE _table != 'one'
-    AND event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
+FROM `system`.`trace_log`
+WHERE event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
     AND event_time BETWEEN toDateTime({first_second:UInt32}) AND toDateTime({last_second:UInt32})
     AND if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000) BETWEEN {since:UInt64} AND {until:UInt64}
 GROUP BY build_hash, origin_hash, id
@@ -57,21 +54,20 @@ SELECT {holder:UInt64}, 0, 0, '', 0, '', '', 0, '', '', '', '', '', '', 0, 0, 0,
 --   {log_from} = 946684789
 --   {own_client} = chtrace/read
 --   {own_prefix} = chtrace-read-
---   {query_logs} = ^(query_log(_[0-9]+)?)$
 --   {window_end} = 4294967295
-WITH toString(type) IN ('QueryStart', '1') AS starting,
+WITH toString(type) = 'QueryStart' AS starting,
     (event_time_microseconds, NOT starting) AS latest,
     Settings AS changed, ProfileEvents AS counters,
     [changed['query_profiler_real_time_period_ns'], changed['query_profiler_cpu_time_period_ns'], changed['memory_profiler_sample_probability']] AS rates,
+    counters['QueryProfilerSignalOverruns'] + counters['QueryProfilerConcurrencyOverruns'] + counters['QueryProfilerErrors'] AS row_lost,
+    counters['UserTimeMicroseconds'] + counters['SystemTimeMicroseconds'] AS row_cpu_time,
     if(is_initial_query, query_start_time, initial_query_start_time) AS request_start
 SELECT cityHash64(hostName(), tcpPort()) AS node, query_id AS id, initial_query_id AS initial_id,
     toUInt8(min(is_initial_query)) AS initial, toUInt8(max((startsWith(initial_query_id, {own_prefix:String})
     OR startsWith(client_name, {own_client:String}) OR startsWith(http_user_agent, {own_client:String})))) AS own,
     toInt64(min(if(query_start_time = 0, event_time, query_start_time))) AS first, toInt64(max(event_time)) AS last,
-    countIf(starting) AS starts, countIf(NOT starting) AS ends,
+    countIf(starting) AS starts, countIf(NOT starting) AS ends, toInt64(sum(row_lost)) AS lost, toInt64(sum(row_cpu_time)) AS cpu_time,
     toUInt8(max(notEmpty(changed))) AS has_settings, CAST(argMax(rates, latest), 'Array(String)') AS latest_rates, toUInt8(min(rates) != max(rates)) AS rates_differ,
-    toInt64(sum(counters['QueryProfilerSignalOverruns'] + counters['QueryProfilerConcurrencyOverruns'] + counters['QueryProfilerErrors'])) AS lost,
-    toInt64(sum(counters['UserTimeMicroseconds'] + counters['SystemTimeMicroseconds'])) AS cpu_time,
     toUnixTimestamp64Micro(argMax(query_start_time_microseconds, latest)) AS started,
     toUnixTimestamp64Micro(argMax(event_time_microseconds, latest)) AS ended,
     toInt64(argMax(memory_usage, latest)) AS peak,
@@ -83,9 +79,8 @@ SELECT cityHash64(hostName(), tcpPort()) AS node, query_id AS id, initial_query_
     toUInt64(argMax(if(length(thread_ids) = 1, thread_ids[1], 0), latest)) AS only_thread, toInt64(max(request_start)) AS request_started,
     CAST(argMax([counters['QueryAnalysisMicroseconds'], counters['QueryPlanBuildMicroseconds'], counters['QueryPlanOptimizeMicroseconds'],
         counters['QueryPipelineBuildMicroseconds']], latest), 'Array(Int64)') AS phases
-FROM merge('system', {query_logs:String})
-WHERE _table != 'one'
-    AND event_date BETWEEN toDate({first_log_day:UInt16}) AND toDate({last_log_day:UInt16})
+FROM `system`.`query_log`
+WHERE event_date BETWEEN toDate({first_log_day:UInt16}) AND toDate({last_log_day:UInt16})
     AND request_start <= toDateTime({window_end:UInt32})
     AND event_date >= toDate(toDateTime({log_from:UInt32})) AND event_time >= toDateTime({log_from:UInt32})
     AND NOT (startsWith(initial_query_id, {own_prefix:String})
@@ -99,21 +94,20 @@ GROUP BY id, initial_id;
 --   {log_from} = 946684729
 --   {own_client} = chtrace/read
 --   {own_prefix} = chtrace-read-
---   {query_logs} = ^(query_log(_[0-9]+)?)$
 --   {window_end} = 4294967295
-WITH toString(type) IN ('QueryStart', '1') AS starting,
+WITH toString(type) = 'QueryStart' AS starting,
     (event_time_microseconds, NOT starting) AS latest,
     Settings AS changed, ProfileEvents AS counters,
     [changed['query_profiler_real_time_period_ns'], changed['query_profiler_cpu_time_period_ns'], changed['memory_profiler_sample_probability']] AS rates,
+    counters['QueryProfilerSignalOverruns'] + counters['QueryProfilerConcurrencyOverruns'] + counters['QueryProfilerErrors'] AS row_lost,
+    counters['UserTimeMicroseconds'] + counters['SystemTimeMicroseconds'] AS row_cpu_time,
     if(is_initial_query, query_start_time, initial_query_start_time) AS request_start
 SELECT cityHash64(hostName(), tcpPort()) AS node, query_id AS id, initial_query_id AS initial_id,
     toUInt8(min(is_initial_query)) AS initial, toUInt8(max((startsWith(initial_query_id, {own_prefix:String})
     OR startsWith(client_name, {own_client:String}) OR startsWith(http_user_agent, {own_client:String})))) AS own,
     toInt64(min(if(query_start_time = 0, event_time, query_start_time))) AS first, toInt64(max(event_time)) AS last,
-    countIf(starting) AS starts, countIf(NOT starting) AS ends,
+    countIf(starting) AS starts, countIf(NOT starting) AS ends, toInt64(sum(row_lost)) AS lost, toInt64(sum(row_cpu_time)) AS cpu_time,
     toUInt8(max(notEmpty(changed))) AS has_settings, CAST(argMax(rates, latest), 'Array(String)') AS latest_rates, toUInt8(min(rates) != max(rates)) AS rates_differ,
-    toInt64(sum(counters['QueryProfilerSignalOverruns'] + counters['QueryProfilerConcurrencyOverruns'] + counters['QueryProfilerErrors'])) AS lost,
-    toInt64(sum(counters['UserTimeMicroseconds'] + counters['SystemTimeMicroseconds'])) AS cpu_time,
     toUnixTimestamp64Micro(argMax(query_start_time_microseconds, latest)) AS started,
     toUnixTimestamp64Micro(argMax(event_time_microseconds, latest)) AS ended,
     toInt64(argMax(memory_usage, latest)) AS peak,
@@ -125,9 +119,8 @@ SELECT cityHash64(hostName(), tcpPort()) AS node, query_id AS id, initial_query_
     toUInt64(argMax(if(length(thread_ids) = 1, thread_ids[1], 0), latest)) AS only_thread, toInt64(max(request_start)) AS request_started,
     CAST(argMax([counters['QueryAnalysisMicroseconds'], counters['QueryPlanBuildMicroseconds'], counters['QueryPlanOptimizeMicroseconds'],
         counters['QueryPipelineBuildMicroseconds']], latest), 'Array(Int64)') AS phases
-FROM merge('system', {query_logs:String})
-WHERE _table != 'one'
-    AND event_date BETWEEN toDate({first_log_day:UInt16}) AND toDate({last_log_day:UInt16})
+FROM `system`.`query_log`
+WHERE event_date BETWEEN toDate({first_log_day:UInt16}) AND toDate({last_log_day:UInt16})
     AND request_start <= toDateTime({window_end:UInt32})
     AND event_date >= toDate(toDateTime({log_from:UInt32})) AND event_time >= toDateTime({log_from:UInt32})
     AND (query_id IN {family:Array(String)} OR initial_query_id IN {family:Array(String)})
@@ -147,7 +140,6 @@ FROM system.columns
 WHERE database = 'system' AND match(table, {log_tables:String}) AND name IN {names:Array(String)} AND default_kind != 'ALIAS';
 
 -- spans.sql
---   {log_tables} = ^(opentelemetry_span_log)$
 --   {side_first_day} = 10955
 --   {side_from} = 946684788000000
 --   {side_ids} = ['q']
@@ -159,14 +151,12 @@ WITH CAST(attribute, 'Map(String, String)') AS attributes,
 SELECT cityHash64(hostName(), tcpPort()) AS node, toString(trace_id) AS trace, toUInt64(span_id) AS span, toUInt64(parent_span_id) AS parent,
     toString(operation_name) AS name, toString(kind) AS kind_name,
     toInt64(start_time_us) AS started, toInt64(finish_time_us) AS ended, kept, arrayMap(k -> attributes[k], kept) AS kept_values
-FROM merge('system', {log_tables:String})
-WHERE _table != 'one'
-    AND finish_date BETWEEN toDate({side_first_day:UInt16}) AND toDate({side_last_day:UInt16})
+FROM `system`.`opentelemetry_span_log`
+WHERE finish_date BETWEEN toDate({side_first_day:UInt16}) AND toDate({side_last_day:UInt16})
     AND finish_time_us BETWEEN {side_from:UInt64} AND {side_to:UInt64}
     AND trace_id IN (
-        SELECT trace_id FROM merge('system', {log_tables:String})
-        WHERE _table != 'one'
-    AND finish_date BETWEEN toDate({side_first_day:UInt16}) AND toDate({side_last_day:UInt16})
+        SELECT trace_id FROM `system`.`opentelemetry_span_log`
+        WHERE finish_date BETWEEN toDate({side_first_day:UInt16}) AND toDate({side_last_day:UInt16})
     AND finish_time_us BETWEEN {side_from:UInt64} AND {side_to:UInt64} AND operation_name = 'query'
             AND attribute['clickhouse.query_id'] IN {side_ids:Array(String)});
 
@@ -176,7 +166,6 @@ WHERE _table != 'one'
 -- The text is as above.
 
 -- metrics.sql
---   {log_tables} = ^(query_metric_log)$
 --   {side_first_day} = 10955
 --   {side_from} = 946684788000000
 --   {side_ids} = ['q']
@@ -184,9 +173,8 @@ WHERE _table != 'one'
 --   {side_to} = 946684850000000
 SELECT cityHash64(hostName(), tcpPort()) AS node, toString(query_id) AS id, toUnixTimestamp64Micro(event_time_microseconds) AS at,
     toInt64(memory_usage) AS memory, [toInt64(ProfileEvent_SelectedRows), toInt64(ProfileEvent_SelectedBytes), toInt64(ProfileEvent_UserTimeMicroseconds), toInt64(ProfileEvent_SystemTimeMicroseconds), toInt64(ProfileEvent_OSReadBytes), toInt64(ProfileEvent_NetworkSendBytes), toInt64(ProfileEvent_NetworkReceiveBytes)] AS increments
-FROM merge('system', {log_tables:String})
-WHERE _table != 'one'
-    AND event_date BETWEEN toDate({side_first_day:UInt16}) AND toDate({side_last_day:UInt16})
+FROM `system`.`query_metric_log`
+WHERE event_date BETWEEN toDate({side_first_day:UInt16}) AND toDate({side_last_day:UInt16})
     AND event_time BETWEEN toDateTime(intDiv({side_from:UInt64}, 1000000)) AND toDateTime(intDiv({side_to:UInt64}, 1000000))
     AND query_id IN {side_ids:Array(String)};
 
@@ -197,7 +185,6 @@ FROM system.tables
 WHERE toString(uuid) IN {uuids:Array(String)};
 
 -- counts.sql
---   {database} = system
 --   {first_day} = 10956
 --   {first_second} = 946684790
 --   {holder} = 1
@@ -206,18 +193,16 @@ WHERE toString(uuid) IN {uuids:Array(String)};
 --   {last_second} = 946684790
 --   {nodes} = [1]
 --   {since} = 946684790000000000
---   {tables} = ^(trace_log(_[0-9]+)?)$
 --   {types} = ['CPU','Real']
 --   {until} = 9223372036854775807
-SELECT cityHash64({holder:UInt64}, _table, hostname, revision, build_id, trace_type, memory_context, event) AS origin_hash, cityHash64(trace) AS stack_hash,
+SELECT cityHash64({holder:UInt64}, 'trace_log', hostname, revision, build_id, trace_type, memory_context, event) AS origin_hash, cityHash64(trace) AS stack_hash,
     cityHash64(toString(query_id)) AS id_hash,
     toUInt64(0) AS thread,
     count() AS row_count,
     toInt64(sum(size + increment)) AS total,
     toInt64(min(if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000))) AS first, toInt64(max(if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000))) AS last
-FROM merge({database:String}, {tables:String})
-WHERE _table != 'one'
-    AND event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
+FROM `system`.`trace_log`
+WHERE event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
     AND event_time BETWEEN toDateTime({first_second:UInt32}) AND toDateTime({last_second:UInt32})
     AND if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000) BETWEEN {since:UInt64} AND {until:UInt64}
     AND if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000) <= arrayElement({last_rows:Array(UInt64)}, indexOf({nodes:Array(UInt64)}, {holder:UInt64}))
@@ -225,7 +210,6 @@ WHERE _table != 'one'
 GROUP BY origin_hash, stack_hash, id_hash, thread;
 
 -- names.sql
---   {database} = system
 --   {first_day} = 10956
 --   {first_second} = 946684790
 --   {holder} = 1
@@ -234,7 +218,6 @@ GROUP BY origin_hash, stack_hash, id_hash, thread;
 --   {last_second} = 946684790
 --   {nodes} = [1]
 --   {since} = 946684790000000000
---   {tables} = ^(trace_log(_[0-9]+)?)$
 --   {types} = ['CPU','Real']
 --   {until} = 9223372036854775807
 SELECT build_hash, stack_hash, toUInt64(address) AS frame, toString(symbol) AS name, toString(line) AS place
@@ -243,24 +226,22 @@ FROM
     SELECT build_hash, stack_hash, address, symbol, line
     FROM
     (
-        SELECT cityHash64({holder:UInt64}, _table, hostname, revision, build_id) AS build_hash, cityHash64(trace) AS stack_hash,
-            trace AS addresses, COLUMNS('^(symbols|lines)$')
-        FROM merge({database:String}, {tables:String})
-        WHERE _table != 'one'
-    AND event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
+        SELECT cityHash64({holder:UInt64}, 'trace_log', hostname, revision, build_id) AS build_hash, cityHash64(trace) AS stack_hash,
+            trace AS addresses, symbols AS names, lines AS places
+        FROM `system`.`trace_log`
+        WHERE event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
     AND event_time BETWEEN toDateTime({first_second:UInt32}) AND toDateTime({last_second:UInt32})
     AND if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000) BETWEEN {since:UInt64} AND {until:UInt64}
     AND if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000) <= arrayElement({last_rows:Array(UInt64)}, indexOf({nodes:Array(UInt64)}, {holder:UInt64}))
     AND toString(trace_type) IN {types:Array(String)} AND symbols.size0 > 0
         LIMIT 1 BY build_hash, stack_hash
     )
-    ARRAY JOIN addresses AS address, arrayResize(symbols, length(addresses)) AS symbol, arrayResize(lines, length(addresses)) AS line
+    ARRAY JOIN addresses AS address, arrayResize(names, length(addresses)) AS symbol, arrayResize(places, length(addresses)) AS line
     LIMIT 1 BY build_hash, address, cityHash64(symbol)
 )
 WHERE name != '' OR place != '';
 
 -- stacks.sql
---   {database} = system
 --   {first_day} = 10956
 --   {first_second} = 946684790
 --   {holder} = 1
@@ -269,16 +250,14 @@ WHERE name != '' OR place != '';
 --   {last_second} = 946684790
 --   {nodes} = [1]
 --   {since} = 946684790000000000
---   {tables} = ^(trace_log(_[0-9]+)?)$
 --   {types} = ['CPU','Real']
 --   {until} = 9223372036854775807
 SELECT stack_hash, arrayStringConcat(arrayMap(address -> toString(address), addresses), ' ') AS list
 FROM
 (
     SELECT cityHash64(trace) AS stack_hash, CAST(trace, 'Array(UInt64)') AS addresses
-    FROM merge({database:String}, {tables:String})
-    WHERE _table != 'one'
-    AND event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
+    FROM `system`.`trace_log`
+    WHERE event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
     AND event_time BETWEEN toDateTime({first_second:UInt32}) AND toDateTime({last_second:UInt32})
     AND if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000) BETWEEN {since:UInt64} AND {until:UInt64}
     AND if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000) <= arrayElement({last_rows:Array(UInt64)}, indexOf({nodes:Array(UInt64)}, {holder:UInt64}))

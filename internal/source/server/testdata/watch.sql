@@ -41,28 +41,25 @@ SYSTEM FLUSH LOGS trace_log, query_log, opentelemetry_span_log, query_metric_log
 --   {from} = 946684740
 --   {id} = q
 --   {nodes} = [1]
---   {query_logs} = ^(query_log(_[0-9]+)?)$
 WITH query_id = {id:String} OR initial_query_id = {id:String} AS related,
     toUnixTimestamp64Micro(event_time_microseconds) AS at,
     at >= arrayElement({began:Array(Int64)}, indexOf({nodes:Array(UInt64)}, cityHash64(hostName(), tcpPort()))) AS recent,
-    toString(type) IN ('QueryStart', '1') AS starting
+    toString(type) = 'QueryStart' AS starting
 SELECT cityHash64(hostName(), tcpPort()) AS node, countIf(related AND recent AND starting) AS starts, countIf(related AND recent AND NOT starting) AS ends,
     countIf(related AND NOT recent) AS earlier,
     toInt32(maxIf(exception_code, query_id = {id:String} AND recent)) AS error_code,
     groupUniqArrayIf(toString(query_id), related AND recent) AS ids, max(at) AS newest
-FROM merge('system', {query_logs:String})
-WHERE _table != 'one' AND event_date >= toDate(toDateTime({from:UInt32}))
+FROM `system`.`query_log`
+WHERE event_date >= toDate(toDateTime({from:UInt32}))
     AND event_time >= toDateTime({from:UInt32});
 
 -- record_traced.sql
---   {database} = system
 --   {from} = 946684740
 --   {holder} = 1
 --   {ids} = ['q','q']
---   {tables} = ^(trace_log(_[0-9]+)?)$
 SELECT {holder:UInt64} AS node, count() AS row_count
-FROM merge({database:String}, {tables:String})
-WHERE _table != 'one' AND event_date >= toDate(toDateTime({from:UInt32}))
+FROM `system`.`trace_log`
+WHERE event_date >= toDate(toDateTime({from:UInt32}))
     AND event_time >= toDateTime({from:UInt32}) AND query_id IN {ids:Array(String)};
 
 -- flush.sql
@@ -73,15 +70,12 @@ WHERE _table != 'one' AND event_date >= toDate(toDateTime({from:UInt32}))
 --   {from} = 946684740
 --   {id} = q
 --   {nodes} = [1]
---   {query_logs} = ^(query_log(_[0-9]+)?)$
 -- The text is as above.
 
 -- record_traced.sql
---   {database} = system
 --   {from} = 946684740
 --   {holder} = 1
 --   {ids} = ['q','q']
---   {tables} = ^(trace_log(_[0-9]+)?)$
 -- The text is as above.
 
 -- record_logged.sql
@@ -89,5 +83,4 @@ WHERE _table != 'one' AND event_date >= toDate(toDateTime({from:UInt32}))
 --   {from} = 0
 --   {id} = q
 --   {nodes} = [1]
---   {query_logs} = ^(query_log(_[0-9]+)?)$
 -- The text is as above.
