@@ -24,7 +24,7 @@ func (r *reading) findRequests(ctx context.Context) error {
 	if !r.sel.has(chtrace.Requests) {
 		return nil
 	}
-	if lacking := r.servers.withoutMissed(r.logs.queryLog.lacking); len(lacking) > 0 {
+	if lacking := r.logs.queryLog.lacking; len(lacking) > 0 {
 		r.table.Notify(notice.New(notice.NoQueryLog,
 			"Replica %s has no system.query_log that can be read, so its queries are missing. "+
 				"It needs a <query_log> section, log_queries = 1, and: GRANT SELECT ON system.query_log TO %s.",

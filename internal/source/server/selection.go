@@ -197,7 +197,7 @@ func (r *reading) chooseQueries(ctx context.Context) error {
 	if sel.chosen == nil {
 		return nil
 	}
-	if lacking := r.servers.withoutMissed(r.logs.queryLog.lacking); len(lacking) > 0 && sel.Children != chtrace.NoChildren {
+	if lacking := r.logs.queryLog.lacking; len(lacking) > 0 && sel.Children != chtrace.NoChildren {
 		r.table.Notify(notice.New(notice.ChildrenNotFollowed,
 			"Child queries could not be followed on %s, for lack of a system.query_log that can be read. "+
 				"If it exists: GRANT SELECT ON system.query_log TO %s.", strings.Join(lacking, ", "), r.servers.grantee()))

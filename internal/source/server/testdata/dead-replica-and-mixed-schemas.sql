@@ -131,7 +131,6 @@ SYSTEM FLUSH LOGS ON CLUSTER 'default' trace_log, query_log, opentelemetry_span_
 --   {last_log_day} = 65534
 --   {own_client} = chtrace/read
 --   {own_prefix} = chtrace-read-
---   {query_logs} = ^(query_log(_[0-9]+)?|one)$
 --   SETTINGS skip_unavailable_shards = 1
 -- The text is as above.
 

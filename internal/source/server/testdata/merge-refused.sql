@@ -18,7 +18,7 @@ SELECT cityHash64(hostName(), tcpPort()) AS node, hostName() AS host, tcpPort() 
 ));
 
 -- flush.sql
-SYSTEM FLUSH LOGS ON CLUSTER 'default' trace_log, query_log;
+SYSTEM FLUSH LOGS trace_log, query_log;
 
 -- columns.sql
 --   {cluster} = default
@@ -63,6 +63,25 @@ WHERE event_date BETWEEN toDate({first_log_day:UInt16}) AND toDate({last_log_day
     AND (query_id IN {family:Array(String)} OR initial_query_id IN {family:Array(String)})
 GROUP BY id, initial_id
 ));
+
+-- flush.sql
+SYSTEM FLUSH LOGS ON CLUSTER 'default' trace_log, query_log, opentelemetry_span_log, query_metric_log;
+
+-- columns.sql
+--   {cluster} = default
+--   {database} = system
+--   {query_logs} = ^(query_log(_[0-9]+)?)$
+--   {tables} = ^(trace_log(_[0-9]+)?)$
+-- The text is as above.
+
+-- query_facts.sql
+--   {cluster} = default
+--   {family} = ['q']
+--   {first_log_day} = 0
+--   {last_log_day} = 65534
+--   {own_client} = chtrace/read
+--   {own_prefix} = chtrace-read-
+-- The text is as above.
 
 -- table_time.sql
 --   {cluster} = default
