@@ -1,2 +1,2 @@
-{{/* Finds out whether an address answers. */ -}}
-SELECT 1
+{{/* Finds out whether an address answers. Unlike a SELECT, this is subject to no filter or limit of the user's. */ -}}
+EXPLAIN AST SELECT 1

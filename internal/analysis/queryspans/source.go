@@ -9,6 +9,7 @@ import (
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/analysis/calls"
+	"github.com/chtrace/chtrace/internal/core/notice"
 	"github.com/chtrace/chtrace/internal/core/plan"
 	"github.com/chtrace/chtrace/internal/core/request"
 )
@@ -51,6 +52,12 @@ func (s Source) Read(
 		b.reused = nil // the user has chosen among the uses
 	}
 	noMetrics := sel.Detail&chtrace.QueryMetrics != 0 && len(trace.Metrics) == 0
+	if notice.Has(trace.Notices, notice.SettingCut) {
+		// The logs may well have what the setting hid, so advice on filling them would mislead.
+		noMetrics = false
+		b.untraced = 0
+		b.unlogged = 0
+	}
 	trace.Notices = slices.Concat(trace.Notices, forest.Notices, b.notices(noMetrics))
 	// A reader of rows may have asked for the wrong type, which the trace's counts tell better.
 	if visited == 0 && (o.OnEvent == nil || len(trace.Rows) == 0) {

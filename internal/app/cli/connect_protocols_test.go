@@ -39,7 +39,7 @@ func TestConnectCarriesOddRowsOnBothProtocols(t *testing.T) {
 	}
 }
 
-func TestConnectSendsNoSetting(t *testing.T) {
+func TestConnectSendsOnlyDefaultSettings(t *testing.T) {
 	t.Parallel()
 	node := borrowNode(t)
 	insertSamples(t, node, samples{id: "q", leaf: "f", count: 2})
@@ -53,7 +53,8 @@ func TestConnectSendsNoSetting(t *testing.T) {
 		node.QueryWith(t, "SELECT 1", url.Values{"user": {user}, "password": {password}, "query_id": {"bare-" + user}})
 		node.Exec(t, "SYSTEM FLUSH LOGS")
 		got := node.Query(t, fmt.Sprintf(`SELECT uniqExact(interface), groupUniqArrayArray(arrayFilter(name -> name != 'enable_producing_buckets_out_of_order_in_aggregation' AND NOT has(
-			(SELECT any(mapKeys(Settings)) FROM system.query_log WHERE query_id = 'bare-%s'), name), mapKeys(Settings)))
+			(SELECT any(mapKeys(Settings)) FROM system.query_log WHERE query_id = 'bare-%s'), name)
+			AND NOT has((SELECT groupArray(concat(s.name, '=', s.default)) FROM system.settings AS s), concat(name, '=', Settings[name])), mapKeys(Settings)))
 			FROM system.query_log WHERE user = '%[1]s' AND startsWith(query_id, 'chtrace-read-')`, user))
 		if got != "2\t[]\n" {
 			t.Errorf("%s: protocols and settings: %s", user, got)

@@ -47,6 +47,22 @@ func (e examination) where(condition func(*server.ReplicaHealth) bool) string {
 // checked reports whether the server answered the statement that a check needs.
 func (e examination) checked(check string) bool { return e.Unchecked[check] == nil }
 
+const checkSettings = "settings"
+
+func (e examination) settings() {
+	if len(e.Settings) == 0 {
+		e.add(checkSettings, OK, "No setting of this user cuts, filters or caches results.")
+	}
+	for _, s := range e.Settings {
+		f := e.add(checkSettings, Warning, "%s", s.Message)
+		f.Fix = s.Fix
+		f.incomplete = s.Doubtful
+		if s.Harmless {
+			f.Status = OK
+		}
+	}
+}
+
 func (e examination) tables() {
 	noTraceLog := e.where(func(r *server.ReplicaHealth) bool { return !r.TraceLog })
 	if noTraceLog != "" {

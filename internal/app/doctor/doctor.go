@@ -3,6 +3,7 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -20,6 +21,9 @@ const fewSamples = 100
 
 // Unreachable is the finding for a server that could not be examined.
 func Unreachable(err error) Findings {
+	if e, isSetting := errors.AsType[*server.SettingError](err); isSetting {
+		return Findings{{Check: checkSettings, Status: Problem, Message: e.Cause + ".", Fix: e.Fix}}
+	}
 	return Findings{{Check: "connection", Status: Problem, Message: err.Error()}}
 }
 
@@ -42,19 +46,27 @@ func Examine(ctx context.Context, client *server.Client, ids []string) Findings 
 			f.Fix = "Start the replica, or remove it from <remote_servers>"
 		}
 	}
+	e := examination{Findings: &findings, Health: health}
+	e.settings()
+	if _, isSetting := errors.AsType[*server.SettingError](health.NoTraceLog); isSetting {
+		return append(findings, Unreachable(health.NoTraceLog)...)
+	}
 	if health.NoTraceLog != nil {
 		f := findings.add("tables", Problem, "%v.", health.NoTraceLog)
 		f.Fix = addLog("trace_log")
 		return findings
 	}
 
-	e := examination{Findings: &findings, Health: health}
 	for _, check := range []func(){e.tables, e.grants, e.profiler, e.symbols, e.xray, e.losses, e.size} {
 		check()
 	}
 	for _, name := range slices.Sorted(maps.Keys(health.Unchecked)) {
 		f := findings.add(name, Warning, "Not checked: %s.", conn.Reason(health.Unchecked[name]))
 		f.Fix = "GRANT SELECT ON system.* TO " + health.Grantee
+		if e, isSetting := errors.AsType[*server.SettingError](health.Unchecked[name]); isSetting {
+			f.Message = "Not checked: " + e.Cause + "."
+			f.Fix = e.Fix
+		}
 	}
 	snapshot := client.Snapshot() // so that many ids cost one flush
 	for _, id := range ids {
@@ -70,6 +82,12 @@ func checkQuery(ctx context.Context, findings *Findings, src plan.Source, id str
 	if err != nil {
 		findings.add("query", Problem, "%v.", err)
 		return
+	}
+	for _, n := range trace.Notices {
+		if notice.Is(n, notice.SettingCut) {
+			findings.add("query", Warning, "The rows of %s could not be counted. %s", id, n.Message).incomplete = true
+			return
+		}
 	}
 	var counts []string
 	for _, traceType := range slices.Sorted(maps.Keys(trace.Rows)) {

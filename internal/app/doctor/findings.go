@@ -24,6 +24,8 @@ type Finding struct {
 	Status  Status `json:"status"`
 	Message string `json:"message"`
 	Fix     string `json:"fix,omitempty"`
+	// incomplete says that a setting may hide rows.
+	incomplete bool
 }
 
 // Findings are in the order of the checks.
@@ -54,10 +56,10 @@ func (f Findings) Problems() (n int) {
 	return n
 }
 
-// Incomplete reports whether a read may miss replicas or their logs.
+// Incomplete reports whether a read may miss replicas, their logs or rows of those.
 func (f Findings) Incomplete() bool {
 	return slices.ContainsFunc(f, func(finding *Finding) bool {
-		return finding.Status != OK && (finding.Check == "cluster" || finding.Check == "tables")
+		return finding.incomplete || finding.Status != OK && (finding.Check == "cluster" || finding.Check == "tables")
 	})
 }
 

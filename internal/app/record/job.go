@@ -60,15 +60,16 @@ func (j *Job) Run(ctx context.Context) (*Recording, error) {
 		return nil, err
 	}
 	defer node.Close()
+	client, err := server.Open(ctx, node.Conn, j.Reach)
+	if err != nil {
+		return nil, err
+	}
+	node.Sender = client.Sender()
 	setup, err := j.setUp(ctx, node)
 	if err != nil {
 		return nil, err
 	}
 	notices, err := j.check(ctx, node, setup.settings)
-	if err != nil {
-		return nil, err
-	}
-	client, err := server.Open(ctx, node.Conn, j.Reach)
 	if err != nil {
 		return nil, err
 	}

@@ -1,7 +1,9 @@
 package follow
 
 import (
+	"errors"
 	"maps"
+	"strings"
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/core/notice"
@@ -11,6 +13,17 @@ import (
 // An exporter must then read the same time again later, or tell the user what it leaves out.
 func Absent(notices []chtrace.Notice) bool {
 	return notice.Has(notices, notice.ReplicaUnavailable, notice.ReplicaLost, notice.ReplicasLeftOut)
+}
+
+// Untrusted returns an error if the notices of a read say that it may lack rows of a replica that
+// answered, or hold too many. An exporter must then send nothing of it, and read the same time again.
+func Untrusted(notices []chtrace.Notice) error {
+	for _, n := range notices {
+		if notice.Is(n, notice.SettingCut, notice.RowsVanished, notice.RowsUncounted) {
+			return errors.New(strings.TrimSuffix(n.Message, "."))
+		}
+	}
+	return nil
 }
 
 // Told keeps an export from repeating its notices at every step.

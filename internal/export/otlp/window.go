@@ -56,6 +56,9 @@ func (e *Export) readWindow(ctx context.Context, src request.Source, w window) (
 			return nil, err
 		}
 	}
+	if err := follow.Untrusted(read.notices); err != nil {
+		return nil, err
+	}
 	read.replicaAbsent = follow.Absent(read.notices)
 	return read, nil
 }

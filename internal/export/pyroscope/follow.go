@@ -226,9 +226,12 @@ func (f *Follower) read(ctx context.Context, src plan.Source, end time.Time) (*W
 	} else if err != nil {
 		return nil, err
 	}
+	if err := follow.Untrusted(w.Notices); err != nil {
+		return nil, err
+	}
 	// A part is pushed only once, so a replica that gave only some of its rows fails the read.
 	for _, n := range w.Notices {
-		if notice.Is(n, notice.RowsVanished, notice.ReplicaLost) {
+		if notice.Is(n, notice.ReplicaLost) {
 			return nil, errors.New(n.Message)
 		}
 	}

@@ -23,6 +23,7 @@ const (
 	UnknownIdentifier    = 47
 	UnknownTable         = 60
 	SyntaxError          = 62
+	Timeout              = 159
 	ReadOnly             = 164
 	unknownUser          = 192
 	wrongPassword        = 193

@@ -5,14 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
 	"os"
-	"regexp"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -60,11 +57,21 @@ func (p *httpProtocol) Close() error {
 }
 
 func (p *httpProtocol) query(ctx context.Context, s Statement, id string, dest []any, row func() error) error {
-	return p.send(ctx, withInlineSettings(s), id, func(r *http.Response) error { return readRows(r, dest, row) })
+	return p.send(ctx, withInlineSettings(s), id, func(r *http.Response) error {
+		var rows uint64
+		err := readRows(r, dest, func() error {
+			rows++
+			return row()
+		})
+		if s.Usage != nil {
+			*s.Usage = usageOf(r, rows)
+		}
+		return err
+	})
 }
 
 func (p *httpProtocol) exec(ctx context.Context, s Statement, id string) error {
-	return p.send(ctx, s, id, readNothing)
+	return p.send(ctx, withPinnedSettings(s), id, readNothing)
 }
 
 // submit posts once, to the endpoint that [Conn.Pin] found.
@@ -86,27 +93,6 @@ func (p *httpProtocol) submit(ctx context.Context, q *UserQuery) error {
 		p.kill(ctx, q.ID)
 	}
 	return err
-}
-
-var selects = regexp.MustCompile(`^(?i:SELECT|WITH)\b`)
-
-// withInlineSettings moves a SELECT's format and settings into its text, which no proxy changes.
-func withInlineSettings(s Statement) Statement {
-	if !selects.MatchString(s.SQL) {
-		return s
-	}
-	s.SQL += "\nFORMAT Native"
-	separator := " SETTINGS "
-	for _, name := range slices.Sorted(maps.Keys(s.Settings)) {
-		value := fmt.Sprint(s.Settings[name])
-		if text, ok := s.Settings[name].(string); ok {
-			value = Quote(text)
-		}
-		s.SQL += separator + name + " = " + value
-		separator = ", "
-	}
-	s.Settings = nil
-	return s
 }
 
 // send posts a statement and reads its answer. If the answer is abandoned, it kills the query.
@@ -222,6 +208,9 @@ func (p *httpProtocol) request(ctx context.Context, at endpoint, s Statement, id
 	}
 	for name, value := range s.BoundParams() {
 		values.Set("param_"+name, value)
+	}
+	if s.Usage != nil {
+		values.Set("wait_end_of_query", "1") // the summary is a header, and so final only if the rows wait
 	}
 	u := url.URL{Scheme: "http", Host: at.address, Path: at.path, RawQuery: values.Encode()}
 	if o.TLS != nil {

@@ -56,8 +56,8 @@ type hiddenDeadline struct{ context.Context }
 
 func (hiddenDeadline) Deadline() (time.Time, bool) { return time.Time{}, false }
 
-func driverContext(ctx context.Context, s Statement, id string) context.Context {
-	options := []clickhouse.QueryOption{clickhouse.WithQueryID(id), clickhouse.WithParameters(s.BoundParams())}
+func driverContext(ctx context.Context, s Statement, id string, options ...clickhouse.QueryOption) context.Context {
+	options = append(options, clickhouse.WithQueryID(id), clickhouse.WithParameters(s.BoundParams()))
 	if s.Settings != nil {
 		options = append(options, clickhouse.WithSettings(s.Settings))
 	}
@@ -67,11 +67,20 @@ func driverContext(ctx context.Context, s Statement, id string) context.Context 
 func (p nativeProtocol) query(ctx context.Context, s Statement, id string, dest []any, row func() error) error {
 	ctx, abandon := context.WithCancel(ctx)
 	defer abandon()
-	rows, err := p.Query(driverContext(ctx, s, id), s.SQL)
+	var meter usageMeter
+	rows, err := p.Query(driverContext(ctx, s, id, meter.options()...), withPinnedSettings(s).SQL)
 	if err != nil {
 		return err
 	}
-	if err := scanRows(rows, dest, row); err != nil {
+	if s.Extremes {
+		err = scanRowsWithoutExtremes(rows, &meter, dest, row)
+	} else {
+		err = scanRows(rows, dest, row)
+	}
+	if s.Usage != nil {
+		*s.Usage = meter.usage()
+	}
+	if err != nil {
 		abandon()
 		_ = rows.Close() // reports only the cancellation
 		return rowError{err}
@@ -97,7 +106,7 @@ func scanRows(rows driver.Rows, dest []any, row func() error) error {
 }
 
 func (p nativeProtocol) exec(ctx context.Context, s Statement, id string) error {
-	return p.Exec(driverContext(ctx, s, id), s.SQL)
+	return p.Exec(driverContext(ctx, s, id), withPinnedSettings(s).SQL)
 }
 
 // submit passes no arguments, so the driver leaves the text alone. The driver drops each block as it arrives.

@@ -17,6 +17,14 @@ type Statement struct {
 	SQL      string
 	Params   Params
 	Settings Settings
+
+	// Pinned are settings that a SELECT carries in its text. Only there does a
+	// value that the user already has reach the replicas, whose own may differ.
+	Pinned Settings
+	// Extremes says that the setting extremes is on, so that its rows must be dropped.
+	Extremes bool
+	// Usage, if set, is filled in by [Conn.Query]. Over HTTP the server then buffers the whole answer.
+	Usage *Usage
 }
 
 // Params maps names to strings, integers, or slices of either. Those that a

@@ -33,7 +33,25 @@ type UserQuery struct {
 
 // A Pinned is a connection that keeps to one address and, over the native
 // protocol, to one socket for as long as that lasts.
-type Pinned struct{ *Conn }
+type Pinned struct {
+	*Conn
+	// Sender sends chtrace's own statements. It is Conn, unless the caller wraps that. The user's query bypasses it.
+	Sender Sender
+}
+
+// A Sender runs statements, as a [Conn] does.
+type Sender interface {
+	Query(ctx context.Context, s Statement, dest []any, row func() error) error
+	Exec(ctx context.Context, s Statement) error
+}
+
+// Query passes a statement to the Sender.
+func (p *Pinned) Query(ctx context.Context, s Statement, dest []any, row func() error) error {
+	return p.Sender.Query(ctx, s, dest, row)
+}
+
+// Exec passes a statement to the Sender.
+func (p *Pinned) Exec(ctx context.Context, s Statement) error { return p.Sender.Exec(ctx, s) }
 
 // Pin connects to the first of the addresses that answers.
 func Pin(ctx context.Context, options *clickhouse.Options) (*Pinned, error) {
@@ -46,7 +64,7 @@ func Pin(ctx context.Context, options *clickhouse.Options) (*Pinned, error) {
 		}
 		err = c.Exec(ctx, Render("record_hello", nil, nil))
 		if err == nil {
-			return &Pinned{c}, nil
+			return &Pinned{Conn: c, Sender: c}, nil
 		}
 		c.Close()
 	}

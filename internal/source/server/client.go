@@ -97,7 +97,12 @@ func (c *Client) currentTopology(ctx context.Context) (*topology, error) {
 	if !known.outOfDate() {
 		return known, nil
 	}
-	found, err := findTopology(ctx, known.session)
+	// The user's profile may have changed too.
+	session, err := startSession(ctx, known.guard.connection, known.options)
+	if err != nil {
+		return nil, err
+	}
+	found, err := findTopology(ctx, session)
 	if err != nil {
 		return nil, err
 	}

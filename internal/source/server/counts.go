@@ -116,7 +116,7 @@ func (r *reading) countRows(ctx context.Context) error {
 	if !r.skipsTraceLog() {
 		r.filter.keyRange = r.counts.keys
 	}
-	return r.selectReplicas()
+	return r.servers.blameSettings(r.selectReplicas())
 }
 
 // takeCensus replaces r.counts with the counts of the rows that pass the filter.

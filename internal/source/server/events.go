@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -69,8 +68,8 @@ type eventReader struct {
 	visit   func(*chtrace.Event) error
 	// counts holds the wanted counts. A row that has none is not selected, or arrived after the counting.
 	counts map[countKey]*rowCount
-	// expected holds the number of each replica's rows that have not come yet.
-	expected map[*chtrace.Replica]int64
+	// expected holds the number of each class's rows that have not come yet. It is negative if too many have.
+	expected map[*eventClass]int64
 	event    chtrace.Event // reused
 }
 
@@ -80,11 +79,11 @@ func (r *reading) readEvents(ctx context.Context, filter countedFilter, visit fu
 		reading:  r,
 		visit:    visit,
 		counts:   make(map[countKey]*rowCount, len(r.wanted)),
-		expected: map[*chtrace.Replica]int64{},
+		expected: map[*eventClass]int64{},
 	}
 	for _, count := range r.wanted {
 		reader.counts[countKey{class: count.class.hash, id: count.idHash}] = count
-		reader.expected[count.query.Replica] += count.rows
+		reader.expected[count.class] += count.rows
 	}
 	var err error
 	if r.sel.has(chtrace.EachRow) {
@@ -99,15 +98,35 @@ func (r *reading) readEvents(ctx context.Context, filter countedFilter, visit fu
 	if err != nil {
 		return err
 	}
-	byName := func(a, b *chtrace.Replica) int { return cmp.Compare(a.Name, b.Name) }
-	for _, replica := range slices.SortedFunc(maps.Keys(reader.expected), byName) {
-		if missing := reader.expected[replica]; missing > 0 {
-			r.table.Notify(notice.New(notice.RowsVanished,
-				"%s of replica %s went missing during the read: it stopped answering, or they expired.",
-				human.Count(missing, "row"), replica.Name))
-		}
+	// A setting that may have cut an answer gets a notice of its own, which explains any difference.
+	if len(r.servers.suspectSettings()) == 0 {
+		reader.compareWithCounts()
 	}
 	return nil
+}
+
+// compareWithCounts adds a notice for each replica that sent fewer rows than it had counted, or more.
+func (er *eventReader) compareWithCounts() {
+	missing := map[string]int64{}
+	surplus := map[string]int64{}
+	for class, rows := range er.expected {
+		if rows > 0 {
+			missing[class.build.Replica.Name] += rows
+		} else if rows < 0 {
+			surplus[class.build.Replica.Name] -= rows
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(missing)) {
+		er.reading.table.Notify(notice.New(notice.RowsVanished,
+			"%s of replica %s went missing during the read: it stopped answering, or they expired.",
+			human.Count(missing[name], "row"), name))
+	}
+	for _, name := range slices.Sorted(maps.Keys(surplus)) {
+		er.reading.table.Notify(notice.New(notice.RowsUncounted,
+			"Replica %s sent %s more than it had counted, so the totals cannot be trusted. "+
+				"Rows with earlier times may have been inserted during the read. Try again.",
+			name, human.Count(surplus[name], "row")))
+	}
 }
 
 func (er *eventReader) addRow(row *eventRow) error {
@@ -153,7 +172,7 @@ func (er *eventReader) begin(key *eventKey, rows int64) *eventClass {
 	e.Count = rows
 	e.Stack = er.reading.stack(stackKey{build: class.build, sampled: intern.Sampled(class.typ), hash: key.StackHash})
 	e.Thread = er.reading.table.Thread(class.build.Replica, key.Thread)
-	er.expected[class.build.Replica] -= rows
+	er.expected[class] -= rows
 	return class
 }
 

@@ -1,7 +1,9 @@
 package server
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -30,6 +32,10 @@ type fakeServer struct {
 	// dead is the hash of a node that does not answer, or 0.
 	dead     uint64
 	readOnly bool
+	// counted, if set, is how many of the query's two samples a node counts.
+	counted uint64
+	// lacksSettings names the settings that the server is too old for.
+	lacksSettings []string
 	// tables returns a node's rows of system.columns. If it is nil, each node has both logs in full.
 	tables func(node uint64) []any
 	// copyOfLog, if set, names a table that has the CPU samples of "q" too.
@@ -163,6 +169,21 @@ func (f *fakeServer) rows(s conn.Statement, n uint64) []any {
 		id, initial = "child-on-"+hostOf(n), 0
 	}
 	switch s.Name {
+	case "settings":
+		var rows []any
+		for _, name := range settingNames() {
+			row := settingRow{Node: n, Name: name, Value: "0"}
+			if i := slices.IndexFunc(resultSettings, func(s resultSetting) bool { return s.name == name }); i >= 0 {
+				row.Value = fmt.Sprint(resultSettings[i].neutral)
+			}
+			if f.readOnly {
+				row.Fixed = 1
+			}
+			if !slices.Contains(f.lacksSettings, name) {
+				rows = append(rows, row)
+			}
+		}
+		return rows
 	case "session":
 		var readOnly uint8
 		if f.readOnly {
@@ -208,7 +229,7 @@ func (f *fakeServer) rows(s conn.Statement, n uint64) []any {
 	case "census":
 		query := countRow{
 			Node: n, BuildHash: n, ClassHash: n, ID: id, IDHash: 7,
-			Table: "trace_log", BuildID: "abc", Type: "CPU", Rows: 2,
+			Table: "trace_log", BuildID: "abc", Type: "CPU", Rows: cmp.Or(f.counted, 2),
 			FirstRow: uint64(ran.UnixNano()), LastRow: uint64(ran.UnixNano()),
 			FirstDay: date(ran.Unix(), 0), LastDay: date(ran.Unix(), 0),
 			FirstSecond: uint32(ran.Unix()), LastSecond: uint32(ran.Unix()),

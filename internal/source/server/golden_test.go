@@ -164,6 +164,7 @@ var parameter = regexp.MustCompile(`\{(\w+):`)
 func goldenText(t *testing.T, statements []conn.Statement) string {
 	var text strings.Builder
 	seen := map[string]bool{}
+	var pinned conn.Settings
 	for _, s := range statements {
 		fmt.Fprintf(&text, "-- %s.sql\n", s.Name)
 		params := s.BoundParams()
@@ -172,6 +173,13 @@ func goldenText(t *testing.T, statements []conn.Statement) string {
 		}
 		for _, name := range slices.Sorted(maps.Keys(s.Settings)) {
 			fmt.Fprintf(&text, "--   SETTINGS %s = %v\n", name, s.Settings[name])
+		}
+		if !maps.Equal(pinned, s.Pinned) {
+			pinned = s.Pinned
+			text.WriteString("--   From here on, each SELECT ends in these SETTINGS:\n")
+			for _, name := range slices.Sorted(maps.Keys(pinned)) {
+				fmt.Fprintf(&text, "--     %s = %#v\n", name, pinned[name])
+			}
 		}
 		for _, match := range parameter.FindAllStringSubmatch(s.SQL, -1) {
 			if _, bound := params[match[1]]; !bound {
@@ -217,6 +225,7 @@ func TestEveryTemplateIsInAGoldenFile(t *testing.T) {
 	for name := range goldenCases {
 		for _, s := range statementsOf(t, name) {
 			covered[s.Name] = true
+			covered["settings_rows"] = covered["settings_replica_paging"]
 			covered["every_replica"] = covered["every_replica"] || onEveryReplica(s)
 			covered["signed"] = covered["signed"] || isSigned(s)
 		}

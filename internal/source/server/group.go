@@ -137,6 +137,8 @@ type dispatcher struct {
 	*topology
 	// answered and missed hold the nodes that answered, and that missed, at least one statement.
 	answered, missed map[uint64]bool
+	// cuts lists the settings that may have cut an answer.
+	cuts []*SettingError
 }
 
 func newDispatcher(t *topology) *dispatcher {
@@ -160,7 +162,7 @@ func queryTraceNodes[Row any](ctx context.Context, d *dispatcher, s conn.Stateme
 // the statement fails, unless the server skips such nodes.
 func (d *dispatcher) query(ctx context.Context, g *group, s conn.Statement, dest conn.ByName, row func() error) error {
 	if g.cluster == "" {
-		return d.conn.Query(ctx, s, []any{dest}, row)
+		return d.tolerateCut(s, d.conn.Query(ctx, s, []any{dest}, row))
 	}
 	err := d.unlessStalled(ctx, g, row, func(ctx context.Context, row func() error) error {
 		if g.askToSkip || g.alwaysSkips {
@@ -171,7 +173,7 @@ func (d *dispatcher) query(ctx context.Context, g *group, s conn.Statement, dest
 	if conn.ReplicaFailed(err) || isStall(err) {
 		d.disproved.Store(true)
 	}
-	return err
+	return d.tolerateCut(s, err)
 }
 
 type signedArgs struct{ Statement string }
@@ -210,8 +212,12 @@ func (d *dispatcher) withoutMissed(names []string) []string {
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(missed, name) })
 }
 
-// missedNotices returns a notice for each replica that missed a statement.
+// missedNotices returns a notice for each replica that missed a statement,
+// or else for the settings that may have hidden its answer.
 func (d *dispatcher) missedNotices() []chtrace.Notice {
+	if notices := d.settingNotices(); notices != nil {
+		return notices
+	}
 	missedAll := func(n *node) bool { return d.missed[n.Hash] && !d.answered[n.Hash] }
 	missedSome := func(n *node) bool { return d.missed[n.Hash] && d.answered[n.Hash] }
 	var notices []chtrace.Notice

@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -27,6 +28,9 @@ type Health struct {
 	RealPeriod, CPUPeriod     time.Duration
 	LogsQueries, LogsSettings bool
 
+	// Settings lists the settings that would change a result.
+	Settings []SettingHealth
+
 	// NoTraceLog is set when no replica has a table that can be read. Nothing below is then known.
 	NoTraceLog error
 	// Introspection is the server's refusal to name addresses, or nil.
@@ -49,6 +53,45 @@ type ReplicaHealth struct {
 	XRay        uint64
 }
 
+// SettingHealth is a setting that would change a result, and what chtrace does about it.
+type SettingHealth struct {
+	Message, Fix string
+	// Harmless says that results are whole in spite of it, and Doubtful that none can be shown to be.
+	// If neither is set, that depends on the size of the read.
+	Harmless, Doubtful bool
+}
+
+// settingsHealth describes the settings that are overridden, and then those that remain.
+func (g *guard) settingsHealth() []SettingHealth {
+	var all []SettingHealth
+	for i := range resultSettings {
+		f := foundSetting{resultSetting: &resultSettings[i], values: g.own}
+		if g.pinned[f.name] == nil || !g.own.differs(f.resultSetting) || f.isIdle() {
+			continue
+		}
+		message := fmt.Sprintf("%s, so chtrace overrides it.", f)
+		if f.neutral == throw {
+			message = fmt.Sprintf("%s, so chtrace overrides it, and a read fails at that limit.", f)
+		}
+		all = append(all, SettingHealth{Message: message, Fix: f.fix(), Harmless: true})
+	}
+	for _, f := range g.fixed {
+		h := SettingHealth{Message: f.obstacle(), Fix: f.fix()}
+		switch f.remedy() {
+		case evade:
+			h.Message += ". chtrace works around it."
+			h.Harmless = true
+		case measure:
+			h.Message += ". A read that it may have cut gets a notice."
+		default:
+			h.Message += ". Every read gets a notice."
+			h.Doubtful = true
+		}
+		all = append(all, h)
+	}
+	return all
+}
+
 // The keys of [Health.Unchecked].
 const (
 	CheckSize    = "size"
@@ -65,6 +108,7 @@ func (c *Client) Inspect(ctx context.Context, flushCluster bool) (*Health, error
 		return nil, err
 	}
 	h := &Health{Grantee: top.grantee(), LogsSettings: top.logsSettings, Unchecked: map[string]error{}}
+	h.Settings = top.guard.settingsHealth()
 	if err := h.readSettings(ctx, top.conn); err != nil {
 		return nil, err
 	}
@@ -85,7 +129,7 @@ func (c *Client) Inspect(ctx context.Context, flushCluster bool) (*Health, error
 		return nil, err
 	}
 	h.Notices = slices.Clone(servers.notices)
-	h.NoTraceLog = logs.checkTraceLog(servers.topology)
+	h.NoTraceLog = servers.blameSettings(logs.checkTraceLog(servers.topology))
 	if h.NoTraceLog != nil {
 		return h, nil
 	}
@@ -97,7 +141,9 @@ func (c *Client) Inspect(ctx context.Context, flushCluster bool) (*Health, error
 	if h.Introspection != nil && !conn.Refused(h.Introspection) {
 		return nil, h.Introspection
 	}
-	h.Notices = append(h.Notices, servers.missedNotices()...)
+	if len(servers.suspectSettings()) == 0 {
+		h.Notices = append(h.Notices, servers.missedNotices()...)
+	}
 	return h, nil
 }
 
@@ -174,7 +220,7 @@ func (h *Health) checkReplicas(ctx context.Context, servers *dispatcher, logs lo
 			}
 			return nil
 		})
-		if conn.Refused(err) {
+		if conn.Refused(err) || isSettingError(err) {
 			h.Unchecked[check.name] = err
 		} else if err != nil {
 			return err

@@ -68,6 +68,8 @@ func (c *Client) Resolve(ctx context.Context, t *chtrace.Trace) error {
 		servers.answered[hash] = !slices.Contains(t.Notices, unavailable(n.String()))
 	}
 	switch err := c.nameRuns(ctx, servers, t); {
+	case conn.Refused(err) && notice.Has(t.Notices, notice.SettingCut):
+		// The setting may have hidden the stored names, and then no grant is needed.
 	case conn.HasCode(err, conn.AccessDenied, conn.ReadOnly):
 		t.Notices = append(t.Notices, notice.New(notice.NoIntrospection, "The server could not be asked for names. "+
 			"That needs allow_introspection_functions = 1 in the user's profile, "+

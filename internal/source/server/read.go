@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -67,7 +68,7 @@ func newReading(servers *dispatcher, logs logSchemas, p plan.Plan, state snapsho
 // findQueries checks the logs, and works out which queries the selection means.
 func (r *reading) findQueries(ctx context.Context) error {
 	if err := r.checkLogs(); err != nil {
-		return err
+		return r.servers.blameSettings(err)
 	}
 	return r.chooseQueries(ctx)
 }
@@ -90,7 +91,7 @@ func (r *reading) selectRows(ctx context.Context) error {
 	if r.unflushed != nil {
 		r.table.Notify(*r.unflushed)
 	}
-	return r.checkIDs()
+	return r.servers.blameSettings(r.checkIDs())
 }
 
 // checkLogs fails if the logs that the read needs are absent, and otherwise says what the read leaves out.
@@ -130,7 +131,9 @@ func (r *reading) skipsTraceLog() bool {
 func (r *reading) fetch(ctx context.Context, visit func(*chtrace.Event) error) (*chtrace.Trace, error) {
 	var whyEmpty string
 	var err error
-	switch {
+	switch suspects := r.servers.suspectSettings(); {
+	case len(r.wanted) == 0 && len(suspects) > 0:
+		whyEmpty = suspects[0].notice().Message
 	case len(r.wanted) == 0:
 		whyEmpty, err = r.whyEmpty(ctx)
 	case r.sel.SkipStacks:
@@ -146,6 +149,9 @@ func (r *reading) fetch(ctx context.Context, visit func(*chtrace.Event) error) (
 	}
 	trace := r.table.Finish()
 	trace.WhyEmpty = whyEmpty
+	if notice.Has(trace.Notices, notice.SettingCut) {
+		trace.Notices = slices.DeleteFunc(trace.Notices, explainsAbsence)
+	}
 	return trace, nil
 }
 

@@ -19,7 +19,9 @@ type connection interface {
 // A session is a connection, with the client's options and what the server
 // says of the user. It does not change.
 type session struct {
+	// conn is the guard, through which every statement goes.
 	conn    connection
+	guard   *guard
 	options Options
 
 	user, database string
@@ -33,15 +35,23 @@ type session struct {
 }
 
 func startSession(ctx context.Context, c connection, options Options) (*session, error) {
+	g, err := newGuard(ctx, c)
+	if err != nil {
+		return nil, err
+	}
 	var user, database string
 	var now time.Time
 	var introspection, logsSettings, readOnly, skipsUnavailable uint8
 	dest := []any{&user, &database, &now, &introspection, &logsSettings, &readOnly, &skipsUnavailable}
-	if err := c.Query(ctx, plain("session"), dest, nil); err != nil {
-		return nil, err
+	if err := g.negotiate(ctx, plain("session"), dest, nil); err != nil {
+		return nil, g.explainStart(err)
 	}
-	return &session{
-		conn:                c,
+	if user == "" {
+		return nil, g.explainStart(errSettingsHidden)
+	}
+	s := &session{
+		conn:                g,
+		guard:               g,
 		options:             options,
 		user:                user,
 		database:            database,
@@ -50,8 +60,12 @@ func startSession(ctx context.Context, c connection, options Options) (*session,
 		logsSettings:        logsSettings != 0,
 		fixedSettings:       readOnly == 1,
 		skipsUnavailable:    skipsUnavailable != 0,
-	}, nil
+	}
+	return s, g.settle(s, g.own, false)
 }
+
+// Sender returns the client's connection, on which the user's settings change no answer silently.
+func (c *Client) Sender() conn.Sender { return c.topology.Load().conn }
 
 // plain returns a statement that takes no arguments.
 func plain(name string) conn.Statement { return conn.Render(name, nil, nil) }

@@ -47,7 +47,8 @@ func (r *reading) readStacks(ctx context.Context, filter countedFilter) error {
 		delete(pending, row.Hash)
 		return nil
 	})
-	if err == nil && len(pending) > 0 {
+	// The notice about a setting covers the stacks that it leaves without frames.
+	if err == nil && len(pending) > 0 && len(r.servers.suspectSettings()) == 0 {
 		return fmt.Errorf("%s went missing during the read: a replica stopped answering, or rows expired. Try again",
 			human.Count(len(pending), "stack"))
 	}

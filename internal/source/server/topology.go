@@ -74,6 +74,9 @@ func (e nodesChangedError) Error() string {
 // unknownNode marks the topology as out of date, and returns the error for a row from a node that it lacks.
 func (t *topology) unknownNode() error {
 	t.disproved.Store(true)
+	if doubts := t.guard.doubts(); len(doubts) > 0 {
+		return doubts[0] // a filter may have hidden the node before
+	}
 	return nodesChangedError{address: t.conn.Address()}
 }
 
@@ -170,7 +173,7 @@ func (t *topology) addCluster(ctx context.Context, name string, members []member
 		all.takesSettings = false
 		check, err = t.checkReplicas(ctx, *all)
 	}
-	if conn.Refused(err) || conn.ReplicaFailed(err) {
+	if conn.Refused(err) || conn.ReplicaFailed(err) || isSettingError(err) {
 		t.notify(t.clusterLeftOut(all, members, t.whyUnreadable(all, err)))
 		return nil
 	}
@@ -198,6 +201,9 @@ func (t *topology) addCluster(ctx context.Context, name string, members []member
 	}
 	all.admit(check)
 	t.replicas = all
+	if err := t.checkReplicaSettings(ctx); err != nil {
+		return err
+	}
 	if err := t.checkSharedTable(ctx); err != nil {
 		return err
 	}

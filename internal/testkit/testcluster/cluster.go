@@ -51,6 +51,10 @@ type User struct {
 	Grants []string
 	// Settings make up the user's profile, such as {"readonly": "2"}.
 	Settings map[string]string
+	// Constraints hold the XML of the profile's constraints by setting, such as {"limit": "<const/>"}.
+	Constraints map[string]string
+	// HasCluster adds a cluster with the user's name, whose connections log in as the user.
+	HasCluster bool
 }
 
 // A Cluster is a set of running nodes. They die with the test process at the latest.

@@ -3,7 +3,7 @@
 KILL QUERY WHERE query_id = {id:String} AND user = currentUser() ASYNC;
 
 -- record_hello.sql
-SELECT 1;
+EXPLAIN AST SELECT 1;
 
 -- record_known_settings.sql
 --   {names} = ['log_queries']

@@ -1,4 +1,37 @@
+-- settings_paging.sql
+EXPLAIN actions = 1 SELECT 1;
+
+-- settings.sql
+--   {setting_names} = ['limit','offset','extremes','use_query_cache','additional_result_filter','additional_table_filters','parallel_replica_offset','aggregate_functions_null_for_empty','empty_result_for_aggregation_by_empty_set','read_overflow_mode','max_rows_to_read','max_bytes_to_read','read_overflow_mode_leaf','max_rows_to_read_leaf','max_bytes_to_read_leaf','timeout_overflow_mode','max_execution_time','timeout_overflow_mode_leaf','max_execution_time_leaf','result_overflow_mode','max_result_rows','max_result_bytes','group_by_overflow_mode','max_rows_to_group_by','sort_overflow_mode','max_rows_to_sort','max_bytes_to_sort','set_overflow_mode','max_rows_in_set','max_bytes_in_set','distinct_overflow_mode','max_rows_in_distinct','max_bytes_in_distinct','join_overflow_mode','max_rows_in_join','max_bytes_in_join','transfer_overflow_mode','max_rows_to_transfer','max_bytes_to_transfer']
+--   From here on, each SELECT ends in these SETTINGS:
+--     limit = 0
+--     offset = 0
+SELECT cityHash64(hostName(), tcpPort()) AS node, name, value, toUInt8(readonly) AS fixed
+FROM system.settings
+WHERE name IN {setting_names:Array(String)};
+
 -- session.sql
+--   From here on, each SELECT ends in these SETTINGS:
+--     additional_result_filter = ""
+--     additional_table_filters = "{}"
+--     aggregate_functions_null_for_empty = 0
+--     distinct_overflow_mode = "throw"
+--     empty_result_for_aggregation_by_empty_set = 0
+--     extremes = 0
+--     group_by_overflow_mode = "throw"
+--     join_overflow_mode = "throw"
+--     limit = 0
+--     offset = 0
+--     parallel_replica_offset = 0
+--     read_overflow_mode = "throw"
+--     read_overflow_mode_leaf = "throw"
+--     result_overflow_mode = "throw"
+--     set_overflow_mode = "throw"
+--     sort_overflow_mode = "throw"
+--     timeout_overflow_mode = "throw"
+--     timeout_overflow_mode_leaf = "throw"
+--     transfer_overflow_mode = "throw"
+--     use_query_cache = 0
 SELECT currentUser(), currentDatabase(), now64(6), toUInt8(getSetting('allow_introspection_functions')), toUInt8(getSetting('log_query_settings')),
     toUInt8(getSetting('readonly')), toUInt8(getSetting('skip_unavailable_shards'));
 

@@ -26,6 +26,13 @@
             </shard>
         {{- end}}
         </default>
+    {{- range $user := .Options.Users}}{{if .HasCluster}}
+        <{{.Name}}>
+        {{- range $.Cluster.Nodes}}
+            <shard><replica><host>127.0.0.1</host><port>{{.ClusterPort}}</port><user>{{$user.Name}}</user></replica></shard>
+        {{- end}}
+        </{{.Name}}>
+    {{- end}}{{end}}
     </remote_servers>
 {{- range .Logs}}
     <{{.}}>

@@ -12,6 +12,9 @@
         {{- range $name, $value := .Settings}}
             <{{$name}}>{{html $value}}</{{$name}}>
         {{- end}}
+        {{- if .Constraints}}
+            <constraints>{{range $name, $xml := .Constraints}}<{{$name}}>{{$xml}}</{{$name}}>{{end}}</constraints>
+        {{- end}}
         </user_{{.Name}}>
     {{- end}}
     </profiles>
