@@ -109,6 +109,7 @@ func TestAddressAndTLS(t *testing.T) {
 		{"{secure: false, port: 9440}", "", "native://:@localhost:9440/ tls"},
 		{"{secure: false, tcp_port_secure: 2}", "--host=a.clickhouse.cloud", "native://:@a.clickhouse.cloud:2/ tls"},
 		{"secure: false", "--host=a.clickhouse.cloud --port=8443", "http://:@a.clickhouse.cloud:8443/ tls"},
+		{"", "--host=a.clickhouse-staging.com", "native://:@a.clickhouse-staging.com/ tls"},
 		{"secure: false", "", "native://:@localhost/"},
 		{"no-secure: true", "--host=a.clickhouse.cloud", "native://:@a.clickhouse.cloud/"},
 		{"{no-secure: true, secure: true}", "", "native://:@localhost/ tls"},

@@ -65,8 +65,12 @@ func SplitAddress(address string) (host, port string) {
 // ImpliesTLS reports whether clickhouse-client would use TLS for an address without being told to.
 func ImpliesTLS(address string) bool {
 	host, port := SplitAddress(address)
-	return port == "9440" || strings.HasSuffix(strings.ToLower(host), ".clickhouse.cloud")
+	inDomain := func(domain string) bool { return strings.HasSuffix(strings.ToLower(host), domain) }
+	return port == "9440" || slices.ContainsFunc(cloudDomains, inDomain)
 }
+
+// cloudDomains are those that clickhouse-client takes for ClickHouse Cloud.
+var cloudDomains = []string{".clickhouse.cloud", ".clickhouse-staging.com", ".clickhouse-dev.com"}
 
 // passwordMisplaced reports whether a password has got into another part of the URL,
 // where it would be shown: an unescaped /, ? or # has cut it short, or password=
