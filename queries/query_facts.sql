@@ -1,4 +1,5 @@
-{{/* What query_log knows of some queries and their children or, without ids, of every query that has selected rows or, for Requests, ran in the window. */ -}}
+{{/* What query_log knows of some queries and their children or, without ids, of every query that has selected rows or, for Requests, ran in the window.
+     A date gets a day to spare, because the user's session_timezone may be ahead of the server's. */ -}}
 WITH toString({{.Log.type}}) = 'QueryStart' AS starting,
     ({{.Log.event_time_microseconds}}, NOT starting) AS latest,
     {{.Log.Settings}} AS changed, {{.Log.ProfileEvents}} AS counters,
@@ -41,7 +42,7 @@ WHERE {{template "logged" .}}
     AND {{if .Requests}}request_start{{else}}{{.Log.query_start_time}}{{end}} <= toDateTime({window_end:UInt32})
     {{- end}}
     {{- if .From}}
-    AND {{.Log.event_date}} >= toDate(toDateTime({log_from:UInt32})) AND {{.Log.event_time}} >= toDateTime({log_from:UInt32})
+    AND {{.Log.event_date}} + 1 >= toDate(toDateTime({log_from:UInt32})) AND {{.Log.event_time}} >= toDateTime({log_from:UInt32})
     {{- end}}
     {{- if .Family}}
     AND ({{.Log.query_id}} IN {family:Array(String)} OR {{.Log.initial_query_id}} IN {family:Array(String)})

@@ -85,6 +85,7 @@ func TestSlowSettingsOfTheClustersOwnUser(t *testing.T) {
 	checkSettingsCases(t, 2, 300, []settingsCase{
 		{limitProfile, writable, "native", "top", "own"},
 		{limitProfile, readOnly1, "native", "top", "own"},
+		{settingsProfile{settings: "limit=1"}, readOnly1, "native", "top", "own"},
 		{offsetProfile, readOnly1, "http", "top", "own"},
 		{groupsProfile, readOnly1, "http", "top", "own"},
 		{settingsProfile{settings: "limit=100000", harmless: true}, readOnly1, "native", "top", "default"},

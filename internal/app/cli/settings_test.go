@@ -32,6 +32,7 @@ func TestSettingsNeverChangeAResultSilently(t *testing.T) {
 		{offsetProfile, readOnly1, "native", "top", ""},
 		{extremesProfile, readOnly1, "native", "top", ""},
 		{cacheProfile, ownChoice, "native", "top", ""},
+		{settingsProfile{settings: "session_timezone=Pacific/Kiritimati", harmless: true}, readOnly1, "native", "summary", ""},
 		{groupsProfile, readOnly2, "http", "top", ""},
 		{readProfile, constant, "native", "summary", ""},
 		{wouldBreakAt("read_overflow_mode", "max_rows_to_read"), readOnly1, "http", "top", ""},

@@ -20,10 +20,20 @@ func Absent(notices []chtrace.Notice) bool {
 func Untrusted(notices []chtrace.Notice) error {
 	for _, n := range notices {
 		if notice.Is(n, notice.SettingCut, notice.RowsVanished, notice.RowsUncounted) {
-			return errors.New(strings.TrimSuffix(n.Message, "."))
+			return untrustedError{n}
 		}
 	}
 	return nil
+}
+
+type untrustedError struct{ cause chtrace.Notice }
+
+func (e untrustedError) Error() string { return strings.TrimSuffix(e.cause.Message, ".") }
+
+// IsCut reports whether an error of [Untrusted] is about a setting, whose limit a shorter read may stay below.
+func IsCut(err error) bool {
+	e, is := errors.AsType[untrustedError](err)
+	return is && notice.Is(e.cause, notice.SettingCut)
 }
 
 // Told keeps an export from repeating its notices at every step.

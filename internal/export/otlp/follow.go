@@ -115,7 +115,7 @@ func (f *Follower) Step(ctx context.Context, src request.Source, now time.Time) 
 	var result follow.Result
 
 	if w := f.nextWindow(f.state.RereadDone, rereadUntil); !w.isEmpty() {
-		read, err := f.readWindow(ctx, src, w)
+		read, err := f.readUncut(ctx, src, &w)
 		if err != nil {
 			return result, err
 		}
@@ -134,7 +134,7 @@ func (f *Follower) Step(ctx context.Context, src request.Source, now time.Time) 
 	}
 
 	if w := f.nextWindow(f.state.FirstReadDone, firstReadUntil); !w.isEmpty() {
-		read, err := f.readWindow(ctx, src, w)
+		read, err := f.readUncut(ctx, src, &w)
 		if err != nil {
 			return result, err
 		}
@@ -145,6 +145,18 @@ func (f *Follower) Step(ctx context.Context, src request.Source, now time.Time) 
 		result.Reconnect = result.Reconnect || read.replicaAbsent
 	}
 	return result, nil
+}
+
+// readUncut reads a window. While a setting of the user's cuts the read, it halves that window and the later ones.
+func (f *Follower) readUncut(ctx context.Context, src request.Source, w *window) (*reading, error) {
+	for {
+		read, err := f.readWindow(ctx, src, *w)
+		if !follow.IsCut(err) || w.to-w.from == 1 {
+			return read, err
+		}
+		f.windowWidth = (w.to - w.from) / 2
+		w.to = w.from + f.windowWidth
+	}
 }
 
 // nextWindow returns the window that starts at from, and ends at limit or before.

@@ -45,6 +45,8 @@ type cluster struct {
 	absent  string // the replica that does not answer
 	down    bool
 	reads   int
+	// longestWhole, if set, is the number of seconds above which a setting cuts a read to nothing.
+	longestWhole int64
 }
 
 func (c *cluster) Read(_ context.Context, sel chtrace.Selection, o request.Options,
@@ -59,6 +61,9 @@ func (c *cluster) Read(_ context.Context, sel chtrace.Selection, o request.Optio
 	}
 	since := sel.Since.Unix() - epoch
 	until := sel.Until.Unix() - epoch
+	if c.longestWhole > 0 && until-since > c.longestWhole {
+		return &chtrace.Trace{Notices: []chtrace.Notice{notice.New(notice.SettingCut, "limit cuts each result.")}}, nil
+	}
 	for _, id := range c.initialIDs() {
 		spans, overlaps := c.spansOf(id, since, until, o.Calls)
 		if !overlaps || sel.QueryIDs != nil && !slices.Contains(sel.QueryIDs, id) {
@@ -287,6 +292,13 @@ func TestAnAbsentReplicaIsAwaitedDuringTheHold(t *testing.T) {
 	}
 	f.expectSent(400)
 	f.expectNotices(notice.OTLPPassedOver)
+}
+
+func TestAWindowThatASettingCutsIsReadInParts(t *testing.T) {
+	t.Parallel()
+	f := newFollowTest(t, query{id: "first", start: 1, end: 2}, query{id: "second", start: 12, end: 13})
+	f.longestWhole = 6
+	f.expectSent(100, "first", "second")
 }
 
 func TestAnAbsentReplicaIsLeftOutAfterTheHold(t *testing.T) {

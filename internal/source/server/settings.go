@@ -50,7 +50,8 @@ const throw = "throw"
 // resultSettings lists every setting that can change the answer to one of chtrace's statements without an error.
 //
 // Settings for what no statement uses are left out: totals_mode, group_by_use_nulls, join_use_nulls and the default
-// modes of set operations. So is skip_unavailable_shards, for which see [dispatcher.querySigned].
+// modes of set operations. The statements are immune to session_timezone.
+// Also left out is skip_unavailable_shards, for which see [dispatcher.querySigned].
 var resultSettings = []resultSetting{
 	{name: "limit", neutral: 0, effect: "cuts each result", limits: []limit{{"limit", resultRows}}},
 	{name: "offset", neutral: 0, effect: "hides the first rows of each result", ifFixed: refuse},

@@ -239,7 +239,7 @@ func (g *guard) settle(s *session, values settingValues, onReplica bool) error {
 // They start from the profile of the user that the cluster logs in as, who may be unable to take the overrides.
 func (t *topology) checkReplicaSettings(ctx context.Context) error {
 	profiles := map[uint64]settingValues{}
-	pagingIsFixed := false
+	takesOverrides := map[uint64]bool{}
 	var row settingRow
 	s := conn.Bind("settings", settingsArgs{Names: settingNames(), OnlyChanged: true})
 	send := func(ctx context.Context, each func() error) error {
@@ -250,14 +250,17 @@ func (t *topology) checkReplicaSettings(ctx context.Context) error {
 			profiles[row.Node] = settingValues{}
 		}
 		profiles[row.Node][row.Name] = row.Value
-		pagingIsFixed = pagingIsFixed || row.Name == "limit" && row.Fixed != 0
+		if row.Name == "limit" && row.Fixed == 0 {
+			takesOverrides[row.Node] = true
+		}
 		return nil
 	}
 	if err := t.unlessStalled(ctx, t.replicas, store, send); err != nil {
 		return err
 	}
-	// An offset may be what hid a replica's rows.
-	if pagingIsFixed || len(profiles) < len(t.replicas.nodes) || t.replicas.askToSkip {
+	// A replica that seems dead may only have an offset that hid its one row.
+	seemsDead := len(t.replicas.nodes)+len(t.replicas.duplicates) < int(t.replicas.size) && t.replicas.only == nil
+	if len(takesOverrides) < len(t.replicas.nodes) || seemsDead {
 		if err := t.readReplicaPaging(ctx, profiles); err != nil {
 			return err
 		}

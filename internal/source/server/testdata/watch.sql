@@ -83,7 +83,7 @@ SELECT cityHash64(hostName(), tcpPort()) AS node, countIf(related AND recent AND
     toInt32(maxIf(exception_code, query_id = {id:String} AND recent)) AS error_code,
     groupUniqArrayIf(toString(query_id), related AND recent) AS ids, max(at) AS newest
 FROM `system`.`query_log`
-WHERE event_date >= toDate(toDateTime({from:UInt32}))
+WHERE event_date + 1 >= toDate(toDateTime({from:UInt32}))
     AND event_time >= toDateTime({from:UInt32});
 
 -- record_traced.sql
@@ -92,7 +92,7 @@ WHERE event_date >= toDate(toDateTime({from:UInt32}))
 --   {ids} = ['q','q']
 SELECT {holder:UInt64} AS node, count() AS row_count
 FROM `system`.`trace_log`
-WHERE event_date >= toDate(toDateTime({from:UInt32}))
+WHERE event_date + 1 >= toDate(toDateTime({from:UInt32}))
     AND event_time >= toDateTime({from:UInt32}) AND query_id IN {ids:Array(String)};
 
 -- flush.sql
