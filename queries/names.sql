@@ -1,5 +1,6 @@
 {{/* Each distinct name, once, with a stack that has it. No function may touch symbols or lines before the
-     rows are thinned: even notEmpty() unpacks every name, and costs ten times the whole statement. */ -}}
+     rows are thinned: even notEmpty() unpacks every name, and costs ten times the whole statement.
+     The exception is the stand-in address of a library frame, where the trace column has 0. */ -}}
 SELECT build_hash, stack_hash, toUInt64(address) AS frame, toString(symbol) AS name, toString(line) AS place
 FROM
 (

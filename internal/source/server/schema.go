@@ -246,6 +246,7 @@ func readSchemas(ctx context.Context, t *topology) (*dispatcher, logSchemas, err
 	if err != nil {
 		return nil, logSchemas{}, err
 	}
+	logs.traceLog.useStandIns(t.readsCopy())
 	queryLog := layout{
 		database: "system",
 		log:      "query_log",

@@ -22,6 +22,7 @@ var spanLogDefaults = columnExprs{
 	"start_time_us":  "toUInt64(0)",
 	"finish_time_us": "toUInt64(0)",
 	"finish_date":    "toDate(0)",
+	"event_date":     "toDate(0)",
 	"attribute":      "CAST(map(), 'Map(String, String)')",
 }
 

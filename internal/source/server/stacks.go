@@ -107,6 +107,11 @@ func (n storedNames) frame(stack stackKey, address uint64, interrupted bool) *ch
 		return f
 	}
 	candidates := n.byAddress[key.addressKey]
+	if isStandIn(address) && len(candidates) > 0 {
+		// One stand-in covers a whole function, so the line of one row would be wrong for others.
+		n.frames[key] = stack.build.scope.Frame(0, interrupted, candidates[0].symbol, "")
+		return n.frames[key]
+	}
 	if len(candidates) == 1 {
 		f := stack.build.scope.Frame(address, interrupted, candidates[0].symbol, candidates[0].line)
 		n.frames[key] = f

@@ -219,6 +219,14 @@ func (l layout) columns(part logPart, all []*table) columnExprs {
 			columns[symbolCountColumn] = "symbols.size0"
 		}
 	}
+	// By 26.11, the span log stores its date as event_date, and finish_date is only an alias.
+	if _, known := l.defaults["finish_date"]; known && countStoring(part.tables, "event_date") > 0 {
+		date := columns["event_date"]
+		if countStoring(part.tables, "finish_date") > 0 {
+			date = fmt.Sprintf("greatest(%s, %s)", date, columns["finish_date"])
+		}
+		columns["finish_date"] = date
+	}
 	return columns
 }
 

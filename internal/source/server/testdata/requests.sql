@@ -167,7 +167,7 @@ WHERE name IN ('global_profiler_real_time_period_ns', 'global_profiler_cpu_time_
 
 -- log_columns.sql
 --   {log_tables} = ^(opentelemetry_span_log(_[0-9]+)?)$
---   {names} = ['attribute','finish_date','finish_time_us','kind','operation_name','parent_span_id','span_id','start_time_us','trace_id']
+--   {names} = ['attribute','event_date','finish_date','finish_time_us','kind','operation_name','parent_span_id','span_id','start_time_us','trace_id']
 SELECT cityHash64(hostName(), tcpPort()) AS node, table, name, type
 FROM system.columns
 WHERE database = 'system' AND match(table, {log_tables:String}) AND name IN {names:Array(String)} AND default_kind != 'ALIAS';
@@ -185,11 +185,11 @@ SELECT cityHash64(hostName(), tcpPort()) AS node, toString(trace_id) AS trace, t
     toString(operation_name) AS name, toString(kind) AS kind_name,
     toInt64(start_time_us) AS started, toInt64(finish_time_us) AS ended, kept, arrayMap(k -> attributes[k], kept) AS kept_values
 FROM `system`.`opentelemetry_span_log`
-WHERE finish_date BETWEEN toDate({side_first_day:UInt16}) AND toDate({side_last_day:UInt16})
+WHERE greatest(event_date, finish_date) BETWEEN toDate({side_first_day:UInt16}) AND toDate({side_last_day:UInt16})
     AND finish_time_us BETWEEN {side_from:UInt64} AND {side_to:UInt64}
     AND trace_id IN (
         SELECT trace_id FROM `system`.`opentelemetry_span_log`
-        WHERE finish_date BETWEEN toDate({side_first_day:UInt16}) AND toDate({side_last_day:UInt16})
+        WHERE greatest(event_date, finish_date) BETWEEN toDate({side_first_day:UInt16}) AND toDate({side_last_day:UInt16})
     AND finish_time_us BETWEEN {side_from:UInt64} AND {side_to:UInt64} AND operation_name = 'query'
             AND attribute['clickhouse.query_id'] IN {side_ids:Array(String)});
 
