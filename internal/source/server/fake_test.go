@@ -200,6 +200,8 @@ func (f *fakeServer) rows(s conn.Statement, n uint64) []any {
 		return members
 	case "try_merge":
 		return []any{[]any{uint8(1)}}
+	case "one_replica":
+		return []any{[]any{uint8(0)}}
 	case "engine":
 		return []any{[]any{"MergeTree"}}
 	case "columns":

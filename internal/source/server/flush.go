@@ -105,7 +105,7 @@ func (t *topology) hasOthers() bool {
 // it covers every log that a later read may need. It returns an error only if ctx has ended.
 func (t *topology) flushCluster(ctx context.Context, accepted flushResult) (flushResult, error) {
 	result := flushResult{logs: everyLog()}
-	if t.replicas.only != nil {
+	if t.replicas.bypass.inUse() {
 		result.failure = notFlushed("The other replicas' logs were not flushed, which would wait for the silent one.")
 		return result, nil
 	}

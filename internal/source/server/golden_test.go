@@ -106,6 +106,12 @@ var goldenCases = map[string]func(t *testing.T, f *fakeServer){
 		f.fail = refuseNamedFlush
 		run(t, f.open(t, Options{Table: "logs.copy"}), chtrace.Selection{Types: cpu})
 	},
+	"frozen-replica": func(t *testing.T, f *fakeServer) {
+		f.size = 2
+		l := &laggingServer{fakeServer: f, delay: func(conn.Statement) time.Duration { return frozen }}
+		_, err := l.open(t).Inspect(t.Context(), true)
+		must(t, err)
+	},
 	"health": func(t *testing.T, f *fakeServer) {
 		_, err := f.open(t, Options{}).Inspect(t.Context(), true)
 		must(t, err)

@@ -6,6 +6,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/core/notice"
@@ -31,8 +32,7 @@ type group struct {
 	nodes   map[uint64]*node
 	// size is the number of positions in the cluster, or 0 if that is unknown.
 	size uint32
-	// only lists the positions that the server may contact, if it would wait for another. Otherwise it is nil.
-	only []uint32
+	bypass
 	// takesSettings says that the user may send settings such as skip_unavailable_shards.
 	takesSettings bool
 	// askToSkip sends skip_unavailable_shards with each statement.
@@ -41,6 +41,39 @@ type group struct {
 	alwaysSkips bool
 	// duplicates lists the positions in the cluster that lead to the same node as an earlier one.
 	duplicates []uint32
+}
+
+// A bypass keeps the server from waiting for a silent replica in each statement.
+// At most one field is set, and none while no replica is silent.
+type bypass struct {
+	// only lists the positions that the server may contact.
+	only []uint32
+	// patience is how long the server tries to connect to a replica before it skips it. It is
+	// for servers up to 25.8 at least, which cannot be told to contact only some for a view().
+	patience time.Duration
+}
+
+func (b bypass) inUse() bool { return b.only != nil || b.patience > 0 }
+
+// settings returns what a statement needs for the bypass.
+func (b bypass) settings() conn.Settings {
+	switch {
+	case b.only != nil:
+		return conn.Settings{
+			"optimize_skip_unused_shards":            1,
+			"optimize_skip_unused_shards_rewrite_in": 0, // every replica needs the whole list
+			"force_optimize_skip_unused_shards":      1, // an error is better than a wait
+		}
+	case b.patience > 0:
+		milliseconds := int(max(b.patience.Milliseconds(), 1))
+		return conn.Settings{
+			"connections_with_failover_max_tries":     1,
+			"connect_timeout_with_failover_ms":        milliseconds,
+			"connect_timeout_with_failover_secure_ms": milliseconds,
+			"handshake_timeout_ms":                    milliseconds,
+		}
+	}
+	return nil
 }
 
 // connectedGroup returns the group that holds the connected server alone.
@@ -56,21 +89,15 @@ func connectedGroup(ctx context.Context, c connection) (*group, error) {
 func (g *group) admit(check *replicaCheck) {
 	g.size = check.size
 	g.nodes = map[uint64]*node{}
-	answered := slices.Sorted(maps.Keys(check.answers))
-	for _, position := range answered {
+	for _, position := range slices.Sorted(maps.Keys(check.answers)) {
 		n := check.answers[position]
 		if g.nodes[n.Hash] != nil {
 			g.duplicates = append(g.duplicates, position)
 		}
 		g.nodes[n.Hash] = &n
 	}
-	switch {
-	case len(check.absent()) == 0:
-	case check.slow:
-		g.only = answered
-	default:
-		g.askToSkip = g.takesSettings
-	}
+	g.bypass = check.bypass
+	g.askToSkip = g.takesSettings && len(check.absent()) > 0 && g.only == nil
 }
 
 type everyReplicaArgs struct {
@@ -102,11 +129,7 @@ func (g *group) onEveryNode(inner conn.Statement, withPosition bool) conn.Statem
 	if g.askToSkip {
 		outer.Settings["skip_unavailable_shards"] = 1
 	}
-	if g.only != nil {
-		outer.Settings["optimize_skip_unused_shards"] = 1
-		outer.Settings["optimize_skip_unused_shards_rewrite_in"] = 0 // every replica needs the whole list
-		outer.Settings["force_optimize_skip_unused_shards"] = 1      // an error is better than a wait
-	}
+	maps.Copy(outer.Settings, g.bypass.settings())
 	return outer
 }
 

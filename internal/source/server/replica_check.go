@@ -25,6 +25,8 @@ const (
 	DefaultReplicaTimeout = 8 * time.Second
 	// parallelChecks limits the statements that check single replicas at once. The driver has ten sockets.
 	parallelChecks = 8
+	// aliveFactor multiplies the limit for replicas that have just shown that they answer.
+	aliveFactor = 4
 )
 
 // A replicaCheck is what the replicas of a cluster answered when they were asked who they are.
@@ -32,17 +34,19 @@ type replicaCheck struct {
 	// answers holds the nodes by their position in the cluster, counted from 1.
 	answers map[uint32]node
 	size    uint32
-	// slow says that the first statement ran out of time.
-	slow bool
-	// blocked says that so did the last, and that the server cannot be kept from waiting for the absent replicas.
+	// bypass is how the answers were got without waiting for the silent replicas, if there are any.
+	bypass bypass
+	// blocked says that the check ran out of time. The answers are those that had arrived.
 	blocked bool
+	// alive lists the positions that are known to answer, though they may be missing from a blocked check.
+	alive []uint32
 }
 
 // absent lists the positions that did not answer.
 func (c *replicaCheck) absent() []uint32 {
 	var absent []uint32
 	for position := uint32(1); position <= c.size; position++ {
-		if _, answered := c.answers[position]; !answered {
+		if _, answered := c.answers[position]; !answered && !(c.blocked && slices.Contains(c.alive, position)) {
 			absent = append(absent, position)
 		}
 	}
@@ -56,74 +60,129 @@ func (s *session) checkReplicas(ctx context.Context, g group) (*replicaCheck, er
 	g.askToSkip = g.takesSettings
 	g.duplicates = nil
 	limit := s.options.ReplicaTimeout
-	check := &replicaCheck{size: g.size}
-	if g.takesSettings {
-		if err := check.ask(ctx, s.conn, &g, limit/4); err != nil || !check.slow {
-			return check, err
-		}
-		defer progress.Step(ctx, "Waiting for replicas that have not answered", nil)()
-		err := check.askEach(ctx, s.conn, g, limit)
-		if check.size > 0 && !conn.Refused(err) {
-			check.blocked = len(check.answers) == 0
-			return check, err
+	if !g.takesSettings {
+		return s.askReplicas(ctx, g, limit)
+	}
+	first, err := s.askReplicas(ctx, g, limit/4)
+	if err != nil || !first.blocked {
+		return first, err
+	}
+
+	defer progress.Step(ctx, "Waiting for replicas that have not answered", nil)()
+	g.size = first.size
+	alive, err := s.findAlive(ctx, g, first)
+	switch {
+	case conn.Refused(err), err == nil && g.size == 0:
+		return s.askReplicas(ctx, g, limit)
+	case err != nil, len(alive) == 0:
+		return first, err
+	case len(alive) == int(g.size):
+		return s.askReplicas(ctx, g, aliveFactor*limit)
+	}
+	check, err := s.askOnly(ctx, g, alive)
+	if conn.Refused(err) {
+		check, err = first, nil
+	}
+	check.alive = alive
+	return check, err
+}
+
+// askOnly finds a bypass under which the replicas at some positions answer, and the others are not waited for.
+func (s *session) askOnly(ctx context.Context, g group, positions []uint32) (*replicaCheck, error) {
+	limit := s.options.ReplicaTimeout
+	g.bypass = bypass{only: positions}
+	check, err := s.askReplicas(ctx, g, aliveFactor*limit)
+	if !conn.Refused(err) {
+		return check, err
+	}
+	// Every later statement will take the patience, so it is the shortest that suits the healthy replicas.
+	for _, patience := range []time.Duration{limit / 64, limit / 16, limit / 2} {
+		g.bypass = bypass{patience: patience}
+		check, err = s.askReplicas(ctx, g, aliveFactor*limit)
+		if err != nil || check.blocked || len(check.answers) >= len(positions) {
+			break
 		}
 	}
-	err := check.ask(ctx, s.conn, &g, limit)
-	check.blocked = check.slow
 	return check, err
 }
 
 var errCheckTimedOut = errors.New("the replicas took too long")
 
-// ask sends one statement to the replicas of a group, and keeps the answers that arrive within a limit.
-func (c *replicaCheck) ask(ctx context.Context, connection connection, g *group, limit time.Duration) error {
+// askReplicas sends one statement to the replicas of a group, and keeps the answers that arrive within a limit.
+func (s *session) askReplicas(ctx context.Context, g group, limit time.Duration) (*replicaCheck, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, errCheckTimedOut)
 	defer cancel()
+	check := &replicaCheck{answers: map[uint32]node{}, size: g.size, bypass: g.bypass}
 	var n node
 	var position, size uint32
-	c.answers = map[uint32]node{}
 	dest := []any{&position, &size, conn.ByName{Row: &n}}
-	err := connection.Query(ctx, g.onEveryNode(plain("nodes"), true), dest, func() error {
-		c.answers[position] = n
+	err := s.conn.Query(ctx, g.onEveryNode(plain("nodes"), true), dest, func() error {
+		check.answers[position] = n
 		if g.only == nil { // otherwise the server counts only those
-			c.size = size
+			check.size = size
 		}
 		return nil
 	})
-	c.slow = errors.Is(err, errCheckTimedOut)
-	if c.slow {
-		return nil
+	check.blocked = errors.Is(err, errCheckTimedOut)
+	if check.blocked {
+		return check, nil
 	}
-	return err
+	return check, err
 }
 
-// askEach sends a statement of its own to each replica of a group that has not answered.
-func (c *replicaCheck) askEach(ctx context.Context, connection connection, g group, limit time.Duration) error {
-	positions := c.absent()
+// findAlive returns the positions that answered a check, or that answer when they are asked alone.
+func (s *session) findAlive(ctx context.Context, g group, check *replicaCheck) ([]uint32, error) {
+	unheard := check.absent()
 	if g.only != nil {
-		positions = slices.DeleteFunc(positions, func(position uint32) bool { return !slices.Contains(g.only, position) })
+		unheard = slices.DeleteFunc(unheard, func(position uint32) bool { return !slices.Contains(g.only, position) })
 	}
-	checks := make([]replicaCheck, len(positions))
-	errs := make([]error, len(positions))
+	errs := make([]error, len(unheard))
 	turns := make(chan struct{}, parallelChecks)
 	var running sync.WaitGroup
-	for i, position := range positions {
-		single := g
-		single.only = []uint32{position}
+	for i, position := range unheard {
 		turns <- struct{}{}
 		running.Go(func() {
-			errs[i] = checks[i].ask(ctx, connection, &single, limit)
+			errs[i] = s.askReplica(ctx, g.cluster, position)
 			<-turns
 		})
 	}
 	running.Wait()
+
+	alive := slices.Collect(maps.Keys(check.answers))
 	for i, err := range errs {
-		if err != nil && !conn.ReplicaFailed(err) {
-			return err
+		if err == nil {
+			alive = append(alive, unheard[i])
+		} else if !errors.Is(err, errCheckTimedOut) && !conn.ReplicaFailed(err) && !errors.Is(err, errSkipped) {
+			return nil, err
 		}
-		maps.Copy(c.answers, checks[i].answers)
 	}
-	return nil
+	slices.Sort(alive)
+	return alive, nil
+}
+
+type oneReplicaArgs struct {
+	Cluster string `param:"cluster"`
+	Slot    uint32
+}
+
+// errSkipped says that the server skipped a replica, as a user's profile may have it do.
+var errSkipped = errors.New("the replica was skipped")
+
+// askReplica returns nil if the replica at a position answers in time.
+func (s *session) askReplica(ctx context.Context, cluster string, position uint32) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, s.options.ReplicaTimeout, errCheckTimedOut)
+	defer cancel()
+	statement := conn.Bind("one_replica", oneReplicaArgs{Cluster: cluster, Slot: position - 1})
+	statement.Settings = bypass{only: []uint32{position}}.settings()
+	answered := false
+	err := s.conn.Query(ctx, statement, []any{new(uint8)}, func() error {
+		answered = true
+		return nil
+	})
+	if err == nil && !answered {
+		return errSkipped
+	}
+	return err
 }
 
 // A stallError says that a replica fell silent while a statement waited for it.
@@ -184,7 +243,9 @@ func (s *session) findStall(ctx context.Context, g *group) error {
 	// The check is no step of its own for the user, and must not race with the read's.
 	ctx = progress.With(ctx, nil)
 	check, err := s.checkReplicas(ctx, *g)
-	if err != nil || !check.slow {
+	waited := check.blocked || check.bypass.inUse()
+	incomplete := check.blocked && check.alive != nil
+	if err != nil || !waited || incomplete {
 		return nil
 	}
 	stall := stallError{replicas: "a replica of cluster " + g.cluster, limit: s.options.ReplicaTimeout}

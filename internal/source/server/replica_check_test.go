@@ -24,11 +24,13 @@ type laggingServer struct {
 	delay func(conn.Statement) time.Duration
 	// buffered holds back the first replica's rows meanwhile, as a proxy may.
 	buffered bool
+	// old takes no sharding key for a view, and skips a replica after handshake_timeout_ms.
+	old bool
 }
 
 const frozen = 24 * time.Hour
 
-var slotList = regexp.MustCompile(`chtrace_slot IN \((.*)\)`)
+var slotList = regexp.MustCompile(`(?:chtrace_slot IN \(|dummy \+ )([^)]*)`)
 
 func (l *laggingServer) Query(ctx context.Context, s conn.Statement, dest []any, row func() error) error {
 	if !onEveryReplica(s) {
@@ -37,6 +39,9 @@ func (l *laggingServer) Query(ctx context.Context, s conn.Statement, dest []any,
 	if err := l.Exec(ctx, s); err != nil {
 		return err
 	}
+	if l.old && strings.Contains(s.SQL, "chtrace_slot") {
+		return &conn.ServerError{Code: 42}
+	}
 	order := []uint64{1, 2}
 	if l.buffered {
 		order = []uint64{2, 1}
@@ -44,6 +49,10 @@ func (l *laggingServer) Query(ctx context.Context, s conn.Statement, dest []any,
 	slots := slotList.FindStringSubmatch(s.SQL)
 	for _, n := range order {
 		if slots != nil && !strings.Contains(slots[1], fmt.Sprint(n-1)) {
+			continue
+		}
+		if patience, ok := s.Settings["handshake_timeout_ms"].(int); ok && n == 2 {
+			time.Sleep(time.Duration(patience) * time.Millisecond)
 			continue
 		}
 		if n == 2 {
@@ -70,12 +79,13 @@ func (l *laggingServer) open(t *testing.T) *Client {
 func TestASilentReplicaIsWaitedForOnce(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
-		delay              time.Duration
-		readOnly, buffered bool
-		rows               int64
-		says               string
+		delay                   time.Duration
+		readOnly, buffered, old bool
+		rows                    int64
+		says                    string
 	}{
 		"frozen":                   {delay: frozen, rows: 2, says: "Replica db2:9000 did not answer within 8s"},
+		"frozen, on an old server": {delay: frozen, old: true, rows: 2, says: "Replica db2:9000 did not answer within 8s"},
 		"frozen behind a proxy":    {delay: frozen, buffered: true, rows: 2, says: "Replica db2:9000 did not answer"},
 		"read-only":                {delay: frozen, readOnly: true, rows: 2, says: "Replica db2:9000 did not answer"},
 		"read-only behind a proxy": {delay: frozen, readOnly: true, buffered: true, rows: 2, says: "A replica did not answer"},
@@ -89,6 +99,7 @@ func TestASilentReplicaIsWaitedForOnce(t *testing.T) {
 					fakeServer: &fakeServer{size: 2, readOnly: c.readOnly},
 					delay:      func(conn.Statement) time.Duration { return c.delay },
 					buffered:   c.buffered,
+					old:        c.old,
 				}
 				trace, rows := run(t, l.open(t), byID)
 				var missing string
@@ -100,7 +111,7 @@ func TestASilentReplicaIsWaitedForOnce(t *testing.T) {
 				if rows != c.rows || !strings.Contains(missing, c.says) || (missing == "") != (c.says == "") {
 					t.Errorf("got %d rows and %v", rows, trace.Notices)
 				}
-				if c.delay == frozen && (time.Since(began) > 10*time.Second || slices.ContainsFunc(l.take("flush"), isOnCluster)) {
+				if c.delay == frozen && (time.Since(began) > 13*time.Second || slices.ContainsFunc(l.take("flush"), isOnCluster)) {
 					t.Errorf("the read took %s, or flushed the cluster", time.Since(began))
 				}
 			})

@@ -193,7 +193,7 @@ func (t *topology) addCluster(ctx context.Context, name string, members []member
 		return nil
 	}
 	for _, replica := range absent {
-		if check.slow {
+		if check.bypass.inUse() {
 			t.notify(silent(replica, t.options.ReplicaTimeout))
 		} else {
 			t.notify(unavailable(replica))
@@ -242,11 +242,11 @@ func (t *topology) whyUnreadable(all *group, err error) string {
 func (t *topology) whyBlocked(check *replicaCheck, absent []string) string {
 	who := "A replica"
 	// Without any answer, a proxy may have held back those of the healthy replicas.
-	if len(check.answers) > 0 && len(absent) > 0 {
+	if len(check.answers)+len(check.alive) > 0 && len(absent) > 0 {
 		who = "Replica " + strings.Join(absent, ", ")
 	}
-	return fmt.Sprintf("%s did not answer within %s, and this user cannot make the server skip it. "+
-		"Connect to each replica in turn, or raise "+option.ReplicaTimeout+" if it is only slow.",
+	return fmt.Sprintf("%s did not answer within %s, and the server could not be made to skip it, "+
+		"which takes a user who may change settings. Connect to each replica in turn, or raise "+option.ReplicaTimeout+" if it is only slow.",
 		who, t.options.ReplicaTimeout)
 }
 

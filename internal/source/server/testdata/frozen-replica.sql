@@ -1,0 +1,186 @@
+-- settings_paging.sql
+EXPLAIN actions = 1 SELECT 1;
+
+-- settings.sql
+--   {setting_names} = ['limit','offset','extremes','use_query_cache','additional_result_filter','additional_table_filters','parallel_replica_offset','aggregate_functions_null_for_empty','empty_result_for_aggregation_by_empty_set','read_overflow_mode','max_rows_to_read','max_bytes_to_read','read_overflow_mode_leaf','max_rows_to_read_leaf','max_bytes_to_read_leaf','timeout_overflow_mode','max_execution_time','timeout_overflow_mode_leaf','max_execution_time_leaf','result_overflow_mode','max_result_rows','max_result_bytes','group_by_overflow_mode','max_rows_to_group_by','sort_overflow_mode','max_rows_to_sort','max_bytes_to_sort','set_overflow_mode','max_rows_in_set','max_bytes_in_set','distinct_overflow_mode','max_rows_in_distinct','max_bytes_in_distinct','join_overflow_mode','max_rows_in_join','max_bytes_in_join','transfer_overflow_mode','max_rows_to_transfer','max_bytes_to_transfer']
+--   From here on, each SELECT ends in these SETTINGS:
+--     limit = 0
+--     offset = 0
+SELECT cityHash64(hostName(), tcpPort()) AS node, name, value, toUInt8(readonly) AS fixed
+FROM system.settings
+WHERE name IN {setting_names:Array(String)};
+
+-- session.sql
+--   From here on, each SELECT ends in these SETTINGS:
+--     additional_result_filter = ""
+--     additional_table_filters = "{}"
+--     aggregate_functions_null_for_empty = 0
+--     distinct_overflow_mode = "throw"
+--     empty_result_for_aggregation_by_empty_set = 0
+--     extremes = 0
+--     group_by_overflow_mode = "throw"
+--     join_overflow_mode = "throw"
+--     limit = 0
+--     offset = 0
+--     parallel_replica_offset = 0
+--     read_overflow_mode = "throw"
+--     read_overflow_mode_leaf = "throw"
+--     result_overflow_mode = "throw"
+--     set_overflow_mode = "throw"
+--     sort_overflow_mode = "throw"
+--     timeout_overflow_mode = "throw"
+--     timeout_overflow_mode_leaf = "throw"
+--     transfer_overflow_mode = "throw"
+--     use_query_cache = 0
+SELECT currentUser(), currentDatabase(), now64(6), toUInt8(getSetting('allow_introspection_functions')), toUInt8(getSetting('log_query_settings')),
+    toUInt8(getSetting('readonly')), toUInt8(getSetting('skip_unavailable_shards'));
+
+-- nodes.sql
+SELECT cityHash64(hostName(), tcpPort()) AS node, hostName() AS host, tcpPort() AS port;
+
+-- clusters.sql
+SELECT cluster, host_name, port, is_local
+FROM system.clusters
+ORDER BY cluster, shard_num, replica_num;
+
+-- nodes.sql
+--   {cluster} = default
+--   SETTINGS skip_unavailable_shards = 1
+SELECT toUInt32(_shard_num), toUInt32(shardCount()), * FROM clusterAllReplicas({cluster:String}, view(
+SELECT cityHash64(hostName(), tcpPort()) AS node, hostName() AS host, tcpPort() AS port
+));
+
+-- one_replica.sql
+--   {cluster} = default
+--   SETTINGS force_optimize_skip_unused_shards = 1
+--   SETTINGS optimize_skip_unused_shards = 1
+--   SETTINGS optimize_skip_unused_shards_rewrite_in = 0
+SELECT dummy FROM clusterAllReplicas({cluster:String}, system.one, dummy + 1) WHERE dummy = 0;
+
+-- nodes.sql
+--   {cluster} = default
+--   SETTINGS force_optimize_skip_unused_shards = 1
+--   SETTINGS optimize_skip_unused_shards = 1
+--   SETTINGS optimize_skip_unused_shards_rewrite_in = 0
+--   SETTINGS skip_unavailable_shards = 1
+SELECT toUInt32(_shard_num), toUInt32(shardCount()), * EXCEPT chtrace_slot FROM clusterAllReplicas({cluster:String}, view(
+SELECT materialize(toUInt32(0)) AS chtrace_slot, * FROM (
+SELECT cityHash64(hostName(), tcpPort()) AS node, hostName() AS host, tcpPort() AS port
+)), chtrace_slot)
+WHERE chtrace_slot IN (0);
+
+-- settings.sql
+--   {cluster} = default
+--   {setting_names} = ['limit','offset','extremes','use_query_cache','additional_result_filter','additional_table_filters','parallel_replica_offset','aggregate_functions_null_for_empty','empty_result_for_aggregation_by_empty_set','read_overflow_mode','max_rows_to_read','max_bytes_to_read','read_overflow_mode_leaf','max_rows_to_read_leaf','max_bytes_to_read_leaf','timeout_overflow_mode','max_execution_time','timeout_overflow_mode_leaf','max_execution_time_leaf','result_overflow_mode','max_result_rows','max_result_bytes','group_by_overflow_mode','max_rows_to_group_by','sort_overflow_mode','max_rows_to_sort','max_bytes_to_sort','set_overflow_mode','max_rows_in_set','max_bytes_in_set','distinct_overflow_mode','max_rows_in_distinct','max_bytes_in_distinct','join_overflow_mode','max_rows_in_join','max_bytes_in_join','transfer_overflow_mode','max_rows_to_transfer','max_bytes_to_transfer']
+--   SETTINGS force_optimize_skip_unused_shards = 1
+--   SETTINGS optimize_skip_unused_shards = 1
+--   SETTINGS optimize_skip_unused_shards_rewrite_in = 0
+SELECT * EXCEPT chtrace_slot FROM clusterAllReplicas({cluster:String}, view(
+SELECT materialize(toUInt32(0)) AS chtrace_slot, * FROM (
+SELECT cityHash64(hostName(), tcpPort()) AS node, name, value, toUInt8(readonly) AS fixed
+FROM system.settings
+WHERE name IN {setting_names:Array(String)} AND (changed OR name = 'limit')
+)), chtrace_slot)
+WHERE chtrace_slot IN (0);
+
+-- health_settings.sql
+SELECT version(), toUInt64(getSetting('query_profiler_real_time_period_ns')), toUInt64(getSetting('query_profiler_cpu_time_period_ns')),
+    toUInt8(getSetting('log_queries'));
+
+-- flush.sql
+SYSTEM FLUSH LOGS trace_log, query_log;
+
+-- columns.sql
+--   {cluster} = default
+--   {database} = system
+--   {query_logs} = ^(query_log(_[0-9]+)?)$
+--   {tables} = ^(trace_log(_[0-9]+)?)$
+--   SETTINGS force_optimize_skip_unused_shards = 1
+--   SETTINGS optimize_skip_unused_shards = 1
+--   SETTINGS optimize_skip_unused_shards_rewrite_in = 0
+SELECT * EXCEPT chtrace_slot FROM clusterAllReplicas({cluster:String}, view(
+SELECT materialize(toUInt32(0)) AS chtrace_slot, * FROM (
+SELECT cityHash64(hostName(), tcpPort()) AS node, database, table, name, type, default_kind, default_expression
+FROM system.columns
+WHERE database IN ({database:String}, 'system')
+    AND (database = {database:String} AND match(table, {tables:String}) OR database = 'system' AND match(table, {query_logs:String}))
+)), chtrace_slot)
+WHERE chtrace_slot IN (0);
+
+-- health_size.sql
+--   {cluster} = default
+--   {database} = system
+--   {tables} = ^(trace_log)$
+--   SETTINGS force_optimize_skip_unused_shards = 1
+--   SETTINGS optimize_skip_unused_shards = 1
+--   SETTINGS optimize_skip_unused_shards_rewrite_in = 0
+SELECT * EXCEPT chtrace_slot FROM clusterAllReplicas({cluster:String}, view(
+SELECT materialize(toUInt32(0)) AS chtrace_slot, * FROM (
+SELECT cityHash64(hostName(), tcpPort()) AS node, count() AS table_count, toUInt64(sum(ifNull(total_rows, 0))) AS row_count, toUInt64(sum(ifNull(total_bytes, 0))) AS byte_count,
+    countIf(match(engine_full, ' TTL ')) AS expiring
+FROM system.tables
+WHERE database = {database:String} AND match(name, {tables:String})
+)), chtrace_slot)
+WHERE chtrace_slot IN (0);
+
+-- health_recent.sql
+--   {cluster} = default
+--   {first_day} = 10955
+--   {first_second} = 946683909
+--   {last_day} = 65534
+--   {last_second} = 4294967295
+--   {since} = 946683910000000000
+--   {until} = 9223372036854775807
+--   SETTINGS force_optimize_skip_unused_shards = 1
+--   SETTINGS optimize_skip_unused_shards = 1
+--   SETTINGS optimize_skip_unused_shards_rewrite_in = 0
+SELECT * EXCEPT chtrace_slot FROM clusterAllReplicas({cluster:String}, view(
+SELECT materialize(toUInt32(0)) AS chtrace_slot, * FROM (
+SELECT cityHash64(hostName(), tcpPort()) AS node, count() AS row_count, countIf(name_count > 0) AS named
+FROM (SELECT symbols.size0 AS name_count FROM `system`.`trace_log` WHERE event_date BETWEEN toDate({first_day:UInt16}) AND toDate({last_day:UInt16})
+    AND event_time BETWEEN toDateTime({first_second:UInt32}) AND toDateTime({last_second:UInt32})
+    AND if(timestamp_ns != 0, timestamp_ns, toUInt64(event_time) * 1000000000) BETWEEN {since:UInt64} AND {until:UInt64} LIMIT 10000)
+)), chtrace_slot)
+WHERE chtrace_slot IN (0);
+
+-- health_losses.sql
+--   {cluster} = default
+--   SETTINGS force_optimize_skip_unused_shards = 1
+--   SETTINGS optimize_skip_unused_shards = 1
+--   SETTINGS optimize_skip_unused_shards_rewrite_in = 0
+SELECT * EXCEPT chtrace_slot FROM clusterAllReplicas({cluster:String}, view(
+SELECT materialize(toUInt32(0)) AS chtrace_slot, * FROM (
+SELECT cityHash64(hostName(), tcpPort()) AS node, toUInt64(sumIf(value, event = 'QueryProfilerRuns')) AS taken, toUInt64(sumIf(value, event != 'QueryProfilerRuns')) AS lost
+FROM system.events
+WHERE event IN ('QueryProfilerRuns', 'QueryProfilerSignalOverruns', 'QueryProfilerConcurrencyOverruns', 'QueryProfilerErrors')
+)), chtrace_slot)
+WHERE chtrace_slot IN (0);
+
+-- health_xray.sql
+--   {cluster} = default
+--   SETTINGS force_optimize_skip_unused_shards = 1
+--   SETTINGS optimize_skip_unused_shards = 1
+--   SETTINGS optimize_skip_unused_shards_rewrite_in = 0
+SELECT * EXCEPT chtrace_slot FROM clusterAllReplicas({cluster:String}, view(
+SELECT materialize(toUInt32(0)) AS chtrace_slot, * FROM (
+SELECT cityHash64(hostName(), tcpPort()) AS node, count() AS present
+FROM system.tables
+WHERE database = 'system' AND name = 'instrumentation'
+)), chtrace_slot)
+WHERE chtrace_slot IN (0);
+
+-- introspect.sql
+--   {addresses} = [1]
+--   {cluster} = default
+--   {node} = 1
+--   SETTINGS allow_introspection_functions = 1
+--   SETTINGS force_optimize_skip_unused_shards = 1
+--   SETTINGS optimize_skip_unused_shards = 1
+--   SETTINGS optimize_skip_unused_shards_rewrite_in = 0
+SELECT * EXCEPT chtrace_slot FROM clusterAllReplicas({cluster:String}, view(
+SELECT materialize(toUInt32(0)) AS chtrace_slot, * FROM (
+SELECT address, addressToSymbol(address) AS symbol,
+    [addressToLine(address)] AS places
+FROM (SELECT arrayJoin({addresses:Array(UInt64)}) AS address WHERE cityHash64(hostName(), tcpPort()) = {node:UInt64})
+)), chtrace_slot)
+WHERE chtrace_slot IN (0);
