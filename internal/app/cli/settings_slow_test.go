@@ -92,6 +92,16 @@ func TestSlowSettingsOfTheClustersOwnUser(t *testing.T) {
 	})
 }
 
+// Neither a statement nor its subquery reaches these limits alone, so the server's figures must include both.
+func TestSlowSettingsLimitASubqueryTogetherWithItsStatement(t *testing.T) {
+	t.Parallel()
+	checkSettingsCases(t, 1, 300, []settingsCase{
+		{breaksAt("read_overflow_mode", "max_rows_to_read", 450), readOnly1, "native", "top", ""},
+		{breaksAt("read_overflow_mode", "max_rows_to_read", 450), readOnly1, "http", "top", ""},
+		{breaksAt("read_overflow_mode", "max_rows_to_read", 900), readOnly1, "native", "summary", ""},
+	})
+}
+
 // With -settings-rows 90000, these limits meet a log of many blocks.
 func TestSlowSettingsOnALargeLog(t *testing.T) {
 	t.Parallel()
