@@ -46,7 +46,7 @@ func startSession(ctx context.Context, c connection, options Options) (*session,
 	if err := g.negotiate(ctx, plain("session"), dest, nil); err != nil {
 		return nil, g.explainStart(err)
 	}
-	if user == "" {
+	if now.IsZero() { // no row came
 		return nil, g.explainStart(errSettingsHidden)
 	}
 	s := &session{
