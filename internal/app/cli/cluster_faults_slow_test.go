@@ -88,8 +88,12 @@ func TestSlowLosingAReplicaIsNeverSilent(t *testing.T) {
 	t.Run("for a user whose profile skips dead replicas", func(t *testing.T) {
 		t.Parallel()
 		b := startBreakable(t, 0, map[string]string{"skip_unavailable_shards": "1"})
-		if said := b.sweep(t, true, faultSchemes, "pprof", "q", "--user", "reader"); !strings.Contains(said, "[replica-lost]") {
+		said := b.sweep(t, true, faultSchemes, "pprof", "q", "--user", "reader")
+		if !strings.Contains(said, "[replica-lost]") {
 			t.Errorf("no loss was told as partial in:\n%s", said)
+		}
+		if strings.Contains(said, "[replica-without-table]") {
+			t.Errorf("a lost replica was said to lack the table in:\n%s", said)
 		}
 	})
 }
