@@ -6,17 +6,26 @@
 {{/* The node that a row counts for. A Distributed copy would evaluate "node" on each of its shards. */}}
 {{define "row_node"}}{{if .OneNode}}{holder:UInt64}{{else}}{{template "node"}}{{end}}{{end}}
 
-{{/* The current table of a log and its rotated predecessors, as one. See internal/source/server/tables.go. */}}
-{{define "log"}}{{if .Table}}{{.Table}}{{else}}(
-    {{- range $i, $part := .Parts}}{{if $i}}
+{{/* The current table of a log and its rotated predecessors, as one. See internal/source/server/tables.go.
+     24.5 loses a condition that it pushes down into merge() from outside, or fails on it. So LIMIT keeps such
+     conditions out, and a part with merge() repeats, between "part" and "part_end", those that spare it most reading.
+     indexHint() would not do: the new analyzer ignores it there. */}}
+{{define "part"}}{{if .First}}({{else}}
     UNION ALL{{end}}
     SELECT {{.Columns}}
     FROM {{if .Table}}{{.Table}}{{else}}merge('system', arrayElement([{{.Patterns}}], 1 + indexOf([{{.Nodes}}], {{template "constant_node" .}})))
     WHERE has([{{.Holders}}], {{template "node"}}){{end}}
-    {{- end}}
+{{- end}}
+{{define "part_end"}}{{if not .Table}}
+    LIMIT 9223372036854775807{{end}}{{if .Last}}
 ){{end}}{{end}}
-{{define "trace_log"}}{{template "log" .TraceSource}}{{end}}
-{{define "query_log"}}{{template "log" .LogSource}}{{end}}
+
+{{define "trace_log"}}{{.TraceSource.Table}}{{range .TraceSource.Parts}}
+    {{- template "part" .}}{{if not .Table}} AND {{template "selected" $}}{{end}}{{template "part_end" .}}
+{{- end}}{{end}}
+{{define "query_log"}}{{.LogSource.Table}}{{range .LogSource.Parts}}
+    {{- template "part" .}}{{if not .Table}} AND {{template "logged" $}}{{end}}{{template "part_end" .}}
+{{- end}}{{end}}
 
 {{/* "node" as the constant that a table function needs. The connected server passes the values of its subqueries on
      to the other nodes, by their hashes. randConstant() gives this one another hash on each node. */}}

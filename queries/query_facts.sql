@@ -1,5 +1,17 @@
 {{/* What query_log knows of some queries and their children or, without ids, of every query that has selected rows or, for Requests, ran in the window.
      A date gets a day to spare, because the user's session_timezone may be ahead of the server's. */ -}}
+{{define "asked"}}{{template "logged" .}}
+    {{- if .From}}
+    AND {{.Log.event_date}} + 1 >= toDate(toDateTime({log_from:UInt32})) AND {{.Log.event_time}} >= toDateTime({log_from:UInt32})
+    {{- end}}
+{{- end -}}
+{{/* Ids come without dates, so a part with merge() applies them too, lest it read every column of every row. */ -}}
+{{define "in_family"}}{{if .Family}}
+    AND ({{.Log.query_id}} IN {family:Array(String)} OR {{.Log.initial_query_id}} IN {family:Array(String)})
+{{- end}}{{end -}}
+{{define "asked_query_log"}}{{.LogSource.Table}}{{range .LogSource.Parts}}
+    {{- template "part" .}}{{if not .Table}} AND {{template "asked" $}}{{template "in_family" $}}{{end}}{{template "part_end" .}}
+{{- end}}{{end -}}
 WITH toString({{.Log.type}}) = 'QueryStart' AS starting,
     ({{.Log.event_time_microseconds}}, NOT starting) AS latest,
     {{.Log.Settings}} AS changed, {{.Log.ProfileEvents}} AS counters,
@@ -36,19 +48,14 @@ SELECT {{template "node"}} AS node, {{.Log.query_id}} AS id, {{.Log.initial_quer
     CAST(argMax([counters['QueryAnalysisMicroseconds'], counters['QueryPlanBuildMicroseconds'], counters['QueryPlanOptimizeMicroseconds'],
         counters['QueryPipelineBuildMicroseconds']], latest), 'Array(Int64)') AS phases
     {{- end}}
-FROM {{template "query_log" .}}
-WHERE {{template "logged" .}}
+FROM {{template "asked_query_log" .}}
+WHERE {{template "asked" .}}{{template "in_family" .}}
     {{- if .Window}}
     AND {{if .Requests}}request_start{{else}}{{.Log.query_start_time}}{{end}} <= toDateTime({window_end:UInt32})
     {{- end}}
-    {{- if .From}}
-    AND {{.Log.event_date}} + 1 >= toDate(toDateTime({log_from:UInt32})) AND {{.Log.event_time}} >= toDateTime({log_from:UInt32})
-    {{- end}}
-    {{- if .Family}}
-    AND ({{.Log.query_id}} IN {family:Array(String)} OR {{.Log.initial_query_id}} IN {family:Array(String)})
-    {{- else if .Requests}}
+    {{- if and .Requests (not .Family)}}
     AND NOT {{template "own" .}}
-    {{- else if not .Everything}}
+    {{- else if not (or .Family .Everything)}}
     AND {{.Log.query_id}} IN (SELECT {{.Trace.query_id}} FROM {{template "trace_log" .}} WHERE {{template "selected" .}})
     {{- end}}
 GROUP BY id, initial_id

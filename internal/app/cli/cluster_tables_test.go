@@ -95,6 +95,7 @@ func checkDifferingTables(t *testing.T, version string, logins ...login) {
 	child, hasMetrics := tracedQuery(t, first, second)
 	insertStacks(t, first, "trace_log", "q", 0x10, 1)
 	insertStacks(t, second, "trace_log", child, 0x20, 2)
+	insertStacks(t, second, "trace_log", "another", 0x30, 4)
 	timeline := func(dsn string) string { return mustRun(t, "timeline", "-o", "-", "q", "--dsn", dsn).stdout }
 	withoutNotices := regexp.MustCompile(`(?s)"notices":\s*\[.*`)
 	want := withoutNotices.ReplaceAllString(timeline(logins[0](first)), "")

@@ -60,7 +60,7 @@ func (d *dispatcher) mergeForm(ctx context.Context) (mergeForm, error) {
 	return known.merge, nil
 }
 
-// A logSource is the argument of the fragment "log". It has either a Table or Parts.
+// A logSource is what fragments such as "trace_log" read. It has either a Table or Parts.
 type logSource struct {
 	// Table is the log's only table, if all nodes have it with the same columns.
 	Table string
@@ -69,7 +69,8 @@ type logSource struct {
 
 // A logPart is one SELECT of a UNION ALL. All parts of a log have the same columns, of the same types.
 type logPart struct {
-	Columns string
+	First, Last bool
+	Columns     string
 	// Table is a table that all nodes have. If it is empty, each node passes its own pattern to merge().
 	Table string
 	// Patterns begins with the pattern for an unknown node. Those for the Nodes follow.
@@ -77,6 +78,8 @@ type logPart struct {
 	// Holders lists the nodes that have rows in this part. The others name a placeholder, and do not read it.
 	Holders    string
 	BySubquery bool
+	// Bare says that some node's placeholder has none of the log's columns.
+	Bare bool
 
 	// tables holds what the part names on any node, and tableName gives the name of a row's table.
 	tables    []*table
@@ -116,6 +119,8 @@ func (l layout) source() (logSource, columnExprs) {
 			aliases[name] = "log_" + name
 			list = append(list, columns[name]+" AS "+aliases[name])
 		}
+		parts[i].First = i == 0
+		parts[i].Last = i == len(parts)-1
 		parts[i].Columns = strings.Join(list, ", ")
 	}
 	return logSource{Parts: parts}, aliases
@@ -169,6 +174,7 @@ func (l layout) mergedPart(alike []*table) logPart {
 		nodes = append(nodes, fmt.Sprint(node))
 		patterns = append(patterns, conn.Quote(anchored(strings.Join(names, "|"))))
 	}
+	part.Bare = slices.Contains(part.tables, systemOne)
 	part.Nodes = strings.Join(nodes, ", ")
 	part.Patterns = strings.Join(patterns, ", ")
 	part.Holders = strings.Join(holders, ", ")

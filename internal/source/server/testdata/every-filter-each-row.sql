@@ -102,8 +102,8 @@ SELECT cityHash64(hostName(), tcpPort()) AS node, query_id AS id, initial_query_
     toInt64(argMax(memory_usage, latest)) AS peak
 FROM `system`.`query_log`
 WHERE event_date BETWEEN toDate({first_log_day:UInt16}) AND toDate({last_log_day:UInt16})
-    AND query_start_time <= toDateTime({window_end:UInt32})
     AND (query_id IN {family:Array(String)} OR initial_query_id IN {family:Array(String)})
+    AND query_start_time <= toDateTime({window_end:UInt32})
 GROUP BY id, initial_id;
 
 -- census.sql

@@ -114,8 +114,8 @@ SELECT cityHash64(hostName(), tcpPort()) AS node, query_id AS id, initial_query_
         counters['QueryPipelineBuildMicroseconds']], latest), 'Array(Int64)') AS phases
 FROM `system`.`query_log`
 WHERE event_date BETWEEN toDate({first_log_day:UInt16}) AND toDate({last_log_day:UInt16})
-    AND request_start <= toDateTime({window_end:UInt32})
     AND event_date + 1 >= toDate(toDateTime({log_from:UInt32})) AND event_time >= toDateTime({log_from:UInt32})
+    AND request_start <= toDateTime({window_end:UInt32})
     AND NOT (startsWith(initial_query_id, {own_prefix:String})
     OR startsWith(client_name, {own_client:String}) OR startsWith(http_user_agent, {own_client:String}))
 GROUP BY id, initial_id;
@@ -154,9 +154,9 @@ SELECT cityHash64(hostName(), tcpPort()) AS node, query_id AS id, initial_query_
         counters['QueryPipelineBuildMicroseconds']], latest), 'Array(Int64)') AS phases
 FROM `system`.`query_log`
 WHERE event_date BETWEEN toDate({first_log_day:UInt16}) AND toDate({last_log_day:UInt16})
-    AND request_start <= toDateTime({window_end:UInt32})
     AND event_date + 1 >= toDate(toDateTime({log_from:UInt32})) AND event_time >= toDateTime({log_from:UInt32})
     AND (query_id IN {family:Array(String)} OR initial_query_id IN {family:Array(String)})
+    AND request_start <= toDateTime({window_end:UInt32})
 GROUP BY id, initial_id;
 
 -- server_settings.sql
