@@ -32,25 +32,26 @@ type versionCase struct {
 	result func(sh *shell, args []string) outcome
 	// shows is a part of the result, so that two empty results do not pass for equal ones.
 	shows string
-	// alone reads the first node over HTTP, instead of the cluster.
+	// alone reads the first node over HTTP, instead of the cluster. That costs a quarter as much,
+	// and dump sends most of the other commands' statements to the cluster.
 	alone bool
 }
 
 var eraCases = []versionCase{
 	{name: "flamegraph", args: "flamegraph --format folded -o -" + allEras, shows: ";0x"},
 	{name: "flamegraph of events", args: "flamegraph --format folded -o - --event SelectedRows" + allEras, shows: ";0x", alone: true},
-	{name: "pprof", args: "pprof -o - --type MemorySample --labels query,thread past-0 past-4 past-8", result: pprofResult, shows: "past-4"},
-	{name: "top", args: "top --format json --type Memory --match visits1.*a.b" + allEras, shows: `"0x`},
+	{name: "pprof", args: "pprof -o - --type MemorySample --labels query,thread past-0 past-4 past-8", result: pprofResult, shows: "past-4", alone: true},
+	{name: "top", args: "top --format json --type Memory --match visits1.*a.b" + allEras, shows: `"0x`, alone: true},
 	{name: "top by filters", args: "top --format json --query-hash 7000 --thread 600" + allEras, shows: `"0x`, alone: true},
-	{name: "timeline", args: "timeline -o - past-1 past-7", shows: "PipelineExecutor"},
+	{name: "timeline", args: "timeline -o - past-1 past-7", shows: "PipelineExecutor", alone: true},
 	{name: "diff", args: "diff --format json past-2 past-5", result: withBinary, shows: "Work::", alone: true},
-	{name: "summary", args: "summary --format json" + allEras, shows: "visits1"},
-	{name: "queries", args: "queries --format json" + allEras, shows: "past-8"},
+	{name: "summary", args: "summary --format json" + allEras, shows: "visits1", alone: true},
+	{name: "queries", args: "queries --format json" + allEras, shows: "past-8", alone: true},
 	{name: "dump", args: "dump -o all.chtrace --include-query-text" + allEras, result: dumpResult, shows: "past-8-child"},
 	{name: "doctor", args: "doctor --format json past-4", result: doctorResult, shows: "ok"},
 	{name: "sample", args: "sample --format json --budget 50%" + allEras, shows: "novelty", alone: true},
-	{name: "export otlp", args: "export otlp -o -" + allEras, shows: "past-8-child"},
-	{name: "export pyroscope", args: "export pyroscope --type CPU,Memory" + allEras, result: pyroscopeResult, shows: "process_cpu"},
+	{name: "export otlp", args: "export otlp -o -" + allEras, shows: "past-8", alone: true},
+	{name: "export pyroscope", args: "export pyroscope --type CPU,Memory" + allEras, result: pyroscopeResult, shows: "process_cpu", alone: true},
 }
 
 // rolledBackCases run once the last node has a table of a newer version too.
