@@ -42,7 +42,7 @@ func (f *followFlags) register(cmd *cobra.Command, interval time.Duration, lateR
 // registerWaits adds the flags of [followFlags.policy] to a receiver's.
 func (f *followFlags) registerWaits(set *pflag.FlagSet, defaultTimeout time.Duration) {
 	set.Var(durationFlag(&f.waits.Timeout), "send-timeout", "wait this `duration` for each answer (default "+defaultTimeout.String()+")")
-	set.DurationVar(&f.waits.Patience, "retry-for", time.Minute, "try each batch for this long; --follow outlasts any outage")
+	set.DurationVar(&f.waits.Patience, "retry-for", time.Minute, "try each batch for this long; --follow has no such limit")
 }
 
 // check refuses flags that do not go together, with or without --follow.

@@ -30,10 +30,12 @@ type untrustedError struct{ cause chtrace.Notice }
 
 func (e untrustedError) Error() string { return strings.TrimSuffix(e.cause.Message, ".") }
 
-// IsCut reports whether an error of [Untrusted] is about a setting, whose limit a shorter read may stay below.
+func (e untrustedError) ShorterReadMayFit() bool { return notice.Is(e.cause, notice.SettingCut) }
+
+// IsCut reports whether a setting cut a read or stopped it at a limit, which a shorter read may stay below.
 func IsCut(err error) bool {
-	e, is := errors.AsType[untrustedError](err)
-	return is && notice.Is(e.cause, notice.SettingCut)
+	var limit interface{ ShorterReadMayFit() bool }
+	return errors.As(err, &limit) && limit.ShorterReadMayFit()
 }
 
 // Told keeps an export from repeating its notices at every step.

@@ -1,6 +1,8 @@
 package pyroscope
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -24,6 +26,7 @@ import (
 type faultyRun struct {
 	receiver *receivers.Stub
 	rows     string
+	wrap     func(chtrace.Source) chtrace.Source // may be nil
 }
 
 const faultsBegin = 1700000010
@@ -60,7 +63,11 @@ func (r faultyRun) step(t *testing.T) (finished bool, missing []chtrace.Notice, 
 	}
 	defer f.Close()
 	end := time.Unix(faultsBegin+30, 0)
-	_, notices, err := f.Step(t.Context(), plan.Adapt(dump.Files(r.rows)), end)
+	src := dump.Files(r.rows)
+	if r.wrap != nil {
+		src = r.wrap(src)
+	}
+	_, notices, err := f.Step(t.Context(), plan.Adapt(src), end)
 	for _, n := range notices {
 		if n.MissingData {
 			missing = append(missing, n)
@@ -114,5 +121,30 @@ func TestAFollowerGivesUpAPushThatAlwaysFailsAndSaysSo(t *testing.T) {
 	// Even a new process sends only the second interval.
 	if finished, missing, err = r.step(t); !finished || err != nil || len(missing) > 0 || r.receiver.Posts() != 3 {
 		t.Errorf("finished: %t, after %d requests, with %v and %v", finished, r.receiver.Posts(), missing, err)
+	}
+}
+
+// limited is a source that a limit stops on any read of more than one interval.
+type limited struct{ chtrace.Source }
+
+type limitError struct{ error }
+
+func (limitError) ShorterReadMayFit() bool { return true }
+
+func (l limited) Read(ctx context.Context, sel chtrace.Selection, visit func(*chtrace.Event) error) (*chtrace.Trace, error) {
+	if sel.Until.Sub(sel.Since) > 15*time.Second {
+		return nil, limitError{errors.New("too many rows")}
+	}
+	return l.Source.Read(ctx, sel, visit)
+}
+
+func TestAFollowerReadsFewerIntervalsAtALimit(t *testing.T) {
+	t.Parallel()
+	r := newFaultyRun(t, 0, 0, "")
+	r.wrap = func(src chtrace.Source) chtrace.Source { return limited{src} }
+	for i, want := range []bool{false, true} {
+		if finished, _, err := r.step(t); finished != want || err != nil || r.receiver.Posts() != i+1 {
+			t.Errorf("step %d: finished: %t, after %d requests, with %v", i+1, finished, r.receiver.Posts(), err)
+		}
 	}
 }

@@ -120,6 +120,13 @@ func (f *Follower) Step(ctx context.Context, src plan.Source, now time.Time) (fo
 		return result, notices, err
 	}
 	w, err := f.read(ctx, src, end)
+	// A setting of the user's may let fewer intervals through.
+	for follow.IsCut(err) && end.Sub(f.state.Next) > f.Interval {
+		half := max(end.Sub(f.state.Next)/2, f.Interval)
+		end = f.intervalStart(f.state.Next.Add(half))
+		result.Behind = true
+		w, err = f.read(ctx, src, end)
+	}
 	if err != nil {
 		return result, notices, err
 	}

@@ -168,10 +168,12 @@ func (g *guard) explainLimit(err error) error {
 		return err
 	}
 	slices.Sort(set)
+	stopped, _ := errors.AsType[*conn.ServerError](err)
 	return &SettingError{
 		Cause: fmt.Sprintf("%s stopped the read at the limit %s (%s)",
 			g.Address(), strings.Join(slices.Compact(set), " or "), brief(err)),
-		Fix: "Select fewer rows, such as a shorter time, or have the limit raised",
+		Fix:       "Select fewer rows, such as a shorter time, or have the limit raised",
+		limitCode: stopped.Code,
 	}
 }
 
@@ -184,7 +186,7 @@ func brief(err error) string { return statementContext.ReplaceAllString(conn.Rea
 // The others tell which replicas, tables and columns there are, so a partial answer would give wrong advice.
 var usableWhenCut = []string{
 	"census", "counts", "events", "initial_queries", "introspect", "metrics", "names", "oldest_row",
-	"query_facts", "server_settings", "spans", "stacks", "table_names", "thread_names",
+	"query_facts", "server_settings", "shared_rows", "spans", "stacks", "table_names", "thread_names",
 }
 
 // tolerateCut records that a setting may have cut a statement, if the operation

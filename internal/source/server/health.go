@@ -138,7 +138,7 @@ func (c *Client) Inspect(ctx context.Context, flushCluster bool) (*Health, error
 	}
 	anyAddress := map[uint64][]*chtrace.Frame{1: nil}
 	h.Introspection = nameFrames(ctx, servers, servers.traceNodes.first(), anyAddress)
-	if h.Introspection != nil && !conn.Refused(h.Introspection) {
+	if h.Introspection != nil && !declined(h.Introspection) {
 		return nil, h.Introspection
 	}
 	if len(servers.suspectSettings()) == 0 {
@@ -220,7 +220,7 @@ func (h *Health) checkReplicas(ctx context.Context, servers *dispatcher, logs lo
 			}
 			return nil
 		})
-		if conn.Refused(err) || isSettingError(err) {
+		if declined(err) {
 			h.Unchecked[check.name] = err
 		} else if err != nil {
 			return err

@@ -74,7 +74,7 @@ func (c *Client) Resolve(ctx context.Context, t *chtrace.Trace) error {
 		t.Notices = append(t.Notices, notice.New(notice.NoIntrospection, "The server could not be asked for names. "+
 			"That needs allow_introspection_functions = 1 in the user's profile, "+
 			"and: GRANT INTROSPECTION ON *.* TO %s.", servers.grantee()))
-	case conn.Refused(err):
+	case declined(err):
 		t.Notices = append(t.Notices, notice.New(notice.NoIntrospection,
 			"The server could not be asked for names (%s).", conn.Reason(err)))
 	case err != nil:

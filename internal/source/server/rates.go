@@ -7,7 +7,6 @@ import (
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/core/tracelog"
-	"github.com/chtrace/chtrace/internal/source/conn"
 )
 
 // rates say what a sample stands for. Each is 0 when its profiler is off or the logs do not tell.
@@ -92,7 +91,7 @@ func readServerRates(ctx context.Context, servers *dispatcher) (map[uint64]rates
 		byNode[row.Node] = r
 		return nil
 	})
-	if conn.Refused(err) {
+	if declined(err) {
 		return nil, nil
 	}
 	return byNode, err

@@ -123,7 +123,7 @@ func (s *session) askReplicas(ctx context.Context, g group, limit time.Duration)
 		}
 		return nil
 	})
-	check.blocked = errors.Is(err, errCheckTimedOut)
+	check.blocked = ranOutOfTime(err)
 	if check.blocked {
 		return check, nil
 	}
@@ -152,7 +152,7 @@ func (s *session) findAlive(ctx context.Context, g group, check *replicaCheck) (
 	for i, err := range errs {
 		if err == nil {
 			alive = append(alive, unheard[i])
-		} else if !errors.Is(err, errCheckTimedOut) && !conn.ReplicaFailed(err) && !errors.Is(err, errSkipped) {
+		} else if !ranOutOfTime(err) && !conn.ReplicaFailed(err) && !errors.Is(err, errSkipped) {
 			return nil, err
 		}
 	}

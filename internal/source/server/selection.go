@@ -275,7 +275,7 @@ func (r *reading) searchQueries(ctx context.Context) error {
 	sel.chosen = found
 	sel.lastQuery = last.ID
 	if len(found) == 0 {
-		return r.noQueryFound()
+		return r.servers.blameSettings(r.noQueryFound())
 	}
 	return nil
 }

@@ -152,9 +152,14 @@ type SettingError struct {
 	Cause, Fix string
 	// cut says that the statement ended normally, and that the rows it gave were passed on.
 	cut bool
+	// limitCode is the server's error code if it stopped the statement at a limit, and otherwise 0.
+	limitCode int
 }
 
 func (e *SettingError) Error() string { return e.Cause + ". " + e.Fix }
+
+// ShorterReadMayFit reports whether a read of fewer rows may stay below the limit.
+func (e *SettingError) ShorterReadMayFit() bool { return e.limitCode != 0 }
 
 func (e *SettingError) notice() chtrace.Notice {
 	return notice.New(notice.SettingCut, "%s%s.", strings.ToUpper(e.Cause[:1]), e.Error()[1:])
@@ -163,4 +168,13 @@ func (e *SettingError) notice() chtrace.Notice {
 func isSettingError(err error) bool {
 	_, is := errors.AsType[*SettingError](err)
 	return is
+}
+
+// declined reports whether the server refused a statement or a setting stopped it. An optional step can then be left out.
+func declined(err error) bool { return conn.Refused(err) || isSettingError(err) }
+
+// ranOutOfTime reports whether a check of the replicas reached its own time limit, or the user's.
+func ranOutOfTime(err error) bool {
+	e, isSetting := errors.AsType[*SettingError](err)
+	return isSetting && e.limitCode == conn.Timeout || errors.Is(err, errCheckTimedOut)
 }

@@ -6,6 +6,8 @@ import (
 
 	"github.com/chtrace/chtrace/chtrace"
 	"github.com/chtrace/chtrace/internal/core/notice"
+	"github.com/chtrace/chtrace/internal/export/follow"
+	"github.com/chtrace/chtrace/internal/source/conn"
 )
 
 func TestSettingsThatAServerLacksAreNotSent(t *testing.T) {
@@ -54,5 +56,14 @@ func TestOnlyFiltersOnTablesThatAreReadMatter(t *testing.T) {
 		if got := filtersLogs(c.filters, c.database, c.copyOfLog); got != c.want {
 			t.Errorf("%+v: got %v", c, got)
 		}
+	}
+}
+
+func TestALimitThatStopsAStatementSuggestsAShorterRead(t *testing.T) {
+	t.Parallel()
+	g := &guard{connection: &fakeServer{}, own: settingValues{"max_execution_time": "5"}}
+	err := g.explain(&conn.ServerError{Code: conn.Timeout, Message: "Timeout exceeded: elapsed 5.1 seconds, maximum: 5"})
+	if !follow.IsCut(err) || !declined(err) || !ranOutOfTime(err) {
+		t.Errorf("got %#v", err)
 	}
 }

@@ -173,7 +173,7 @@ func (t *topology) addCluster(ctx context.Context, name string, members []member
 		all.takesSettings = false
 		check, err = t.checkReplicas(ctx, *all)
 	}
-	if conn.Refused(err) || conn.ReplicaFailed(err) || isSettingError(err) {
+	if declined(err) || conn.ReplicaFailed(err) {
 		t.notify(t.clusterLeftOut(all, members, t.whyUnreadable(all, err)))
 		return nil
 	}
