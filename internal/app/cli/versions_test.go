@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -113,7 +114,7 @@ func resultsOf(t *testing.T, version string, asCluster bool) map[string]outcome 
 				args = append(strings.Fields(c.args), "--dsn", overHTTP, "--cluster", "")
 			}
 			got := c.run(newShell(t), args)
-			got.stdout = portsAsNames(got.stdout, nodes)
+			got.stdout = noIntrospectionNotice.ReplaceAllString(portsAsNames(got.stdout, nodes), "")
 			results[c.name] = got
 		}
 	}
@@ -143,6 +144,9 @@ func checkDumpWithoutHeader(t *testing.T, n *testcluster.Node) {
 		t.Errorf("a dump without a header gave\n%s%s\nand one with it\n%s%s", got.stdout, got.stderr, want.stdout, want.stderr)
 	}
 }
+
+// noIntrospectionNotice is left out of results. The tables of 23.10 have no build id, so nobody tries to ask it for names.
+var noIntrospectionNotice = regexp.MustCompile(`\s*\{\s*"code": ?"no-introspection",[^}]*\},`)
 
 // portsAsNames replaces the nodes' ports, which differ from run to run, where they follow a host.
 func portsAsNames(text string, nodes []*testcluster.Node) string {
@@ -233,7 +237,14 @@ func doctorResult(sh *shell, args []string) outcome {
 		sh.t.Fatal(err)
 	}
 	got.stderr += got.stdout
-	got.stdout = fmt.Sprint(report.Findings)
+	got.stdout = ""
+	for _, finding := range report.Findings {
+		// A version before 25.1 stores no names, and doctor rightly warns of that.
+		if finding.Check == "symbols" {
+			finding.Status = "any"
+		}
+		got.stdout += fmt.Sprintln(finding)
+	}
 	return got
 }
 
