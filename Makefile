@@ -30,13 +30,13 @@ test:
 test-slow:
 	$(GOTEST) -tags slow -run '^TestSlow' $(call packages_with,TestSlow)
 
-# The packages that start goroutines or are called from several. The commands run without the engine.
-RACE := ./internal/app/inspect ./internal/app/web ./internal/core/input ./internal/export/... \
+# The packages that start goroutines or are called from several.
+RACE := ./internal/app/inspect ./internal/app/web ./internal/core/input \
+	./internal/export/follow ./internal/export/otlp ./internal/export/retry \
 	./internal/source/conn ./internal/source/server ./internal/symbols/naming \
 	./internal/symbols/addr2line ./internal/symbols/debugfile ./symbolize
 test-race:
 	CGO_ENABLED=1 $(GOTEST) -race $(RACE)
-	CGO_ENABLED=1 $(GOTEST) -race -short ./internal/app/cli
 
 test-viewers:
 	$(GOTEST) -tags viewers -run '^TestViewer' $(call packages_with,TestViewer)

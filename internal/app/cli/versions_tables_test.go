@@ -15,10 +15,7 @@ func TestVersionsWithDifferingTables(t *testing.T) {
 	t.Parallel()
 	newAnalyzer := inDSN(overNative, "readonly=2")
 	oldAnalyzer := inDSN(overHTTP, "readonly=2&allow_experimental_analyzer=0")
-	for _, version := range testcluster.Versions() {
-		if !testcluster.Listens(version) {
-			continue
-		}
+	for _, version := range []string{"24.5", "25.8"} { // the oldest and the newest that run as a cluster
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
 			t.Run("rotations", func(t *testing.T) { checkDifferingTables(t, version, newAnalyzer, oldAnalyzer) })

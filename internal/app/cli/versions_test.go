@@ -146,7 +146,7 @@ func checkDumpWithoutHeader(t *testing.T, n *testcluster.Node) {
 }
 
 // noIntrospectionNotice is left out of results. The tables of 23.10 have no build id, so nobody tries to ask it for names.
-var noIntrospectionNotice = regexp.MustCompile(`\s*\{\s*"code": ?"no-introspection",[^}]*\},`)
+var noIntrospectionNotice = regexp.MustCompile(`\s*\{\s*"code": ?"no-introspection",[^}]*\},|,\s*\{\s*"code": ?"no-introspection",[^}]*\}`)
 
 // portsAsNames replaces the nodes' ports, which differ from run to run, where they follow a host.
 func portsAsNames(text string, nodes []*testcluster.Node) string {

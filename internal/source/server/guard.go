@@ -129,7 +129,10 @@ func (g *guard) refusedOverride(err error) string {
 // explain turns an error that a setting caused into a [SettingError], and returns any other as it is.
 func (g *guard) explain(err error) error {
 	if name := g.refusedOverride(err); name != "" {
-		return &SettingError{Cause: "the user's setting " + name + " has changed during the read", Fix: "Try again"}
+		return &SettingError{
+			Cause: "this user may not set " + name,
+			Fix:   "If the DSN sets it, leave it out there. Otherwise the user's profile has just changed, so try again",
+		}
 	}
 	switch doubts := g.doubts(); {
 	case conn.HasCode(err, limitsExceeded...):

@@ -79,7 +79,7 @@ func (f foundSetting) fix() string {
 	if text, isText := f.neutral.(string); isText {
 		neutral = conn.Quote(text)
 	}
-	whose := "the user's profile or the DSN"
+	whose := "the user's profile, and leave it out of the DSN"
 	if f.onReplica {
 		whose = "the profile of the user that <remote_servers> logs in as"
 	}
