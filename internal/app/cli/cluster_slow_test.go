@@ -51,12 +51,11 @@ func TestSlowBundleGivesWhatItsServerGives(t *testing.T) {
 	t.Parallel()
 	first, second := borrowNodes(t)
 	insertWorkload(t, second)
-	// The window closes between the end of earlier statements and the flushes, so that no query joins it later.
-	// Some columns have whole seconds, so each is in a second of its own.
-	until := time.Now().Truncate(time.Second).Add(time.Second)
-	time.Sleep(time.Until(until.Add(time.Second)))
-	source := []string{"--dsn", first.DSN(), "--since", "2000-01-01", "--until", until.Format(time.RFC3339)}
-	second.Exec(t, "SYSTEM FLUSH LOGS")
+	// The window closed long ago, so no query joins it later and no notice about a flush changes with time.
+	first.Exec(t, `INSERT INTO system.query_log
+		(type, event_date, event_time, query_start_time, is_initial_query, query_id, initial_query_id, query)
+		SELECT 'QueryFinish', toDate(now() - 7200 AS at), at, at - 1, 1, 'bundled-old', 'bundled-old', 'SELECT 1'`)
+	source := []string{"--dsn", first.DSN(), "--since", "2000-01-01", "--until", "1h"}
 	// A timeline shows the queries' text.
 	bundle := dumpedBundle(t, append(source, "--include-query-text")...)
 	for _, command := range commandsOnWorkload {

@@ -3,6 +3,8 @@ package cli
 import (
 	"archive/zip"
 	"bytes"
+	"encoding/json"
+	"fmt"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -10,6 +12,10 @@ import (
 	"strings"
 	"testing"
 
+	pprof "github.com/google/pprof/profile"
+
+	"github.com/chtrace/chtrace/chtrace"
+	"github.com/chtrace/chtrace/internal/core/notice"
 	"github.com/chtrace/chtrace/internal/testkit/testcluster"
 )
 
@@ -20,15 +26,36 @@ func dumpedBundle(t *testing.T, args ...string) string {
 	return path
 }
 
-// expectSameFromBundle compares a command's bytes and notices.
+// withoutFlushNotice returns a pprof profile or a JSON report as text without the notice
+// not-flushed, which changes as the selection ages. It returns any other output as it is.
+func withoutFlushNotice(output string) string {
+	var report map[string]json.RawMessage
+	var notices []chtrace.Notice
+	if json.Unmarshal([]byte(output), &report) == nil && json.Unmarshal(report["notices"], &notices) == nil {
+		delete(report, "notices")
+		notices = slices.DeleteFunc(notices, func(n chtrace.Notice) bool { return notice.Is(n, notice.NotFlushed) })
+		return fmt.Sprintf("%s %v", report, notices)
+	}
+	if p, err := pprof.ParseData([]byte(output)); err == nil {
+		p.Comments = slices.DeleteFunc(p.Comments, isAboutFlush)
+		return p.String()
+	}
+	return output
+}
+
+func isAboutFlush(line string) bool { return strings.Contains(line, notice.NotFlushed.String()) }
+
+// expectSameFromBundle compares a command's output and notices, apart from that about the flush.
 func expectSameFromBundle(t *testing.T, bundle string, source []string, command ...string) {
 	t.Helper()
 	notices := func(o outcome) []string {
-		return slices.DeleteFunc(strings.Split(o.stderr, "\n"), func(line string) bool { return !strings.HasPrefix(line, "Notice") })
+		return slices.DeleteFunc(strings.Split(o.stderr, "\n"), func(line string) bool {
+			return !strings.HasPrefix(line, "Notice") || isAboutFlush(line)
+		})
 	}
 	want := mustRun(t, slices.Concat(command[:1], source, command[1:], []string{"-o", "-"})...)
 	got := mustRun(t, slices.Concat(command, []string{"-i", bundle, "-o", "-"})...)
-	if got.stdout != want.stdout || !slices.Equal(notices(got), notices(want)) {
+	if withoutFlushNotice(got.stdout) != withoutFlushNotice(want.stdout) || !slices.Equal(notices(got), notices(want)) {
 		t.Errorf("%q: the bundle gave\n%.1500q\n%s\nand its source\n%.1500q\n%s", command, got.stdout, got.stderr, want.stdout, want.stderr)
 	}
 }

@@ -42,8 +42,10 @@ func sqlTime(at time.Time) string { return fmt.Sprintf("toDateTime(%d)", at.Unix
 // awaitPushed waits until a receiver has exactly so many CPU samples of each leaf.
 func awaitPushed(follower *job, receiver *receivers.Pyroscope, want leaves) {
 	follower.t.Helper()
+	got := leaves{}
+	defer func() { follower.t.Logf("the receiver has the samples %v", got) }()
 	follower.await(fmt.Sprint("the samples ", want), func() bool {
-		got := leaves{}
+		clear(got)
 		for key, count := range receiver.Weights("process_cpu", "samples") {
 			got[strings.Split(key, ";")[1]] += count
 		}

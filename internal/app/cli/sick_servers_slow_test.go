@@ -80,6 +80,9 @@ func TestSlowFollowersOutlastAFrozenReplica(t *testing.T) {
 	thaw()
 	awaitQueries(3)
 	awaitPushed(pyroscope, profiles, leaves{"healthy": 1, "frozen": 2})
+	// The nodes share a host name. Once a newer sample is out, the healthy one's would have been repeated under another name.
+	insertSamples(t, first, samples{id: "after", leaf: "after", count: 1, at: soon})
+	awaitPushed(pyroscope, profiles, leaves{"healthy": 1, "frozen": 2, "after": 1})
 	otlp.stop()
 	pyroscope.stop()
 	if _, repeats := profiles.Profiles(); repeats != 0 || spans.Repeats() != 0 {

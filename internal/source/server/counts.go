@@ -274,7 +274,11 @@ func (r *reading) selectReplicas() error {
 
 // nameIsShared reports whether another node goes by a replica's host name.
 // Nodes without rows count too, so that a name does not depend on the selection.
+// So do absent ones, since a follower must know a replica by one name throughout an outage.
 func (r *reading) nameIsShared(key replicaKey) bool {
+	if key.name == key.node.Host && r.servers.mayShareHostWithAbsent(key.node) {
+		return true
+	}
 	for _, n := range r.servers.traceNodes.nodes {
 		hasName := n.Host == key.name || r.counts.replicas[replicaKey{node: n, name: key.name}] != nil
 		if hasName && n != key.node {

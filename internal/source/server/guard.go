@@ -92,15 +92,15 @@ func unrepeatable(sql string) string {
 	return sql
 }
 
-// doubts returns an error for each setting that may change any answer in a way that cannot be checked.
-func (g *guard) doubts() []*SettingError {
-	var doubts []*SettingError
+// uncheckable returns an error for each setting that may change any answer in a way that cannot be checked.
+func (g *guard) uncheckable() []*SettingError {
+	var suspects []*SettingError
 	for _, f := range g.fixed {
-		if f.remedy() == doubt {
-			doubts = append(doubts, f.cutError(false))
+		if f.remedy() == notifyAlways {
+			suspects = append(suspects, f.cutError(false))
 		}
 	}
-	return doubts
+	return suspects
 }
 
 // The server's error codes that a setting causes.
@@ -134,14 +134,14 @@ func (g *guard) explain(err error) error {
 			Fix:   "If the DSN sets it, leave it out there. Otherwise the user's profile has just changed, so try again",
 		}
 	}
-	switch doubts := g.doubts(); {
+	switch suspects := g.uncheckable(); {
 	case conn.HasCode(err, limitsExceeded...):
 		return g.explainLimit(err)
 	case conn.HasCode(err, queryCacheRefusals...):
 		f := foundSetting{resultSetting: findSetting("use_query_cache"), values: settingValues{"use_query_cache": "1"}}
 		return &SettingError{Cause: "nothing can be read: " + f.obstacle(), Fix: f.fix()}
-	case conn.HasCode(err, wrongTypes...) && len(doubts) > 0:
-		return &SettingError{Cause: fmt.Sprintf("a statement failed (%s), and %s", brief(err), doubts[0].Cause), Fix: doubts[0].Fix}
+	case conn.HasCode(err, wrongTypes...) && len(suspects) > 0:
+		return &SettingError{Cause: fmt.Sprintf("a statement failed (%s), and %s", brief(err), suspects[0].Cause), Fix: suspects[0].Fix}
 	}
 	return err
 }
@@ -206,7 +206,9 @@ func (d *dispatcher) tolerateCut(s conn.Statement, err error) error {
 }
 
 // suspectSettings returns the settings that may have changed the answers so far.
-func (d *dispatcher) suspectSettings() []*SettingError { return append(d.guard.doubts(), d.cuts...) }
+func (d *dispatcher) suspectSettings() []*SettingError {
+	return append(d.guard.uncheckable(), d.cuts...)
+}
 
 // blameSettings replaces an error about something absent, if a setting may have hidden it.
 func (d *dispatcher) blameSettings(err error) error {

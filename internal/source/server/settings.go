@@ -32,8 +32,8 @@ const (
 	measure remedy = iota
 	// evade sends or reads each statement in a way that the setting does not affect.
 	evade
-	// doubt gives every read a notice.
-	doubt
+	// notifyAlways gives every read a notice.
+	notifyAlways
 	// refuse reads nothing, since even the list of replicas would be wrong.
 	refuse
 )
@@ -57,10 +57,10 @@ var resultSettings = []resultSetting{
 	{name: "offset", neutral: 0, effect: "hides the first rows of each result", ifFixed: refuse},
 	{name: "extremes", neutral: 0, effect: "adds two rows to each result", ifFixed: evade},
 	{name: "use_query_cache", neutral: 0, effect: "repeats old results, or refuses system tables", ifFixed: evade},
-	{name: "additional_result_filter", neutral: "", effect: "hides rows of each result", ifFixed: doubt},
-	{name: "additional_table_filters", neutral: "{}", effect: "hides rows of tables", ifFixed: doubt},
-	{name: "parallel_replica_offset", neutral: 0, effect: "reads only a share of each table", ifFixed: doubt},
-	{name: "aggregate_functions_null_for_empty", neutral: 0, effect: "turns sums into NULL", ifFixed: doubt},
+	{name: "additional_result_filter", neutral: "", effect: "hides rows of each result", ifFixed: notifyAlways},
+	{name: "additional_table_filters", neutral: "{}", effect: "hides rows of tables", ifFixed: notifyAlways},
+	{name: "parallel_replica_offset", neutral: 0, effect: "reads only a share of each table", ifFixed: notifyAlways},
+	{name: "aggregate_functions_null_for_empty", neutral: 0, effect: "turns sums into NULL", ifFixed: notifyAlways},
 	{name: "empty_result_for_aggregation_by_empty_set", neutral: 0, effect: "drops the rows that show which replicas answered",
 		limits: []limit{{"empty_result_for_aggregation_by_empty_set", where(`AS signature`, unknown)}}},
 

@@ -90,7 +90,7 @@ func (f foundSetting) fix() string {
 func (f foundSetting) remedy() remedy {
 	// A replica hides the limits of results from the statement that asks for them.
 	if f.onReplica && f.name == "result_overflow_mode" {
-		return doubt
+		return notifyAlways
 	}
 	return f.ifFixed
 }

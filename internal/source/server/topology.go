@@ -43,6 +43,8 @@ type topology struct {
 	merge mergeForm
 	// otherClusters lists the clusters that hold this server and replicas of it, if it is read alone.
 	otherClusters []string
+	// members lists the chosen cluster's entries if some replica is left out, and is otherwise nil.
+	members []member
 	// notices go into every read.
 	notices []chtrace.Notice
 
@@ -74,8 +76,8 @@ func (e nodesChangedError) Error() string {
 // unknownNode marks the topology as out of date, and returns the error for a row from a node that it lacks.
 func (t *topology) unknownNode() error {
 	t.disproved.Store(true)
-	if doubts := t.guard.doubts(); len(doubts) > 0 {
-		return doubts[0] // a filter may have hidden the node before
+	if suspects := t.guard.uncheckable(); len(suspects) > 0 {
+		return suspects[0] // a filter may have hidden the node before
 	}
 	return nodesChangedError{address: t.conn.Address()}
 }
@@ -150,14 +152,35 @@ func findTopology(ctx context.Context, s *session) (*topology, error) {
 	if cluster == "" || onlyThisServer {
 		return t, nil
 	}
-	return t, t.addCluster(ctx, cluster, members)
+	if err := t.addCluster(ctx, cluster, members); err != nil {
+		return nil, err
+	}
+	if notice.Has(t.notices, notice.ReplicaUnavailable, notice.ReplicasLeftOut) {
+		t.members = members
+	}
+	return t, nil
+}
+
+// mayShareHostWithAbsent reports whether a replica is left out while the cluster has another
+// port on a node's machine. The absent one cannot give its host name, which is likely the node's.
+func (t *topology) mayShareHostWithAbsent(n *node) bool {
+	for _, own := range t.members {
+		onSameMachine := func(m member) bool { return m.host == own.host && m.port != own.port }
+		if own.port == n.Port && slices.ContainsFunc(t.members, onSameMachine) {
+			return true
+		}
+	}
+	return false
 }
 
 // A member is an entry of system.clusters.
 type member struct {
-	address string
-	local   bool
+	host  string
+	port  uint16
+	local bool
 }
+
+func (m member) address() string { return hostPort(m.host, m.port) }
 
 // addCluster widens a new topology to the replicas of a cluster. If they cannot
 // be read, it adds a notice instead. The members are nil if the user may not list them.
@@ -184,7 +207,7 @@ func (t *topology) addCluster(ctx context.Context, name string, members []member
 	for _, position := range check.absent() {
 		replica := fmt.Sprintf("number %d of cluster %s", position, name)
 		if int(position) <= len(members) {
-			replica = members[position-1].address
+			replica = members[position-1].address()
 		}
 		absent = append(absent, replica)
 	}
@@ -218,7 +241,7 @@ func (t *topology) clusterLeftOut(all *group, members []member, why string) chtr
 	var others []string
 	for _, m := range members {
 		if !m.local {
-			others = append(others, m.address)
+			others = append(others, m.address())
 		}
 	}
 	return notice.New(notice.ReplicasLeftOut, "Only %s was read, and not %s of cluster %s. %s",
@@ -314,7 +337,7 @@ func listClusters(ctx context.Context, c connection) (map[string][]member, error
 	clusters := map[string][]member{}
 	var row clusterRow
 	err := c.Query(ctx, plain("clusters"), []any{conn.ByName{Row: &row}}, func() error {
-		m := member{address: hostPort(row.Host, row.Port), local: row.Local != 0}
+		m := member{host: row.Host, port: row.Port, local: row.Local != 0}
 		if !slices.Contains(clusters[row.Cluster], m) {
 			clusters[row.Cluster] = append(clusters[row.Cluster], m)
 		}
