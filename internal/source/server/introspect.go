@@ -54,9 +54,7 @@ func (c *Client) Resolve(ctx context.Context, t *chtrace.Trace) error {
 			return err
 		}
 		for _, n := range top.notices {
-			if !slices.Contains(t.Notices, n) {
-				t.Notices = append(t.Notices, n)
-			}
+			notifyOnce(t, n)
 		}
 	}
 	servers := newDispatcher(top)
